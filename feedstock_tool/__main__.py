@@ -1,0 +1,3 @@
+from feedstock_tool.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""Compute capabilities, and the cards that run code built for one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_SPELLING = re.compile(r"(\d{1,2})\.(\d)([af]?)")
+
+
+@dataclass(frozen=True, order=True)
+class Capability:
+    major: int
+    minor: int
+    suffix: str = ""  # `a`: this architecture alone; `f`: this family
+
+    @classmethod
+    def parse(cls, text: str) -> "Capability | None":
+        match = _SPELLING.fullmatch(text)
+        return cls(int(match[1]), int(match[2]), match[3]) if match else None
+
+    @property
+    def card(self) -> str:
+        """The capability that a card reports, which never has a suffix."""
+        return f"{self.major}.{self.minor}"
+
+    @property
+    def limit(self) -> tuple[int, int]:
+        """The first later card that cannot run this code, where it comes without PTX."""
+        return (self.major, self.minor + 1) if self.suffix == "a" else (self.major + 1, 0)
+
+    def __str__(self) -> str:
+        return self.card + self.suffix
+
+
+def cards_range(capabilities: Iterable[Capability]) -> str:
+    """The version range of `cuda-arch` that runs a package with code for these capabilities."""
+    ranges: list[tuple[str, tuple[int, int]]] = []
+    for capability in sorted(capabilities):
+        if ranges and (capability.major, capability.minor) <= ranges[-1][1]:
+            ranges[-1] = ranges[-1][0], max(ranges[-1][1], capability.limit)
+        else:
+            ranges.append((capability.card, capability.limit))
+    return "|".join(f">={low},<{major}.{minor}".removesuffix(".0") for low, (major, minor) in ranges)

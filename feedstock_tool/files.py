@@ -1,0 +1,73 @@
+"""Reading users' text files, and writing files so that a crash leaves none half-written."""
+
+import os
+import shutil
+import tomllib
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from feedstock_tool.diagnostics import Location, ToolError
+
+MAX_FILE_BYTES = 1_000_000
+DATA = Path(__file__).parent / "data"
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without a BOM and with `\\n` line ends."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(
+                f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes",
+                Location(path),
+                "check that this is the right file",
+            )
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode()
+        text = error.object.decode(errors="replace")
+        location = Location.at_offset(path, text, len(before))
+        raise ToolError("the file is not UTF-8 text", location, "save it as UTF-8") from None
+    except OSError as error:
+        help = "check that it is a file, and that you may read it"
+        raise ToolError(f"cannot read the file: {error.strerror}", Location(path), help) from None
+
+
+def read_table(name: str) -> dict[str, Any]:
+    """One of the tables that ship in `data/`."""
+    return tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def write_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    """Write files below `folder`, in order; `None` removes one.
+
+    Everything is staged first, so a full disk changes nothing. A new folder appears in one step.
+    """
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    exists = folder.exists()
+    stage = (folder if exists else folder.parent) / f".staged-{uuid.uuid4().hex}"
+    try:
+        for name, content in contents.items():
+            if content is not None:
+                (stage / name).parent.mkdir(parents=True, exist_ok=True)
+                (stage / name).write_bytes(content)
+        if not exists:
+            stage.rename(folder)
+            return
+        for name, content in contents.items():
+            target = folder / name
+            if content is None:
+                target.unlink(missing_ok=True)
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.exists():
+                shutil.copymode(target, stage / name)
+            (stage / name).replace(target)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether `path` lies in `folder` once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

@@ -1,0 +1,66 @@
+"""What conda-forge calls the packages of nixpkgs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from feedstock_tool.files import read_table
+
+
+@dataclass(frozen=True)
+class CudaComponent:
+    """A member of `cudaPackages`, with its conda package for each section."""
+
+    build: str = ""
+    host: str = ""
+    run: str = ""
+    also: tuple[str, ...] = ()
+    compiler: bool = False
+    prefix: bool = False
+    since: str = ""
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(filter(None, (self.build, self.host, self.run, *self.also)))
+
+
+@dataclass(frozen=True)
+class Names:
+    renamed: Mapping[str, str]
+    cuda: Mapping[str, CudaComponent]
+    cuda_builds: Mapping[str, str]
+    dropped: Mapping[str, str]
+    tools: frozenset[str]
+    compiled_against: frozenset[str]
+
+    def conda_name(self, nix_name: str) -> str:
+        return self.renamed.get(nix_name, nix_name.lower())
+
+    def knows(self, nix_name: str) -> bool:
+        return any(nix_name in table for table in (self.renamed, self.cuda, self.dropped, self.tools))
+
+    def aliases(self, conda_name: str) -> frozenset[str]:
+        """Every conda name of the same library: cuDNN has three."""
+        components = (c for c in self.cuda.values() if conda_name in c.names and not c.compiler)
+        return next((component.names for component in components), frozenset([conda_name]))
+
+
+@cache
+def builtin_names() -> Names:
+    table = read_table("names")
+    return Names(
+        renamed=table["renamed"],
+        cuda={
+            name: CudaComponent(**{**entry, "also": tuple(entry.get("also", ()))})
+            for name, entry in table["cuda"].items()
+        },
+        cuda_builds=table["cuda-builds"],
+        dropped=table["dropped"],
+        tools=frozenset(table["tools"]),
+        compiled_against=frozenset(table["compiled-against"]),
+    )
+
+
+def is_package_name(text: str) -> bool:
+    return re.fullmatch(r"[a-z0-9_][a-z0-9_.+-]{0,127}", text) is not None

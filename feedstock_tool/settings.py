@@ -1,0 +1,143 @@
+"""A repository's settings, and the matrix options that the command line shares with them."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from feedstock_tool.cuda.toolkits import NO_CUDA, known_capabilities, toolkits
+from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
+from feedstock_tool.files import read_text
+from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Values for each axis of a build matrix. An empty axis means that nothing was said about it."""
+
+    cuda: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+    platform: tuple[str, ...] = ()
+
+    def over(self, fallback: "Matrix") -> "Matrix":
+        return replace(fallback, **{axis: values for axis, values in vars(self).items() if values})
+
+
+DEFAULT_MATRIX = Matrix(
+    cuda=("12.9", "13.0"),
+    capabilities=("7.5", "8.0", "8.6", "9.0", "10.0", "12.0"),
+    python=("3.11", "3.12", "3.13", "3.14"),
+    platform=(DEFAULT_PLATFORM,),
+)
+AXES = tuple(axis.name for axis in fields(Matrix))
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path  # the folder of the settings file, which may also hold `lint_rules/`
+    matrix: Matrix = field(default_factory=Matrix)
+    maintainers: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ("conda-forge",)
+    pypi_url: str = ""
+    pypi_url_from_env: bool = False
+
+
+def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
+    """The values of one axis, each once and in their natural order."""
+    known = {
+        "cuda": lambda: [NO_CUDA, *toolkits()],
+        "capabilities": lambda: [str(capability) for capability in known_capabilities()],
+        "python": lambda: [f"3.{minor}" for minor in range(6, 20)],
+        "platform": lambda: list(SELECTOR_NAMES),
+    }[axis]()
+    values = list(values)
+    for value in values:
+        if value not in known:
+            raise UsageError(
+                f"`{value}` is not a known value for {axis}", help=f"choose from {', '.join(known)}"
+            )
+    return tuple(value for value in known if value in values)
+
+
+def checked_maintainers(handles: Iterable[str]) -> tuple[str, ...]:
+    handles = tuple(dict.fromkeys(handle.removeprefix("@") for handle in handles))
+    for handle in handles:
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]*(/[\w.-]+)?", handle):
+            raise UsageError(f"`{handle}` is not a GitHub handle", help="give a user name, or org/team")
+    return handles
+
+
+def load_settings(start: Path) -> Settings:
+    """The settings nearest to `start`, looking upwards as far as the root of its git repository."""
+    start = start.absolute()
+    for folder in (start, *start.parents):
+        for name, section in (("feedstock-tool.toml", ()), ("pyproject.toml", ("tool", "feedstock-tool"))):
+            if (folder / name).is_file() and (settings := _read(folder / name, section)):
+                return settings
+        if (folder / ".git").exists():
+            return Settings(folder)
+    return Settings(start)
+
+
+def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
+    try:
+        text = read_text(path)
+        table: Any = tomllib.loads(text)
+    except ToolError as error:
+        raise UsageError(error.message, error.location, error.help) from None
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"line (\d+)", str(error))
+        location = Location.of_line(path, text, int(line[1]) if line else len(text))
+        raise UsageError(f"invalid TOML: {error}", location, "mend the syntax here") from None
+    for key in section:
+        table = table.get(key) if isinstance(table, dict) else None
+    if not isinstance(table, dict):
+        return None
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        try:
+            if key not in _SETTINGS:
+                known = f"the settings are {', '.join(_SETTINGS)}"
+                raise UsageError(f"unknown setting `{key}`", help=did_you_mean(key, _SETTINGS, known))
+            values[key.replace("-", "_")] = _SETTINGS[key](key, value)
+        except UsageError as error:
+            start = max(0, text.find(".".join(section)))
+            found = re.compile(rf"^[ \t\[]*\"?{re.escape(key)}\b", re.MULTILINE).search(text, start)
+            error.location = Location.of_line(
+                path, text, text.count("\n", 0, found.end() if found else 0) + 1
+            )
+            raise
+    matrix = Matrix(**{axis: values.pop(axis) for axis in AXES if axis in values})
+    return Settings(path.parent, matrix, **values)
+
+
+def _texts(key: str, value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise UsageError(
+            f"`{key}` must be a list of strings", help=f'write {key} = ["…"], quoting numbers too'
+        )
+    return tuple(value)
+
+
+def _flag(key: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"`{key}` must be true or false", help="write it without quotes")
+    return value
+
+
+def _url(key: str, value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"https?://[\w.:/~%+-]+", value):
+        raise UsageError(f"`{key}` must be an http or https address", help="give it without credentials")
+    return value.rstrip("/")
+
+
+_SETTINGS: Mapping[str, Callable[[str, object], object]] = {
+    **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
+    "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
+    "channels": _texts,
+    "pypi-url": _url,
+    "pypi-url-from-env": _flag,
+}

@@ -1,0 +1,169 @@
+"""YAML as a tree of text with positions. Nothing is converted to a number, so `3.10` stays `3.10`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from _ruamel_yaml import CParser
+from ruamel.yaml import events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from feedstock_tool.diagnostics import Location, ToolError
+
+MAX_DEPTH = 64
+MAX_NODES = 200_000
+_NULLS = frozenset(["", "~", "null", "Null", "NULL"])
+_TRUE = frozenset(["true", "yes", "on"])
+
+# Turns a line and column of the parsed text, counted from 0, into a place in the user's file.
+Locator = Callable[[int, int], Location]
+
+
+class Node:
+    """A scalar, list or mapping. Asking for what isn't there gives an empty node at the same place."""
+
+    __slots__ = ("_column", "_line", "_locator", "key", "plain", "replaced", "value")
+
+    def __init__(
+        self, value: "str | list[Node] | dict[str, Node] | None", line: int, column: int, locator: Locator
+    ) -> None:
+        self.value = value
+        self.plain = False
+        self.key: Node | None = None
+        self.replaced: Node | None = None  # the value of an earlier, equal key
+        self._line = line
+        self._column = column
+        self._locator = locator
+
+    @property
+    def location(self) -> Location:
+        return self._locator(self._line, self._column)
+
+    @property
+    def key_location(self) -> Location:
+        return (self if self.key is None else self.key).location
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else ""
+
+    @property
+    def is_true(self) -> bool:
+        return self.text.lower() in _TRUE
+
+    @property
+    def mapping(self) -> "dict[str, Node]":
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def items(self) -> "list[Node]":
+        """The entries of a list. Any other value counts as a list of one."""
+        if isinstance(self.value, list):
+            return [item for item in self.value if item.value is not None]
+        return [] if self.value is None else [self]
+
+    @property
+    def texts(self) -> list[str]:
+        return [item.value for item in self.items if isinstance(item.value, str)]
+
+    def __getitem__(self, key: str) -> "Node":
+        if isinstance(self.value, dict) and key in self.value:
+            return self.value[key]
+        return (self if self.key is None else self.key).with_value(None)
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def with_value(self, value: "str | list[Node] | dict[str, Node] | None") -> "Node":
+        return Node(value, self._line, self._column, self._locator)
+
+    def walk(self) -> "Iterator[Node]":
+        yield self
+        if isinstance(self.value, list | dict):
+            for child in self.value if isinstance(self.value, list) else self.value.values():
+                yield from child.walk()
+
+
+def parse_yaml(text: str, locator: Locator) -> Node:
+    parser = CParser(text)
+    try:
+        return _Composer(parser.get_event, locator).document()
+    except MarkedYAMLError as error:
+        mark = error.problem_mark
+        location = locator(mark.line, mark.column)
+        tabbed = "\t" in location.excerpt
+        help = "YAML allows no tabs here: use spaces" if tabbed else "check the indentation and quotes here"
+        if error.context_mark and error.context_mark.line != mark.line and not tabbed:
+            help += f", and from line {locator(error.context_mark.line, 0).line} on"
+        raise ToolError(f"invalid YAML: {error.problem}", location, help) from None
+    except ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position)
+        raise ToolError(f"invalid YAML: {error.reason}", locator(line, 0), "remove that character") from None
+
+
+class _Composer:
+    """Builds nodes from the parser's events, within the limits: aliases count at their expanded size."""
+
+    def __init__(self, next_event: Callable[[], Any], locator: Locator) -> None:
+        self.next_event = next_event
+        self.locator = locator
+        self.anchors: dict[str, tuple[Node, int]] = {}
+        self.size = 0
+
+    def document(self) -> Node:
+        self.next_event()
+        if isinstance(self.next_event(), events.StreamEndEvent):
+            return Node(None, 0, 0, self.locator)
+        root = self.node(self.next_event(), 0)
+        self.next_event()
+        if not isinstance(after := self.next_event(), events.StreamEndEvent):
+            location = self.locator(after.start_mark.line, 0)
+            raise ToolError("invalid YAML: a second document begins here", location, "remove the `---`")
+        return root
+
+    def node(self, event: Any, depth: int) -> Node:
+        kind = type(event)
+        node = Node(None, event.start_mark.line, event.start_mark.column, self.locator)
+        size_before = self.size
+        self.size += 1
+        if kind is events.ScalarEvent:
+            node.plain = not event.style
+            node.value = None if node.plain and event.value in _NULLS else event.value
+        elif depth > MAX_DEPTH or self.size > MAX_NODES:
+            message = f"the YAML passes the limit of {MAX_DEPTH} levels or {MAX_NODES:,} values"
+            raise ToolError(message, node.location, "flatten it, or use fewer aliases")
+        elif kind is events.AliasEvent:
+            if event.anchor not in self.anchors:
+                message = f"invalid YAML: nothing defines the alias *{event.anchor}"
+                raise ToolError(message, node.location, "quote text that begins with `*`")
+            target, size = self.anchors[event.anchor]
+            self.size += size
+            return target.with_value(target.value)
+        elif kind is events.SequenceStartEvent:
+            node.value = items = []
+            while type(item := self.next_event()) is not events.SequenceEndEvent:
+                items.append(self.node(item, depth + 1))
+        else:
+            node.value = self.mapping(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = node, self.size - size_before
+        return node
+
+    def mapping(self, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while type(event := self.next_event()) is not events.MappingEndEvent:
+            key = self.node(event, depth)
+            if isinstance(key.value, list | dict):
+                raise ToolError(
+                    "invalid YAML: a key must be text", key.location, "quote it, or close its `{{`"
+                )
+            value = self.node(self.next_event(), depth)
+            if key.value == "<<":
+                for source in reversed(value.items):
+                    merged |= source.mapping
+                continue
+            value.key = key
+            value.replaced = own.get(key.text)
+            own[key.text] = value
+        return merged | own if merged else own
