@@ -1,0 +1,1 @@
+"""A spec to a `Package`: evaluate it once for each world, then fold the results."""

@@ -1,0 +1,245 @@
+"""What each of the commands of Nix's builder becomes. A handler gives new code, or None to drop it."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from feedstock_tool.convert.package import Hole, Requirement, Slot
+from feedstock_tool.convert.paths import is_driver
+from feedstock_tool.convert.requirements import require, require_packages_in
+from feedstock_tool.convert.standins.values import Fetched, Mark, Recorded, Reference
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Placeholder
+from feedstock_tool.shell.parser import Command, Span, Word
+
+if TYPE_CHECKING:
+    from feedstock_tool.convert.fragments import Fragment
+
+_BUILD_FILE = re.compile(
+    r"(^|/)(setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile|meson\.build)$|\.cmake$"
+)
+_SYSTEM_PATH = re.compile(r"(?<![\w}.])/(usr|opt|etc|bin|sbin|lib|lib64)/")
+_SHARED_FOLDER = re.compile(r"\$\{?out\}?(/(bin|lib|include|share|etc|lib/python/site-packages))?/?\*?")
+_ALWAYS_DROPPED = {
+    **dict.fromkeys(
+        ["patchShebangs", "wrapPythonPrograms", "wrapPythonProgramsIn"], "conda mends scripts itself"
+    ),
+    **dict.fromkeys(["autoPatchelf", "addAutoPatchelfSearchPath"], "conda-build sets library paths itself"),
+    **dict.fromkeys(["addDriverRunpath", "addOpenGLRunpath"], "the loader finds the driver outside NixOS"),
+    **dict.fromkeys(["remove-references-to", "nuke-refs", "moveToOutput"], "it is about the Nix store"),
+    **dict.fromkeys(
+        ["installShellCompletion", "installManPage"], "conda activates no completions or manuals"
+    ),
+}
+_WITHOUT_COUNTERPART = re.compile(
+    r"\w+(Phase|Hook)|(append|prepend)ToVar|concatTo|addToSearchPath|makeWrapper|makeShellWrapper|stripHash"
+    r"|substitute(All|AllInPlace)?|substituteStream|unpackFile|buildPythonPath|toPythonPath|nix(-\w+)?"
+)
+_LOGGERS = re.compile(r"nix\w*Log")
+
+
+def translate(fragment: "Fragment", command: Command) -> str | None:
+    name = command.name
+    if name in _ALWAYS_DROPPED:
+        return _drop(fragment, command, name, _ALWAYS_DROPPED[name])
+    if _WITHOUT_COUNTERPART.fullmatch(name):
+        raise Unknowable(
+            f"`{name}` exists only in Nix's builder", help="write the step here, if conda needs it"
+        )
+    if _LOGGERS.fullmatch(name):
+        return _renamed(fragment, command, "echo")
+    if any(isinstance(m.value, Reference) for m in fragment.meanings_in(command.words[0])):
+        return _program_by_path(fragment, command)
+    return _HANDLERS.get(name, _unchanged)(fragment, command)
+
+
+def mentions_nix(code: str) -> bool:
+    """For code that could not be parsed: whether it may need translating."""
+    special = {*_ALWAYS_DROPPED, "substituteInPlace", "wrapProgram", "patchelf", "out", "src"}
+    words = re.findall(r"[\w-]+", code)
+    return any(
+        w in special or w.startswith(("NIX_", "nix")) or _WITHOUT_COUNTERPART.fullmatch(w) for w in words
+    )
+
+
+def _unchanged(fragment: "Fragment", command: Command) -> str:
+    return fragment.render(command, inside=command)
+
+
+def _renamed(fragment: "Fragment", command: Command, program: str) -> str:
+    return program + fragment.render(Span(command.words[0].end, command.end))
+
+
+def _drop(fragment: "Fragment", span: Span, subject: str, reason: str) -> str | None:
+    """Drops what only Nix needs. The packages whose paths it held are needed at run time."""
+    location = fragment.location(span)
+    reason += require_packages_in(fragment.reader, fragment.part(span), location)
+    fragment.reader.note("dropped", subject, reason, location)
+    for meaning in fragment.meanings_in(span):
+        if isinstance(meaning.value, Placeholder):
+            advice = (
+                f"the packages in `{meaning.value.name}` are unknown; list those that are loaded in `run`"
+            )
+            fragment.reader.note("warning", subject, advice, location)
+    return None
+
+
+def _program_by_path(fragment: "Fragment", command: Command) -> str:
+    """`${package}/bin/tool` is on PATH once its package is a requirement."""
+    package = next(m.value for m in fragment.meanings_in(command.words[0]) if isinstance(m.value, Reference))
+    if "/bin/" not in command.name or package.path == "stdenv.cc":
+        return fragment.render(command, paths_allowed=True, inside=command)
+    if package.path == "python":
+        return _renamed(fragment, command, fragment.paths.python)
+    require(fragment.reader, fragment.paths.tools, package, fragment.location(command))
+    return _renamed(fragment, command, command.name.rpartition("/")[2])
+
+
+def _python(fragment: "Fragment", command: Command) -> str:
+    if any(meaning.value is Mark.INTERPRETER for meaning in fragment.meanings_in(command.words[0])):
+        return _unchanged(fragment, command)
+    return _renamed(fragment, command, fragment.paths.python)
+
+
+def _build_wheel(fragment: "Fragment", command: Command) -> str:
+    fragment.reader.add(fragment.paths.libraries, Requirement("python-build"))
+    return _renamed(fragment, command, f"{fragment.paths.python} -m build")
+
+
+def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
+    words = list(command.words[1:])
+    count = next((i for i, word in enumerate(words) if (word.literal or "").startswith("--")), len(words))
+    files, options = words[:count], words[count:]
+    if (
+        not files
+        or len(options) % 3
+        or any(not (w.literal or "").startswith("--replace") for w in options[::3])
+    ):
+        raise Unknowable("this form of source edit has no translation", help="write it with `sed`")
+    calls = []
+    for flag, old, new in zip(options[::3], options[1::3], options[2::3], strict=True):
+        if _is_nix_only(fragment, files, old, new):
+            _drop(
+                fragment,
+                new,
+                f"an edit of {fragment.script[files[0]]}",
+                "it writes a path that only Nix needs",
+            )
+            continue
+        helper = "replace_or_fail" if flag.literal == "--replace-fail" else "replace_if_found"
+        fragment.paths.use_helper(helper)
+        arguments = [fragment.render(word, paths_allowed=True) for word in (old, new, *files)]
+        calls.append((" \\\n  " if len(" ".join(arguments)) > 80 else " ").join([helper, *arguments]))
+    if len(calls) > 1 and not command.holds(fragment.statement):
+        return "{ " + " && ".join(calls) + "; }"
+    return "\n".join(calls) or None
+
+
+def _is_nix_only(fragment: "Fragment", files: list[Word], old: Word, new: Word) -> bool:
+    """Whether an edit only turns a bare name or a search into a path. conda's loader and PATH find those."""
+    found = [m.value for m in fragment.meanings_in(new) if not isinstance(m.value, Hole)]
+    packages = [
+        value for value in found if isinstance(value, Reference | Recorded) and not isinstance(value, Fetched)
+    ]
+    if any(map(is_driver, found)):
+        return True
+    if not packages and not fragment.names_own_output(new):
+        return False
+    if all(_BUILD_FILE.search(file.literal or "") for file in files):
+        return False
+    if _SYSTEM_PATH.search(fragment.script[old]):  # left alone, it would name the user's system
+        for package in packages:
+            for slot in (fragment.paths.libraries, Slot.RUN):
+                require(fragment.reader, slot, package, fragment.location(new))
+        return False
+    return not any(isinstance(value, Placeholder) for value in found)
+
+
+def _sed(fragment: "Fragment", command: Command) -> str:
+    edits_build = _BUILD_FILE.search(command.words[-1].literal or "") is not None
+    return fragment.render(command, paths_allowed=edits_build, inside=command)
+
+
+def _patchelf(fragment: "Fragment", command: Command) -> str | None:
+    options = {word.literal for word in command.words if (word.literal or "").startswith("--")}
+    if options <= {"--add-rpath", "--set-rpath", "--shrink-rpath", "--force-rpath", "--print-rpath"}:
+        return _drop(fragment, command, "patchelf", "conda-build sets library paths itself")
+    fragment.reader.add(fragment.paths.tools, Requirement("patchelf"))
+    return _unchanged(fragment, command)
+
+
+def _wrap_program(fragment: "Fragment", command: Command) -> str | None:
+    options = [word.literal for word in command.words[2:]]
+    searched = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+    if len(options) % 4 or set(options[::4]) - {"--prefix", "--suffix"} or set(options[1::4]) - set(searched):
+        help = "set the same variables in an activation script"
+        raise Unknowable("a program is wrapped to get its own environment", help=help)
+    return _drop(fragment, command, "wrapProgram", "an active conda environment is searched already")
+
+
+def _trees(fragment: "Fragment", span: Span) -> list[Span]:
+    main = fragment.reader.main_source
+    return [m for m in fragment.meanings_in(span) if isinstance(m.value, Fetched) and m.value is not main]
+
+
+def _link_or_copy(fragment: "Fragment", command: Command) -> str | None:
+    operands = [word for word in command.words[1:] if not fragment.script[word].startswith("-")]
+    if len(operands) != 2:
+        return _unchanged(fragment, command)
+    source, target = operands
+    values = [meaning.value for meaning in fragment.meanings_in(source)]
+    if (
+        command.name == "ln"
+        and fragment.names_own_output(target)
+        and any(isinstance(v, Reference) for v in values)
+    ):
+        name = fragment.script[source].strip("'\"").rpartition("/")[2]
+        return _drop(fragment, command, f"the link to {name}", "conda puts it in the same prefix")
+    code = _unchanged(fragment, command)
+    # A git source brings its submodules, so what is an empty folder to Nix is full here.
+    whole_tree = any(
+        fragment.script[source].strip("'\"") == fragment.script[t] for t in _trees(fragment, source)
+    )
+    names_folder = re.fullmatch(r"(\./)?[\w+-][\w.+-]*(/[\w+-][\w.+-]*)*", target.literal or "")
+    earlier = (c for s in fragment.statements for c in s.commands if c.end <= command.start)
+    removed = {word.literal for c in earlier if c.name in ("rm", "rmdir") for word in c.words[1:]}
+    if (
+        whole_tree
+        and names_folder
+        and target.literal not in removed
+        and "fetchurl" not in (getattr(value, "function", "") for value in values)
+    ):
+        removal = f"rm -rf {fragment.script[target]}"
+        return f"{removal}\n{code}" if command.holds(fragment.statement) else f"{{ {removal} && {code}; }}"
+    return code
+
+
+def _remove_folder(fragment: "Fragment", command: Command) -> str | None:
+    plain = not any(fragment.script[word].startswith("-") for word in command.words[1:])
+    if plain and _trees(fragment, Span(command.end, len(fragment.script.text))):
+        return _remove(fragment, command) and _renamed(fragment, command, "rm -rf")
+    return _unchanged(fragment, command)
+
+
+def _remove(fragment: "Fragment", command: Command) -> str:
+    operands = command.words[1:-1] if command.name == "mv" else command.words[1:]
+    if any(_SHARED_FOLDER.fullmatch(re.sub("['\"]", "", fragment.script[word])) for word in operands):
+        message = f"`{command.name}` acts on a whole folder that, in conda, holds other packages' files too"
+        raise Unknowable(message, help="name this package's own files")
+    return _unchanged(fragment, command)
+
+
+_HANDLERS: dict[str, Callable[["Fragment", Command], str | None]] = {
+    "cp": _link_or_copy,
+    "ln": _link_or_copy,
+    "mv": _remove,
+    "patchelf": _patchelf,
+    "pyproject-build": _build_wheel,
+    "python": _python,
+    "python3": _python,
+    "rm": _remove,
+    "rmdir": _remove_folder,
+    "sed": _sed,
+    "substituteInPlace": _substitute_in_place,
+    "wrapProgram": _wrap_program,
+}

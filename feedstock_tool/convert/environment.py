@@ -1,0 +1,151 @@
+"""The variables that a spec gives its build: `env`, and every attribute that means nothing else."""
+
+import re
+
+from feedstock_tool.convert.attributes import is_untranslated, reason_to_drop
+from feedstock_tool.convert.package import Field, Hole, Item, Requirement, Slot, Step
+from feedstock_tool.convert.paths import Paths, is_driver
+from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.requirements import require
+from feedstock_tool.convert.standins.values import Recorded, Reference
+from feedstock_tool.convert.texts import as_template, has_capability, meanings
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.nix.operators import to_string
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Placeholder, Str
+from feedstock_tool.nix.values import Lazy, as_attrs, as_text, force, position_of
+
+_TOOLKIT_ROOTS = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT")
+# Variables that conda's compilers set too, so that a spec's value is added to theirs.
+_APPENDED = {
+    **{
+        name: (name,)
+        for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_ARGS", "NVCC_PREPEND_FLAGS")
+    },
+    "NIX_CFLAGS_COMPILE": ("CFLAGS", "CXXFLAGS"),
+    "NIX_CFLAGS_LINK": ("LDFLAGS",),
+    "NIX_LDFLAGS": ("LDFLAGS",),
+}
+# Text that conda-build passes through `script_env` unharmed.
+_PLAIN = re.compile(r"[\w.,;:+=/ -]*")
+
+
+def read_environment(reader: Reader) -> None:
+    """Puts the variables before the steps that the scripts already hold. Call it after all other readers."""
+    scripts = {slot: reader.reading.items[slot] for slot in (Slot.SCRIPT, Slot.TEST_SCRIPT)}
+    reader.reading.items.update({slot: list[Item]() for slot in scripts})
+    structured = reader.flag("__structuredAttrs")
+    _read_hardening(reader)
+    with reader.attempt(Slot.SCRIPT, "env"):
+        for name, value in as_attrs(reader.take("env") or {}).items():
+            _export(
+                reader,
+                name,
+                value,
+                position.location if (position := position_of(value)) else reader.where("env"),
+            )
+    for name in [name for name in reader.attrs if name not in reader.taken]:
+        _read_other(reader, name, structured)
+    for slot, steps in scripts.items():
+        reader.reading.items[slot] += steps
+
+
+def _read_hardening(reader: Reader) -> None:
+    for value, location in reader.entries("hardeningDisable", Slot.SCRIPT):
+        if as_text(value) in ("bindnow", "all"):
+            Paths(reader).use_helper("lazy_binding")
+        else:
+            reader.note(
+                "dropped", f"hardeningDisable {as_text(value)}", "it is about Nix's own flags", location
+            )
+
+
+def _read_other(reader: Reader, name: str, structured: bool) -> None:
+    location = reader.where(name)
+    if name in reader.shell_variables and not name.isupper():
+        for slot in reader.shell_variables[name]:
+            with reader.attempt(slot, name):
+                paths, value = Paths(reader, slot is Slot.TEST_SCRIPT), reader.take(name)
+                if structured and isinstance(value, list):
+                    code = "(" + " ".join(paths.word(to_string(item), location) for item in value) + ")"
+                else:
+                    code = paths.word(to_string(value), location)
+                reader.add(slot, Step(f"{name}={code}", "env"))
+    elif reason := reason_to_drop(name):
+        reader.note("dropped", name, reason, location)
+    elif is_untranslated(name):
+        with reader.attempt(Slot.UNPLACED, name):
+            if reader.take(name) not in (None, []):
+                raise Unknowable("it has no translation", help="do the same in the recipe, if conda needs it")
+    elif name[:1].isupper() or "_" in name.strip("_"):
+        _export(reader, name, reader.attrs[name], location)
+    else:
+        reader.note(
+            "dropped", name, "neither Nix's Python builder nor any of the spec's steps reads it", location
+        )
+
+
+def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
+    with reader.attempt(Slot.SCRIPT, name, location):
+        if force(value) is None:
+            return
+        string = to_string(value)
+        found = [meaning.value for meaning in meanings(string, reader.version)]
+        paths = [meaning for meaning in found if not isinstance(meaning, Hole)]
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise Unknowable("this is no name for a shell variable", help="pass it to the build with `env`")
+        if (name.startswith("NIX_") and name not in _APPENDED) or (paths and all(map(is_driver, paths))):
+            reader.note("dropped", name, "only NixOS needs it", location)
+        elif name in _TOOLKIT_ROOTS and len(string.pieces) == len(paths) == 1:
+            _export_toolkit(reader, name, paths[0], location)
+        elif name in _APPENDED:
+            word = Paths(reader).word(string, location)
+            if name == "NIX_LDFLAGS":
+                word = re.sub(r'(?<=[" ])(?:(-rpath(?:-link)?|-z) +|(--))', _for_compiler, word)
+            for target in _APPENDED[name]:
+                reader.add(Slot.SCRIPT, Step(f'export {target}="${{{target}}} {word[1:]}', "env"))
+        elif has_capability(string) and not paths and _PLAIN.fullmatch(string.text):
+            # In the recipe, conda-build sees the variant key, and nvcc's activation sees the variable.
+            reader.reading.carries_capability = True
+            reader.add(Slot.VARIABLES, Field(name, as_template(string, reader.version)))
+        else:
+            for slot in {Slot.SCRIPT, *reader.shell_variables.get(name, ())}:
+                word = Paths(reader, slot is Slot.TEST_SCRIPT).word(string, location)
+                reader.add(slot, Step(f"export {name}={word}", "env"))
+
+
+def _for_compiler(option: re.Match[str]) -> str:
+    """Nix hands these options to the linker itself; conda's LDFLAGS go to the compiler."""
+    return f"-Wl,{option[1]}," if option[1] else "-Wl,--"
+
+
+def _export_toolkit(reader: Reader, name: str, root: object, location: Location) -> None:
+    if isinstance(root, Placeholder):
+        message = (
+            f"{name}: the packages in `{root.name}` are unknown, so the tree holds only the recipe's own"
+        )
+        help = f"add the CUDA libraries that the build needs to `host`, or give it with --set {root.name}=…"
+        reader.leave_open(Slot.SCRIPT, message, help, location)
+    elif isinstance(root, Recorded | Reference):
+        require(reader, Slot.HOST, root, location)
+    else:
+        raise Unknowable("it names no CUDA package", help="set it in build.sh")
+    reader.reading.needs_toolkit = reader.reading.runs_on_cuda = True
+    Paths(reader).use_helper("cuda_home")
+    reader.add(Slot.SCRIPT, Step(f'export {name}="${{cuda_home}}"', "env"))
+
+
+def pass_capabilities(reader: Reader, capabilities: list[Lazy]) -> None:
+    """Sets the variables that nvcc's activation script and pytorch would otherwise fill with every target."""
+    items = reader.reading.items
+    spellings = {"CUDAARCHS": ""}
+    if Requirement("pytorch") in items[Slot.HOST]:
+        spellings["TORCH_CUDA_ARCH_LIST"] = "."
+    steps = "\n".join(step.code for step in items[Slot.SCRIPT] if isinstance(step, Step))
+    for name, dot in spellings.items():
+        if f"{name}=" not in steps and not any(
+            isinstance(f, Field) and f.name == name for f in items[Slot.VARIABLES]
+        ):
+            listed = Str.join(map(to_string, capabilities), Str.of(";"))
+            value = Hole("capability", dot) if has_capability(listed) else listed.text.replace(".", dot)
+            reader.add(Slot.VARIABLES, Field(name, (value,)))

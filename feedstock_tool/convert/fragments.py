@@ -1,0 +1,191 @@
+"""Translates one of a spec's shell fragments, statement by statement."""
+
+from collections.abc import Callable
+
+from feedstock_tool.convert import commands
+from feedstock_tool.convert.attributes import is_nix_variable
+from feedstock_tool.convert.package import Hole, Step
+from feedstock_tool.convert.paths import Paths, in_own_prefix
+from feedstock_tool.convert.standins.values import Fetched, Mark
+from feedstock_tool.convert.texts import Meaning, has_capability, location_in, meanings
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.nix.lib.packages import OwnOutput
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Piece, Str
+from feedstock_tool.shell.parser import Command, Quoting, Script, Span, Statement, Variable
+from feedstock_tool.shell.quoting import embedded
+
+_RENAMED_VARIABLES = {
+    "NIX_BUILD_CORES": "CPU_COUNT",
+    "NIX_BUILD_TOP": "SRC_DIR",
+    "out": "PREFIX",
+    "pname": "PKG_NAME",
+    "src": "SRC_DIR",
+    "version": "PKG_VERSION",
+}
+_BY_HAND = "write the step here, if conda needs it"
+
+
+class Fragment:
+    """`run_hook` is called for each `runHook NAME`, to put that hook's steps in its place."""
+
+    def __init__(self, paths: Paths, name: str, string: Str, run_hook: Callable[[str], None]) -> None:
+        self.paths = paths
+        self.reader = paths.reader
+        self.name = name
+        self.string = string
+        self.run_hook = run_hook
+        self.script = Script(string.text)
+        self.meanings = meanings(string, self.reader.version)
+        self.statements = list(self.script.statements())
+        self.statement = Statement(0, 0, (), True, (), (), (), frozenset())
+        self._dropped: list[Command] = []
+        self._lint_codes: set[str] = set()
+
+    def translate(self) -> None:
+        steps = self.reader.reading.items[self.paths.script]
+        first = len(steps)
+        folders = []
+        for statement in self.statements:
+            self.statement = statement
+            own = [command for command in self.statement.commands if command.whole.holds(self.statement)]
+            if own and own[0].name == "runHook" and len(own[0].words) == 2:
+                self.run_hook(own[0].words[1].literal or "")
+                continue
+            with self.reader.attempt(self.paths.script, self.name, self.location(self.statement)):
+                if code := self._statement_code():
+                    self.reader.reading.carries_capability |= has_capability(self.part(self.statement))
+                    self.reader.add(self.paths.script, Step(code, self.name))
+                    if own and own[0].name == "mkdir" and self.names_own_output(self.statement):
+                        folders.append(self.statement)
+        if self._dropped and folders and len(steps) - first == len(folders):
+            del steps[first:]
+            for statement in folders:
+                self.reader.note(
+                    "dropped", "mkdir", "only dropped steps use the folder", self.location(statement)
+                )
+
+    def _statement_code(self) -> str:
+        statement = self.statement
+        if not statement.understood and (
+            self.meanings_in(statement) or commands.mentions_nix(self.script[statement])
+        ):
+            raise Unknowable("this shell code could not be parsed, and it relies on Nix", help=_BY_HAND)
+        self._lint_codes = set(statement.lint_codes)
+        code = self._split_export() or self.render(statement)
+        alive = [c for c in statement.commands if not any(gone.whole.holds(c) for gone in self._dropped)]
+        kept_assignments = [
+            a for a in statement.assignments if not any(c.whole.holds(a) for c in self._dropped)
+        ]
+        if statement.commands and not alive and not kept_assignments:
+            return ""
+        for assignment in kept_assignments:
+            if is_nix_variable(assignment.name):
+                raise Unknowable(
+                    f"it sets `{assignment.name}`, which only Nix's builder reads", help=_BY_HAND
+                )
+        if "SC2016" in self._lint_codes and "'" not in code:
+            self._lint_codes.remove("SC2016")
+        directive = [f"# shellcheck disable={','.join(sorted(self._lint_codes))}"] if self._lint_codes else []
+        return "\n".join([*statement.comments, *directive, code])
+
+    def _split_export(self) -> str:
+        """`export X=$(…)` hides the command's failure, so it becomes two statements."""
+        statement = self.statement
+        if len(statement.assignments) != 1 or not (assignment := statement.assignments[0]).runs_command:
+            return ""
+        if (
+            self.script.text[statement.start : assignment.start].split() != ["export"]
+            or assignment.end != statement.end
+        ):
+            return ""
+        return f"{self.render(assignment)}\nexport {assignment.name}"
+
+    def render(self, span: Span, *, paths_allowed: bool = False, inside: Command | None = None) -> str:
+        """A span's code with nothing of Nix left. Paths are allowed where the build itself reads them."""
+        statement = self.statement
+        nested = [c for c in statement.commands if c is not inside and span.holds(c)]
+        found: list[Span] = [*nested, *self.meanings_in(span), *filter(span.holds, statement.variables)]
+        output = []
+        offset = span.start
+        for part in sorted(found, key=lambda part: (part.whole if isinstance(part, Command) else part).start):
+            if part.start < offset:
+                continue
+            if isinstance(part, Command):
+                replaced, code = self._command(part, span)
+            elif isinstance(part, Variable):
+                replaced, code = self._variable(part)
+            else:
+                assert isinstance(part, Meaning)
+                replaced, code = self._meaning(part, paths_allowed)
+            output += [self.script.text[offset : replaced.start], code]
+            offset = replaced.end
+        return "".join([*output, self.script.text[offset : span.end]])
+
+    def _command(self, command: Command, within: Span) -> tuple[Span, str]:
+        code = commands.translate(self, command)
+        if code is None:
+            self._dropped.append(command)
+            return (command.whole if within.holds(command.whole) else command), ":"
+        before = Span(max(within.start, command.whole.start), command.start)
+        return Span(before.start, command.end), self.render(before) + code
+
+    def _variable(self, variable: Variable) -> tuple[Span, str]:
+        name = variable.name
+        is_own = any(a.name == name for statement in self.statements for a in statement.assignments)
+        if name in _RENAMED_VARIABLES and not is_own:
+            if not variable.is_whole:
+                return variable, _RENAMED_VARIABLES[name]
+            expansion, taken = f"${{{_RENAMED_VARIABLES[name]}}}", 0
+            if name == "out":
+                expansion, taken = in_own_prefix(self.script.text[variable.end :])
+            code = embedded(expansion, self.script.quoting_at(variable.start))
+            return Span(variable.start, variable.end + taken), code
+        if name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") and variable.is_whole and not is_own:
+            return variable, embedded("${TMPDIR:-/tmp}", self.script.quoting_at(variable.start))
+        if is_nix_variable(name) and not is_own:
+            raise Unknowable(f"it reads `{name}`, which only Nix's builder sets", help=_BY_HAND)
+        self.reader.shell_variables.setdefault(name, set()).add(self.paths.script)
+        if variable.is_whole and self.script.is_split(variable.start):
+            self._lint_codes.add("SC2086")
+        return variable, self.script[variable]
+
+    def _meaning(self, meaning: Meaning, paths_allowed: bool) -> tuple[Span, str]:
+        quoting = self.script.quoting_at(meaning.start)
+        if quoting is Quoting.SEALED and isinstance(meaning.value, Hole):
+            return meaning, self.script[meaning]
+        is_plain = isinstance(meaning.value, Hole | OwnOutput) or meaning.value in (
+            Mark.SITE_PACKAGES,
+            Mark.INTERPRETER,
+        )
+        is_input = isinstance(meaning.value, Fetched)
+        assigned = any(assignment.value.holds(meaning) for assignment in self.statement.assignments)
+        words = (word for command in self.statement.commands for word in command.words if word.holds(meaning))
+        in_flag = any(self.script[word].lstrip("'\"").startswith("-") for word in words)
+        if quoting is Quoting.SEALED or not (is_plain or is_input or paths_allowed or assigned or in_flag):
+            name = getattr(meaning.value, "name", "a package")
+            help = "write the step with ${PREFIX} or ${BUILD_PREFIX}, and list the package"
+            raise Unknowable(f"it uses the path of `{name}` in a way that has no one translation", help=help)
+        rest = self.script.text[meaning.end :]
+        expansion, taken = self.paths.expansion(meaning.value, rest, self.location(meaning))
+        return Span(meaning.start, meaning.end + taken), embedded(expansion, quoting)
+
+    def meanings_in(self, span: Span) -> list[Meaning]:
+        return list(filter(span.holds, self.meanings))
+
+    def names_own_output(self, span: Span) -> bool:
+        variables = (variable.name for variable in self.statement.variables if span.holds(variable))
+        return "out" in variables or any(isinstance(m.value, OwnOutput) for m in self.meanings_in(span))
+
+    def part(self, span: Span) -> Str:
+        """The pieces of the fragment that a span touches."""
+        pieces: list[Piece] = []
+        offset = 0
+        for piece in self.string.pieces:
+            if offset < span.end and span.start < offset + len(piece.text):
+                pieces.append(piece)
+            offset += len(piece.text)
+        return Str(pieces)
+
+    def location(self, span: Span) -> Location:
+        return location_in(self.string, span.start, self.reader.where(self.name))

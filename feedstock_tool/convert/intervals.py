@@ -1,0 +1,72 @@
+"""Settles the unknown versions that a spec compares, and turns the answers into constraints."""
+
+import itertools
+import operator
+from dataclasses import replace
+from functools import reduce
+
+from feedstock_tool.convert.derivation import Unbuilt
+from feedstock_tool.convert.package import Item, Requirement, Slot
+from feedstock_tool.convert.reading import Reading
+from feedstock_tool.convert.worlds import Interval, World
+from feedstock_tool.names import Names
+
+Outcome = tuple[World, Reading | Unbuilt]
+
+
+def settle_versions(outcomes: list[Outcome], names: Names) -> list[Outcome]:
+    """Keeps the worlds in which each version is as new as the spec allows."""
+    for package in sorted({package for world, _ in outcomes for package in world.intervals}):
+        chosen, allowed = _best_interval(outcomes, package)
+        outcomes = _within(outcomes, package, chosen)
+        for _, reading in outcomes:
+            if isinstance(reading, Reading) and str(allowed):
+                _constrain(reading, package, str(allowed), names)
+    return outcomes
+
+
+def _within(outcomes: list[Outcome], package: str, interval: Interval) -> list[Outcome]:
+    return [outcome for outcome in outcomes if outcome[0].intervals.get(package, Interval()).holds(interval)]
+
+
+def _best_interval(outcomes: list[Outcome], package: str) -> tuple[Interval, Interval]:
+    """The newest interval that builds the most, and the range around it that gives the same recipe."""
+    known = [world.intervals[package] for world, _ in outcomes if package in world.intervals]
+    cuts = [None, *sorted({cut for interval in known for cut in (interval.low, interval.high) if cut}), None]
+    intervals = [Interval(low, high) for low, high in itertools.pairwise(cuts)]
+    results = [_recipes(_within(outcomes, package, interval)) for interval in intervals]
+    sizes = [reduce(operator.or_, result.values(), 0).bit_count() for result in results]
+    best = low = max(range(len(intervals)), key=lambda index: (sizes[index], index))
+    while low and results[low - 1] == results[best]:
+        low -= 1
+    return intervals[best], Interval(intervals[low].low, intervals[best].high)
+
+
+def _recipes(outcomes: list[Outcome]) -> dict[tuple[tuple[Item, ...], ...], int]:
+    """Each distinct content of the recipe, with the cells that have it."""
+    cells: dict[tuple[tuple[Item, ...], ...], int] = {}
+    for world, reading in outcomes:
+        if isinstance(reading, Reading):
+            content = tuple(map(tuple, reading.items.values()))
+            cells[content] = cells.get(content, 0) | world.cells
+    return cells
+
+
+def _constrain(reading: Reading, package: str, versions: str, names: Names) -> None:
+    """A CUDA library whose version matters is loaded at run time. Any other package only mustn't conflict."""
+    component = names.cuda.get(package)
+    run_name = component.run if component else names.conda_name(package)
+    conda_names = {run_name, *reading.conda_names.get(package, ())}
+    for slot in (Slot.BUILD, Slot.HOST, Slot.RUN):
+        reading.items[slot] = [
+            replace(item, constraint=(versions,))
+            if isinstance(item, Requirement) and item.name in conda_names and not item.constraint
+            else item
+            for item in reading.items[slot]
+        ]
+    if run_name and not any(
+        isinstance(i, Requirement) and i.name == run_name for i in reading.items[Slot.RUN]
+    ):
+        reading.items[Slot.RUN if component else Slot.RUN_CONSTRAINED].append(
+            Requirement(run_name, (versions,))
+        )

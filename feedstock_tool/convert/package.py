@@ -1,0 +1,152 @@
+"""What a spec says, in conda's terms but in no recipe format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.settings import Matrix
+
+Axis: TypeAlias = Literal["platform", "python", "toolkit", "capability"]
+
+
+class Layout(StrEnum):
+    PER_CAPABILITY = "per-capability"
+    FAT = "fat"
+
+
+@dataclass(frozen=True)
+class Test:
+    """One comparison. For the platform, `value` is a selector name and `operator` is `==` or `!=`."""
+
+    axis: Axis
+    operator: Literal["==", "!=", "<", ">="]
+    value: str
+
+
+# True where all the tests of some clause are.
+Condition: TypeAlias = tuple[tuple[Test, ...], ...]
+ALWAYS: Condition = ((),)
+NEVER: Condition = ()
+
+
+@dataclass(frozen=True)
+class Hole:
+    """A value that the recipe computes, with `dot` in place of each of its dots."""
+
+    subject: Literal["version", "capability", "toolkit", "pypi"]
+    dot: str = "."
+
+
+Text: TypeAlias = tuple[str | Hole, ...]
+
+
+@dataclass(frozen=True)
+class OpenItem:
+    """Something that a person must settle."""
+
+    message: str
+    help: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: Literal["dropped", "warning"]
+    subject: str
+    reason: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Source:
+    url: Text = ()
+    checksum: tuple[str, str] | None = None  # the algorithm, and the digest in hex
+    git_url: str = ""
+    git_rev: Text = ()
+    path: Path | None = None
+    folder: str = ""
+
+
+@dataclass(frozen=True)
+class Patch:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    constraint: Text = ()
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    kind: Literal["compiler", "stdlib"]
+    language: str
+
+
+@dataclass(frozen=True)
+class Field:
+    """A named value: an environment variable, or an entry of `about`."""
+
+    name: str
+    value: Text
+
+
+@dataclass(frozen=True)
+class Step:
+    """One statement of a script, with the comments above it. `group` keeps related steps together."""
+
+    code: str
+    group: str = ""
+
+
+Item: TypeAlias = str | OpenItem | Source | Patch | Requirement | Toolchain | Field | Step
+
+
+class Slot(Enum):
+    VERSION = auto()
+    SOURCE = auto()
+    PATCHES = auto()
+    MORE_SOURCES = auto()
+    UNPLACED = auto()  # open items that belong to no one section
+    VARIABLES = auto()
+    HELPERS = auto()  # names of the shell definitions that the build script needs
+    SCRIPT = auto()
+    BUILD = auto()
+    HOST = auto()
+    RUN = auto()
+    RUN_CONSTRAINED = auto()
+    IMPORTS = auto()
+    TEST_REQUIRES = auto()
+    TEST_FILES = auto()
+    TEST_COMMANDS = auto()
+    TEST_HELPERS = auto()
+    TEST_SCRIPT = auto()
+    ABOUT = auto()
+
+
+@dataclass(frozen=True)
+class Conditional:
+    item: Item
+    when: Condition = ALWAYS
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    contents: Mapping[Slot, tuple[Conditional, ...]]
+    matrix: Matrix  # `cuda` and `capabilities` are empty where the recipe has no such variant key
+    skip: Condition = NEVER
+    skip_reasons: tuple[str, ...] = ()
+    with_cuda: Condition = NEVER
+    # For a fat build: the capabilities that each toolkit compiles into its one package.
+    fat_capabilities: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def open_items(self) -> list[OpenItem]:
+        items = (entry.item for entries in self.contents.values() for entry in entries)
+        return sorted(dict.fromkeys(i for i in items if isinstance(i, OpenItem)), key=lambda i: i.location)

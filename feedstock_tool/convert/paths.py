@@ -1,0 +1,113 @@
+"""Nix's paths as shell expansions, for a place where the build needs them."""
+
+from pathlib import Path
+
+from feedstock_tool.convert.package import Field, Hole, Requirement, Slot
+from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.requirements import require
+from feedstock_tool.convert.sources import second_source
+from feedstock_tool.convert.standins.values import Fetched, Mark, Recorded, Reference
+from feedstock_tool.convert.texts import has_capability, meanings
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.nix.lib.packages import OwnOutput
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Placeholder, Str
+from feedstock_tool.shell.quoting import escaped
+
+CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
+_SITE_PACKAGES = "/lib/python/site-packages"
+
+
+def is_driver(meaning: object) -> bool:
+    return meaning is Mark.DRIVER or (
+        isinstance(meaning, Reference) and meaning.attribute in ("cuda_compat", "addDriverRunpath")
+    )
+
+
+def in_own_prefix(rest: str) -> tuple[str, int]:
+    """The expansion for `$out` where `rest` follows it, and how much of `rest` that takes in."""
+    return ("${SP_DIR}", len(_SITE_PACKAGES)) if rest.startswith(_SITE_PACKAGES) else ("${PREFIX}", 0)
+
+
+class Paths:
+    """Translates for one script: the build's, or the test's."""
+
+    def __init__(self, reader: Reader, testing: bool = False) -> None:
+        self.reader = reader
+        self.testing = testing
+        self.script = Slot.TEST_SCRIPT if testing else Slot.SCRIPT
+        self.tools = Slot.TEST_REQUIRES if testing else Slot.BUILD
+        self.libraries = Slot.TEST_REQUIRES if testing else Slot.HOST
+        self.python = "python" if testing else '"${PYTHON}"'
+
+    def use_helper(self, name: str) -> None:
+        self.reader.add(Slot.TEST_HELPERS if self.testing else Slot.HELPERS, name)
+
+    def word(self, string: Str, location: Location) -> str:
+        """A Nix string as one double-quoted word."""
+        self.reader.reading.carries_capability |= has_capability(string)
+        parts = []
+        offset = 0
+        for meaning in meanings(string, self.reader.version):
+            if meaning.start >= offset:
+                expansion, taken = self.expansion(meaning.value, string.text[meaning.end :], location)
+                parts += [escaped(string.text[offset : meaning.start]), expansion]
+                offset = meaning.end + taken
+        return '"' + "".join(parts) + escaped(string.text[offset:]) + '"'
+
+    def expansion(self, meaning: object, rest: str, location: Location) -> tuple[str, int]:
+        """Double-quoted content for a piece that `rest` follows, and how much of `rest` it takes in."""
+        if isinstance(meaning, Hole):
+            name = "PKG_VERSION" if meaning.subject == "version" else CAPABILITY_VARIABLE
+            if meaning.subject == "capability":
+                self.reader.add(Slot.VARIABLES, Field(name, (Hole("capability"),)))
+            return ("${" + name + ("" if meaning.dot == "." else f"//./{meaning.dot}") + "}"), 0
+        if isinstance(meaning, OwnOutput):
+            return in_own_prefix(rest)
+        if meaning is Mark.SITE_PACKAGES:
+            return "lib/python${PY_VER}/site-packages", 0
+        if meaning is Mark.INTERPRETER:
+            return self.python.strip('"'), 0
+        if isinstance(meaning, Placeholder):
+            raise meaning.refusal()
+        if is_driver(meaning):
+            raise Unknowable(
+                "it names the GPU driver's folder on NixOS", help="link against the driver's stub"
+            )
+        if isinstance(meaning, Fetched | Path):
+            return self._source(meaning, location), 0
+        assert isinstance(meaning, Recorded | Reference), meaning
+        return self._package(meaning, rest, location)
+
+    def _source(self, source: Fetched | Path, location: Location) -> str:
+        if self.testing:
+            raise Unknowable(
+                "it reads a source, which tests don't have", help="list it in `test.source_files`"
+            )
+        if source == self.reader.main_source:
+            return "${SRC_DIR}"
+        if isinstance(source, Path):
+            help = "copy it to recipe/, and read it from ${RECIPE_DIR}"
+            raise Unknowable(f"it reads {source.name}, which lies beside the spec", help=help)
+        return "${SRC_DIR}/" + escaped(second_source(self.reader, source, location))
+
+    def _package(self, package: Recorded | Reference, rest: str, location: Location) -> tuple[str, int]:
+        name = package.attribute if isinstance(package, Reference) else ""
+        if package.name == "stdenv.cc":
+            for program, variable in (("c++", "CXX"), ("g++", "CXX"), ("cc", "CC"), ("gcc", "CC")):
+                if rest.startswith(f"/bin/{program}"):
+                    return f"${{{variable}}}", len(f"/bin/{program}")
+            raise Unknowable("it names a part of Nix's compiler", help="use ${CC}, ${CXX} or their flags")
+        component = self.reader.names.cuda.get(name)
+        if component:
+            is_tool = not component.host or (component.compiler and rest.startswith("/bin"))
+        else:
+            in_host = Requirement(self.reader.names.conda_name(name)) in self.reader.reading.items[Slot.HOST]
+            is_tool = rest.startswith("/bin") and name != "python" and not in_host
+        require(self.reader, self.tools if is_tool else self.libraries, package, location)
+        if is_tool and not self.testing:
+            return "${BUILD_PREFIX}", 0
+        if component and not component.prefix and not is_tool:
+            self.use_helper("cuda_target")
+            return "${cuda_target}", 0
+        return in_own_prefix(rest)

@@ -1,0 +1,128 @@
+"""Nix's build phases, in their order, as the steps of one script."""
+
+import re
+
+from feedstock_tool.convert.fragments import Fragment
+from feedstock_tool.convert.package import Requirement, Slot, Step
+from feedstock_tool.convert.paths import Paths
+from feedstock_tool.convert.reading import Reader
+from feedstock_tool.nix.operators import to_string
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Str
+from feedstock_tool.nix.values import Foreign
+from feedstock_tool.shell.quoting import escaped
+
+_PIP = '"${PYTHON}" -m pip install'
+
+
+class Phases:
+    def __init__(self, reader: Reader, testing: bool = False) -> None:
+        self.reader = reader
+        self.paths = Paths(reader, testing)
+        self._running: set[str] = set()
+
+    def hook(self, name: str) -> None:
+        if name in self._running:
+            return
+        self._running.add(name)
+        with self.reader.attempt(self.paths.script, name):
+            if (value := self.reader.take(name)) is not None:
+                parts = value if isinstance(value, list) else [value]
+                Fragment(
+                    self.paths, name, Str.join(map(to_string, parts), Str.of("\n")), self.hook
+                ).translate()
+        self._running.remove(name)
+
+    def phase(self, name: str, *default_steps: str) -> None:
+        """`pre<Name>`, the default steps and `post<Name>`; or else the spec's own `<name>Phase`."""
+        title = name[0].upper() + name[1:]
+        if f"{name}Phase" in self.reader.attrs:
+            self.hook(f"{name}Phase")
+        elif not self.reader.flag(f"dont{title}"):
+            self.hook(f"pre{title}")
+            for code in default_steps:
+                self.reader.add(self.paths.script, Step(code, name))
+            self.hook(f"post{title}")
+
+    def arguments(self, name: str, prefix: str = "") -> str:
+        """A list attribute as shell words, each after a space."""
+        words = ""
+        for value, location in self.reader.entries(name, self.paths.script):
+            with self.reader.attempt(self.paths.script, name, location):
+                word = self.paths.word(Str.join([Str.of(prefix), to_string(value)]), location)
+                words += " " + (word[1:-1] if re.fullmatch(r'"[\w.,:=/+-]+"', word) else word)
+        return words
+
+
+def read_build(reader: Reader) -> None:
+    phases = Phases(reader)
+    if "postUnpack" in reader.attrs:
+        message = "postUnpack: Nix runs it one folder above the source, where conda has none"
+        reader.leave_open(Slot.SCRIPT, message, "write the step here", reader.where("postUnpack"))
+    reader.taken.add("postUnpack")
+    with reader.attempt(Slot.SCRIPT, "sourceRoot"):
+        _enter_source_root(reader)
+    if "prePatch" in reader.attrs and reader.reading.items[Slot.PATCHES]:
+        reader.note("warning", "prePatch", "conda applies the patches before it", reader.where("prePatch"))
+    phases.hook("prePatch")
+    phases.hook("postPatch")
+    phases.phase("configure", *_configure(reader, phases))
+    build, install = _build_and_install(reader, phases)
+    phases.phase("build", *build)
+    phases.phase("install", *install)
+    phases.phase("fixup")
+
+
+def _enter_source_root(reader: Reader) -> None:
+    if (root := reader.take("sourceRoot")) is None:
+        return
+    # The first part is the name of the unpacked tree, which conda leaves out.
+    if folder := to_string(root).known.removeprefix("./").partition("/")[2].strip("/"):
+        if reader.reading.items[Slot.PATCHES]:
+            raise Unknowable(
+                "Nix applies the patches in this folder", help=f"`cd {folder}`, and mend their paths"
+            )
+        reader.add(Slot.SCRIPT, Step(f'cd "{escaped(folder)}"', "sourceRoot"))
+
+
+def _configure(reader: Reader, phases: Phases) -> list[str]:
+    """CMake among the inputs makes Nix configure the project, and enter the build folder."""
+    flags = phases.arguments("cmakeFlags")
+    natives = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
+    has_cmake = any(isinstance(value, Foreign) and value.name == "cmake" for value in natives)
+    if reader.flag("dontUseCmakeConfigure") or not has_cmake:
+        return [
+            f'cmake_flags=({flags.strip()})\nexport CMAKE_ARGS="${{CMAKE_ARGS}} ${{cmake_flags[*]}}"'
+        ] * bool(flags)
+    return ["mkdir -p build", "cd build", f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags} .."]
+
+
+def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[str]]:
+    kind = to_string(reader.take("format")).text
+    is_other = kind == "other" or reader.take("pyproject") is False
+    if not reader.compiles:
+        return [], [f"{_PIP} ./*.whl -vv --no-deps"]
+    if is_other:
+        if "installPhase" not in reader.attrs:
+            message = "the spec builds with neither pip nor phases of its own"
+            reader.leave_open(
+                Slot.SCRIPT, message, "write the build and install steps", reader.where("pyproject")
+            )
+        return [], []
+    if not reader.take("pyproject") and kind in ("", "setuptools"):
+        reader.add(Slot.HOST, Requirement("setuptools"))
+    flags = phases.arguments("pypaBuildFlags")
+    for name, option in (("setupPyGlobalFlags", "--global-option"), ("setupPyBuildFlags", "--build-option")):
+        flags += phases.arguments(name, f"--config-setting={option}=")
+    # Nix builds wheels into dist/ and installs all that it finds there. A spec's own steps may rely on that.
+    relies_on_dist = bool(flags) or any(
+        name in reader.attrs for name in ("buildPhase", "postBuild", "preInstall", "installPhase")
+    )
+    with reader.attempt(Slot.SCRIPT, "preBuild"):
+        relies_on_dist |= re.search(r"\bdist\b", to_string(reader.take("preBuild")).text) is not None
+    if not relies_on_dist:
+        return [], [f"{_PIP} . -vv --no-deps --no-build-isolation"]
+    if "buildPhase" not in reader.attrs:
+        reader.add(Slot.HOST, Requirement("python-build"))
+    build = f'"${{PYTHON}}" -m build --no-isolation --skip-dependency-check --wheel --outdir dist/{flags}'
+    return [build], [f"{_PIP} dist/*.whl -vv --no-deps"]

@@ -1,0 +1,1 @@
+"""What a spec gets in place of nixpkgs."""

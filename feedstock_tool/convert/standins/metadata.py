@@ -1,0 +1,54 @@
+"""The parts of `lib` that describe packages: licences, platforms and people."""
+
+from functools import cache
+
+from feedstock_tool.convert.standins.values import Partial
+from feedstock_tool.files import read_table
+from feedstock_tool.nix.lib import nixpkgs_lib
+from feedstock_tool.nix.strings import Str
+from feedstock_tool.nix.values import Attrs, Lazy, Library
+from feedstock_tool.platforms import NIX_SYSTEMS
+
+# Each member of `lib.platforms` that holds one of our systems, with a part of those systems' names.
+_PLATFORM_GROUPS = {
+    "aarch64": "aarch64",
+    "all": "-",
+    "darwin": "darwin",
+    "gnu": "linux",
+    "linux": "linux",
+    "littleEndian": "-",
+    "power": "powerpc",
+    "unix": "-",
+    "x86": "x86_64",
+    "x86_64": "x86_64",
+}
+
+
+@cache
+def _spdx_identifiers() -> dict[str, str]:
+    return read_table("licenses")
+
+
+def _license(name: str) -> Lazy:
+    license: Attrs = {"shortName": Str.of(name)}
+    if name in _spdx_identifiers():
+        license["spdxId"] = Str.of(_spdx_identifiers()[name])
+    return license
+
+
+def _platforms(group: str) -> Lazy:
+    return [
+        Str.of(system) for system in NIX_SYSTEMS.values() if _PLATFORM_GROUPS.get(group, "none") in system
+    ]
+
+
+@cache
+def library() -> Library:
+    described: Attrs = {
+        "licenses": Partial("lib.licenses", {}, _license),
+        "platforms": Partial("lib.platforms", {}, _platforms),
+        "maintainers": Partial("lib.maintainers", {}, lambda name: {"github": Str.of(name)}),
+        "teams": Partial("lib.teams", {}, lambda _: {"members": []}),
+        "sourceTypes": Partial("lib.sourceTypes", {}, lambda name: {"shortName": Str.of(name)}),
+    }
+    return Library("lib", nixpkgs_lib() | described)

@@ -1,0 +1,271 @@
+"""Calls a spec as `callPackage` would, in one world."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from feedstock_tool.convert.standins.machine import Machine, Members
+from feedstock_tool.convert.standins.metadata import library
+from feedstock_tool.convert.standins.values import (
+    BorrowedVersion,
+    Fetched,
+    Mark,
+    Missing,
+    Partial,
+    PythonPackage,
+    Recorded,
+    Reference,
+    UnknownVersion,
+)
+from feedstock_tool.names import Names
+from feedstock_tool.nix.evaluator import Evaluator
+from feedstock_tool.nix.lib.registry import curried
+from feedstock_tool.nix.source import Position, Source
+from feedstock_tool.nix.strings import Piece, Str
+from feedstock_tool.nix.syntax import Formal
+from feedstock_tool.nix.values import (
+    Attrs,
+    Function,
+    Lazy,
+    Value,
+    apply,
+    as_attrs,
+    as_str,
+    attribute,
+    force,
+    later,
+)
+
+_PYTHON = re.compile(r"python(3\d*)?")
+_PACKAGE_SET = re.compile(r"pkgs(Build\w+|Host\w+)?|buildPackages|python(3\d*)?Packages")
+_CUDA_SET = re.compile(r"cudaPackages(_\d+)*")
+_FETCHER = re.compile(r"fetch(From\w+|Pypi|url|zip|git|patch2?|Tarball|Git|svn|hg|Crate)")
+_TOOLKIT_VERSIONED = ("cuda_nvcc", "cuda_cudart", "cudatoolkit")
+
+
+class Nixpkgs:
+    """`given` holds the values of `--set`. `find_spec` gives a sibling's file by its attribute name."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        machine: Machine,
+        names: Names,
+        given: Mapping[str, str],
+        find_spec: Callable[[str], Path | None],
+    ) -> None:
+        self.evaluator = evaluator
+        self.machine = machine
+        self.names = names
+        self.given = given
+        self.find_spec = find_spec
+        self.used: set[str] = set()  # the names in `given` that were read
+        self._values: dict[str, Lazy] = {}
+        self._siblings: dict[Path, Lazy] = {}
+        self._members = self._top_level()
+
+    def call_spec(self, path: Path) -> Value:
+        """A spec's value. A `--set` name without a dot is an argument of this spec."""
+        function = self.evaluator.file(path)
+        formals = getattr(force(function), "formals", None) or ()
+        options = {formal.name: self._given(formal.name) for formal in formals if formal.name in self.given}
+        return self.call_package(function, options)
+
+    def call_package(self, function: Lazy, overrides: Lazy) -> Value:
+        value = force(function)
+        if isinstance(value, Path):
+            value = apply(self.evaluator.builtins["import"], value)
+        if not isinstance(value, Function):
+            return value
+        supplied = (formal for formal in value.formals or () if self._supplies(formal))
+        arguments: Attrs = {f.name: later(partial(self.package, f.name), f.position) for f in supplied}
+        return apply(value, arguments | as_attrs(overrides))
+
+    def _supplies(self, formal: Formal) -> bool:
+        """A default gives way to what nixpkgs is known to have."""
+        name = formal.name
+        known = name in self._members or self.names.knows(name) or self._is_special(name)
+        return formal.default is None or known
+
+    def _is_special(self, name: str) -> bool:
+        return any(pattern.fullmatch(name) for pattern in (_PYTHON, _PACKAGE_SET, _CUDA_SET, _FETCHER))
+
+    def package(self, name: str, path: str = "") -> Lazy:
+        path = path or name
+        if path not in self._values:
+            self._values[path] = self._make(name, path)
+        return self._values[path]
+
+    def _make(self, name: str, path: str) -> Lazy:
+        if path != name and path in self.given:
+            return self._given(path)
+        if name in self._members:
+            return self._members[name]()
+        if _PYTHON.fullmatch(name):
+            return Reference("python", self._python_member)
+        if _PACKAGE_SET.fullmatch(name):
+            return self._set(name, {}, self.package)
+        if _CUDA_SET.fullmatch(name):
+            return self._cuda_packages()
+        if _FETCHER.fullmatch(name):
+            return curried(lambda arguments: Fetched(name, arguments))
+        return Reference(path, self._member)
+
+    def _given(self, name: str) -> Lazy:
+        text = self.given[name]
+        self.used.add(name)
+        source = Source(Path(f"--set {name}"), text)
+        if text in ("true", "false"):
+            return text == "true"
+        if text.startswith("(") and text.endswith(")"):
+            scoped = Source(source.path, f"with pkgs; {text}")
+            return self.evaluator.expression(scoped, {"pkgs": self.package("pkgs")})
+        return Str([Piece(text, Position(source, 0))])
+
+    def _set(self, name: str, members: Members, otherwise: Callable[[str], Lazy] | None = None) -> Partial:
+        prefix = f"{name}."
+        given = {k.removeprefix(prefix): partial(self._given, k) for k in self.given if k.startswith(prefix)}
+        return Partial(name, members | given, otherwise or Missing(name, self._given).select)
+
+    def _option(self, name: str, otherwise: Callable[[], Lazy]) -> Callable[[], Lazy]:
+        """A setting that specs reach in several ways, all of which `--set NAME` decides."""
+        return lambda: self._given(name) if name in self.given else otherwise()
+
+    def _cuda_options(self) -> Members:
+        return {
+            "cudaSupport": self._option("cudaSupport", self.machine.has_cuda),
+            "cudaCapabilities": self._option("cudaCapabilities", self.machine.capabilities),
+            "rocmSupport": self._option("rocmSupport", lambda: False),
+        }
+
+    def _top_level(self) -> Members:
+        def builder(name: str) -> Callable[[], Lazy]:
+            build: Attrs = {"__functor": curried(lambda _, arguments: PythonPackage(name, arguments))}
+            build["override"] = curried(lambda _: build)
+            return lambda: build
+
+        def recorder(name: str) -> Callable[[], Lazy]:
+            return lambda: curried(lambda arguments: Recorded(name, arguments))
+
+        def template(file: Lazy, values: Lazy) -> Lazy:
+            return Recorded("replaceVars", {"src": file, "replacements": values})
+
+        def old_template(arguments: Lazy) -> Lazy:
+            values = dict(as_attrs(arguments))
+            return template(values.pop("src", None), values)
+
+        def driver() -> Lazy:
+            link = Str.of("/run/opengl-driver", Mark.DRIVER)
+            return Reference("addDriverRunpath", lambda _, name: {"driverLink": link}[name])
+
+        def no_option(name: str) -> Lazy:
+            raise KeyError(name)
+
+        return {
+            **self.machine.python_tests(),
+            **self._cuda_options(),
+            **{name: builder(name) for name in ("buildPythonPackage", "buildPythonApplication")},
+            **{name: recorder(name) for name in ("symlinkJoin", "buildEnv")},
+            **dict.fromkeys(["stdenv", "stdenvNoCC", "gccStdenv", "clangStdenv"], self._stdenv),
+            **dict.fromkeys(["addDriverRunpath", "addOpenGLRunpath"], driver),
+            "lib": library,
+            "config": lambda: self._set(
+                "config", self._cuda_options() | {"allowUnfree": lambda: True}, no_option
+            ),
+            "callPackage": lambda: curried(self.call_package),
+            "replaceVars": lambda: curried(template),
+            "substituteAll": lambda: curried(old_template),
+            "toPythonModule": lambda: curried(lambda package: package),
+        }
+
+    def _stdenv(self) -> Lazy:
+        platform = self._set(
+            "stdenv.hostPlatform",
+            self.machine.platform() | {"canExecute": lambda: curried(lambda _: True)},
+        )
+        compiler: Members = {
+            "isGNU": lambda: self.machine.system_has("linux"),
+            "isClang": lambda: self.machine.system_has("darwin"),
+            "targetPrefix": lambda: Str.of(""),
+            "cc": lambda: self.package("stdenv.cc"),
+        }
+        members: Members = {
+            **self.machine.platform(),
+            **dict.fromkeys(["hostPlatform", "buildPlatform", "targetPlatform"], lambda: platform),
+            "cc": lambda: Reference(
+                "stdenv.cc", lambda _, name: self._set("stdenv.cc", compiler).select(name)
+            ),
+            "mkDerivation": lambda: curried(lambda arguments: Recorded("mkDerivation", arguments)),
+        }
+        return self._set("stdenv", members)
+
+    def _python_member(self, python: Reference, name: str) -> Lazy:
+        members: Members = {
+            **self.machine.python(),
+            **dict.fromkeys(["pythonOnBuildForHost", "pythonForBuild"], lambda: python),
+            "pkgs": lambda: self.package("python3Packages"),
+            "stdenv": lambda: self.package("stdenv"),
+        }
+        return self._set("python", members).select(name)
+
+    def _cuda_packages(self) -> Lazy:
+        members: Members = {
+            **self.machine.toolkit(),
+            **dict.fromkeys(
+                ["flags", "cudaFlags"], lambda: self._set("cudaPackages.flags", self.machine.flags())
+            ),
+            "backendStdenv": lambda: self.package("stdenv"),
+        }
+        return self._set("cudaPackages", members, lambda name: self.package(name, f"cudaPackages.{name}"))
+
+    def _member(self, package: Reference, name: str) -> Lazy:
+        if name == "version":
+            return self._version(package)
+        if f"{package.path}.{name}" in self.given:
+            return self._given(f"{package.path}.{name}")
+        if name in ("cudaSupport", "cudaCapabilities", "rocmSupport", "cudaPackages", "stdenv"):
+            return self.package(name)
+        if sibling := self._sibling(package):
+            return attribute(sibling, name)
+        if name == "pname":
+            return Str.of(package.attribute)
+        if name == "meta":
+            meta: Members = {
+                "available": lambda: self._is_available(package.attribute),
+                "mainProgram": lambda: Str.of(package.attribute.removeprefix("cuda_")),
+                **dict.fromkeys(["broken", "unsupported"], lambda: False),
+            }
+            return self._set(f"{package.path}.meta", meta)
+        return Missing(f"{package.path}.{name}", self._given)
+
+    def _version(self, package: Reference) -> Lazy:
+        name = f"{package.path}.version"
+        if name in self.given:
+            version = self._given(name)
+        elif sibling := self._sibling(package):
+            version = attribute(sibling, "version")
+        elif package.attribute in _TOOLKIT_VERSIONED:
+            return self.machine.toolkit_version()
+        else:
+            return Str.of("UNKNOWN", UnknownVersion(name, package, self.machine.world))
+        borrowed = BorrowedVersion(package)
+        return Str(
+            piece if isinstance(piece.meaning, UnknownVersion) else piece._replace(meaning=borrowed)
+            for piece in as_str(version).pieces
+        )
+
+    def _sibling(self, package: Reference) -> Recorded | None:
+        path = self.find_spec(package.path)
+        if path is None:
+            return None
+        if path not in self._siblings:
+            self._siblings[path] = later(lambda: self.call_spec(path))
+        value = force(self._siblings[path])
+        return value if isinstance(value, Recorded) else None
+
+    def _is_available(self, name: str) -> bool:
+        component = self.names.cuda.get(name)
+        if component and component.since:
+            return self.machine.toolkit_at_least(component.since)
+        return name != "cuda_compat"  # nixpkgs has it for Jetson boards alone
