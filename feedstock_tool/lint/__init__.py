@@ -1,0 +1,1 @@
+"""Checks recipes against the rules in `rules/`."""

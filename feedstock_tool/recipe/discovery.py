@@ -1,0 +1,75 @@
+"""Finds the feedstocks that a path stands for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedstock_tool.diagnostics import UsageError, shown
+
+RECIPE_FILES = ("meta.yaml",)
+DEFAULT_FOLDER = Path("feedstocks")
+
+
+@dataclass(frozen=True)
+class Feedstock:
+    recipe: Path
+
+    @property
+    def recipe_folder(self) -> Path:
+        return self.recipe.parent
+
+    @property
+    def root(self) -> Path:
+        """The folder above `recipe/`; a recipe that stands in a folder of another name is its own root."""
+        folder = self.recipe_folder
+        return Path(os.path.normpath(folder / "..")) if folder.absolute().name == "recipe" else folder
+
+    @property
+    def name(self) -> str:
+        return Path(os.path.abspath(self.root)).name  # noqa: PTH100 (`resolve` would follow links)
+
+
+def feedstock_at(folder: Path) -> Feedstock | None:
+    recipes = (place / name for place in (folder / "recipe", folder) for name in RECIPE_FILES)
+    return next((Feedstock(recipe) for recipe in recipes if os.path.lexists(recipe)), None)
+
+
+def feedstocks_below(folder: Path) -> Iterator[Feedstock]:
+    """Hidden folders, links to folders and installed environments are not searched."""
+    if found := feedstock_at(folder):
+        yield found
+        return
+    if (folder / "conda-meta").is_dir() or (folder / "pyvenv.cfg").is_file():
+        return
+    with os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+    for child in (folder / name for name in names):
+        yield from filter(None, [feedstock_at(child)]) if child.is_symlink() else feedstocks_below(child)
+
+
+def default_paths(paths: Sequence[Path]) -> Sequence[Path]:
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{shown(path)} does not exist", help="check the path")
+    return paths or [DEFAULT_FOLDER if DEFAULT_FOLDER.is_dir() else Path()]
+
+
+def find_feedstocks(paths: Sequence[Path]) -> list[Feedstock]:
+    found: dict[str, Feedstock] = {}
+    for path in default_paths(paths):
+        here = list(feedstocks_below(path)) if path.is_dir() else _holding(path)
+        if not here:
+            help = f"give a feedstock, a {' or '.join(RECIPE_FILES)}, or a folder that holds some"
+            raise UsageError(f"there is no recipe at {shown(path)}", help=help)
+        for feedstock in here:
+            found.setdefault(os.path.realpath(feedstock.recipe), feedstock)
+    return list(found.values())
+
+
+def _holding(file: Path) -> list[Feedstock]:
+    """A recipe file itself, or the feedstock that another file lies in."""
+    if file.name in RECIPE_FILES:
+        return [Feedstock(file)]
+    beside = feedstock_at(file.parent)
+    return [beside] if beside else []
