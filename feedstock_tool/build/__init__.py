@@ -1,0 +1,1 @@
+"""Builds jobs into a local channel."""

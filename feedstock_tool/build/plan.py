@@ -1,0 +1,36 @@
+"""Which jobs to run, in which order."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from feedstock_tool.diagnostics import UsageError, did_you_mean
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.jobs import OrderedJob, filtered, in_order, options_for, unmatched_filters
+from feedstock_tool.recipe.reader import read_recipe
+from feedstock_tool.settings import Matrix, Settings
+from feedstock_tool.upstream.index import PYPI_URL_VARIABLE, pypi_address
+
+
+def recipe_environment(settings: Settings) -> dict[str, str]:
+    return {PYPI_URL_VARIABLE: os.environ.get(PYPI_URL_VARIABLE) or pypi_address(settings)}
+
+
+def plan(
+    feedstocks: Sequence[Feedstock], filters: Matrix, ids: Collection[str], settings: Settings
+) -> list[OrderedJob]:
+    options = options_for(filters, recipe_environment(settings))
+    jobs = [job for feedstock in feedstocks for job in read_recipe(feedstock, options).checked().jobs]
+    for error in unmatched_filters(jobs, filters):
+        raise error
+    ordered = in_order(filtered(jobs, filters))
+    known = [entry.job.id for entry in ordered]
+    for id in ids:
+        if id not in known:
+            raise UsageError(
+                f"there is no job `{id}`", help=did_you_mean(id, known, "`matrix` lists the jobs")
+            )
+    if not ordered:
+        raise UsageError(
+            "there is no job to build", help="`matrix` lists the jobs; check the filters and `skip`"
+        )
+    return [entry for entry in ordered if not ids or entry.job.id in ids]

@@ -1,0 +1,70 @@
+"""`feedstock-tool matrix`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from feedstock_tool.cli.options import echo_json, matrix_options, output_format, paths_argument
+from feedstock_tool.diagnostics import counted
+from feedstock_tool.settings import Matrix
+
+if TYPE_CHECKING:
+    from feedstock_tool.recipe.jobs import OrderedJob
+
+
+@click.command(short_help="List the jobs, in build order.")
+@paths_argument
+@matrix_options
+@output_format()
+def matrix(paths: tuple[Path, ...], matrix: Matrix, output_format: str) -> None:
+    """List the jobs of feedstocks, in an order in which they can be built.
+
+    \b
+    Examples:
+      feedstock-tool matrix
+      feedstock-tool matrix feedstocks --cuda 12.9 --output-format json
+    """
+    from feedstock_tool.recipe.discovery import find_feedstocks
+    from feedstock_tool.recipe.jobs import filtered, in_order, options_for, unmatched_filters
+    from feedstock_tool.recipe.reader import read_recipe
+
+    recipes = [read_recipe(feedstock, options_for(matrix)) for feedstock in find_feedstocks(paths)]
+    problems = [problem for recipe in recipes for problem in recipe.problems]
+    for problem in problems:
+        click.echo(problem.describe() + "\n", err=True)
+    jobs = [job for recipe in recipes for job in recipe.jobs]
+    for unmatched in unmatched_filters(jobs, matrix):
+        click.echo(f"warning: {unmatched.message}; {unmatched.help}", err=True)
+    ordered = in_order(filtered(jobs, matrix))
+    if output_format == "json":
+        echo_json(list(map(_as_json, ordered)))
+    else:
+        for entry in ordered:
+            click.echo(entry.job.id + "".join(f"\n  after {name}" for name in entry.needs))
+        click.echo(counted(len(ordered), "job"), err=True)
+    if problems:
+        raise SystemExit(1)
+
+
+def _as_json(entry: "OrderedJob") -> dict[str, object]:
+    job = entry.job
+    outputs = [
+        {
+            "name": output.name,
+            "version": output.version,
+            "build_number": output.build_number,
+            "requirements": {
+                name: [r.text for r in output.required(name)] for name in ("build", "host", "run")
+            },
+        }
+        for output in job.outputs
+    ]
+    return {
+        "id": job.id,
+        "feedstock": job.feedstock.name,
+        "platform": job.platform,
+        "variant": job.variant,
+        "needs": entry.needs,
+        "outputs": outputs,
+    }

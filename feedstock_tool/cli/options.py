@@ -1,0 +1,51 @@
+"""The options that several commands share."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from feedstock_tool.settings import AXES, Matrix, checked_axis
+
+Command = Callable[..., Any]
+
+paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+
+
+def output_format(*more: str) -> Callable[[Command], Command]:
+    choices = click.Choice(["text", "json", *more])
+    return click.option(
+        "--output-format", type=choices, default="text", show_default=True, help="Of the results."
+    )
+
+
+def listed(values: Iterable[str]) -> list[str]:
+    """The values of an option that may be repeated, and may hold commas."""
+    return [item.strip() for value in values for item in value.split(",") if item.strip()]
+
+
+def matrix_options(command: Command) -> Command:
+    """Adds an option for each axis, and passes them on together as `matrix`."""
+
+    @functools.wraps(command)
+    def with_matrix(**arguments: Any) -> Any:
+        matrix = Matrix(**{axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
+        return command(matrix=matrix, **arguments)
+
+    examples = {
+        "platform": "Platforms, such as linux-64.",
+        "python": "Python versions, such as 3.12,3.13.",
+        "capabilities": "Compute capabilities, such as 8.0,9.0.",
+        "cuda": "CUDA toolkits, such as 12.9,13.0.",
+    }
+    decorated: Command = with_matrix
+    for axis, help in examples.items():
+        decorated = click.option(f"--{axis}", multiple=True, metavar="LIST", help=help)(decorated)
+    return decorated
+
+
+def echo_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2))

@@ -1,0 +1,98 @@
+"""`feedstock-tool render`."""
+
+import re
+from pathlib import Path
+
+import click
+
+from feedstock_tool.cli.options import echo_json, matrix_options, output_format, paths_argument
+from feedstock_tool.diagnostics import ToolError, UsageError
+from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
+
+
+@click.command(short_help="Convert Nix specs into feedstocks.")
+@paths_argument
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="feedstocks",
+    metavar="DIR",
+    show_default=True,
+    help="Where the feedstocks go.",
+)
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="What the spec takes from outside: true, false, (a Nix expression) or text.",
+)
+@click.option(
+    "--maintainer", "maintainers", multiple=True, metavar="HANDLE", help="A maintainer's GitHub handle."
+)
+@click.option(
+    "--layout",
+    type=click.Choice(["per-capability", "fat"]),
+    help="One package for each capability, or one for all.",
+)
+@click.option(
+    "--recipe-format", type=click.Choice(["v0"]), default="v0", expose_value=False, help="v0 is meta.yaml."
+)
+@click.option("--offline", is_flag=True, expose_value=False, help="Use no network.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file would change.")
+@matrix_options
+@output_format()
+def render(
+    paths: tuple[Path, ...],
+    output: Path,
+    assignments: tuple[str, ...],
+    maintainers: tuple[str, ...],
+    layout: str | None,
+    check: bool,
+    matrix: Matrix,
+    output_format: str,
+) -> None:
+    """Convert Nix specs into feedstocks, and write feedstocks' derived files again.
+
+    A spec that is rendered over its feedstock is merged with your edits.
+
+    \b
+    Examples:
+      feedstock-tool render specs/ --set jaxlib.version=0.7.2
+      feedstock-tool render default.nix --cuda 12.9 --capabilities 8.0,9.0
+      feedstock-tool render feedstocks/ --check
+    """
+    from feedstock_tool.convert.converter import Options
+    from feedstock_tool.convert.package import Layout
+    from feedstock_tool.render import report
+    from feedstock_tool.render.batch import render_all
+    from feedstock_tool.render.origin import Choices
+
+    options = Options(matrix, Layout(layout) if layout else None, dict(map(_assignment, assignments)))
+    choices = Choices(options, checked_maintainers(maintainers))
+    batch = render_all(paths, output, choices, load_settings(Path.cwd()))
+    entries = []
+    for result in batch.results:
+        if isinstance(result, ToolError):
+            click.echo(result.describe() + "\n", err=True)
+            entries.append(report.error_as_json(result))
+            continue
+        if not check:
+            result.write()
+        entries.append(report.as_json(result))
+        if output_format == "text":
+            click.echo(report.as_text(result, check))
+    for warning in batch.warnings:
+        click.echo(f"warning: {warning}", err=True)
+    if output_format == "json":
+        echo_json(entries)
+    if any(isinstance(r, ToolError) or r.open_items or (check and r.changes) for r in batch.results):
+        raise SystemExit(1)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not re.fullmatch(r"[A-Za-z_][\w'.-]*", name):
+        raise UsageError(f"--set {text} is not NAME=VALUE", help="write it as in --set withJax=false")
+    return name, value

@@ -1,0 +1,1 @@
+"""The files of a feedstock that follow from its recipe."""

@@ -1,0 +1,41 @@
+"""Conditions as selectors, and as tests in a shell script."""
+
+from collections.abc import Callable
+
+from feedstock_tool.convert.package import ALWAYS, Condition, Test
+from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
+
+_KEYS = {"toolkit": TOOLKIT_KEY, "capability": CAPABILITY_KEY}
+_PLATFORM_PATTERNS = {"linux64": "linux-64", "x86_64": "*-64", "unix": "[lo]*"}
+_NUMERIC = {"==": "-eq", "!=": "-ne", "<": "-lt", ">=": "-ge"}
+
+
+def selector(condition: Condition) -> str:
+    """What ends a line of meta.yaml that holds only under a condition."""
+    return "" if condition == ALWAYS else f"  # [{_joined(condition, _in_selector, ' and ', ' or ')}]"
+
+
+def shell_test(condition: Condition) -> str:
+    return f"[[ {_joined(condition, _in_shell, ' && ', ' || ')} ]]"
+
+
+def _joined(condition: Condition, spell: Callable[[Test], str], both: str, either: str) -> str:
+    clauses = (both.join(map(spell, clause)) for clause in condition)
+    return either.join(f"({text})" if both in text and len(condition) > 1 else text for text in clauses)
+
+
+def _in_selector(test: Test) -> str:
+    if test.axis == "platform":
+        return test.value if test.operator == "==" else f"not {test.value}"
+    if test.axis == "python":
+        return f"py{test.operator}{test.value.replace('.', '')}"
+    return f'{_KEYS[test.axis]} {test.operator} "{test.value}"'
+
+
+def _in_shell(test: Test) -> str:
+    if test.axis == "platform":
+        pattern = f"{test.value}-*" if test.value in ("linux", "osx", "win") else f"*-{test.value}"
+        return f'"${{target_platform:?}}" {test.operator} {_PLATFORM_PATTERNS.get(test.value, pattern)}'
+    if test.axis == "python":
+        return f'"${{PY_VER#*.}}" {_NUMERIC[test.operator]} {test.value.partition(".")[2]}'
+    return f'"${{{_KEYS[test.axis]}:?}}" {test.operator} "{test.value}"'

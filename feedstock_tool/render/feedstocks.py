@@ -1,0 +1,122 @@
+"""Works out what rendering would change in a feedstock. Nothing is written until all of it is known."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.package import Note, OpenItem
+from feedstock_tool.derive.readme import README, may_write_readme, readme
+from feedstock_tool.diagnostics import Location, ToolError, shown
+from feedstock_tool.files import write_files
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.forge_config import FORGE_CONFIG
+from feedstock_tool.recipe.markers import conflicts, open_items
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.render.files import RECIPE, package_files
+from feedstock_tool.render.merge import merged_files
+from feedstock_tool.render.origin import (
+    ORIGIN,
+    UNTOUCHED,
+    Choices,
+    origin_text,
+    stored_choices,
+    untouched_files,
+)
+from feedstock_tool.render.yaml_text import headline
+from feedstock_tool.settings import Settings
+
+_SETTLE = "do what the comment says, then delete it"
+
+
+@dataclass(frozen=True)
+class Rendering:
+    folder: Path
+    changes: Mapping[str, bytes | None]
+    jobs: tuple[Job, ...]
+    open_items: tuple[OpenItem, ...]
+    notes: tuple[Note, ...] = ()
+    spec: Path | None = None
+    used_settings: frozenset[str] = frozenset()  # the names given with `--set` that the spec read
+
+    def write(self) -> None:
+        if self.changes:
+            write_files(self.folder, self.changes)
+
+
+def from_feedstock(feedstock: Feedstock) -> Rendering:
+    """Only the derived files."""
+    left = [OpenItem(message, _SETTLE, location) for location, message in open_items(feedstock)]
+    if clashes := list(conflicts(feedstock)):
+        help = "keep the right lines, and delete the markers"
+        left += (OpenItem("an edit clashes with the newer spec", help, location) for location in clashes)
+        return Rendering(feedstock.root, {}, (), tuple(left))
+    recipe = read_recipe(feedstock, ReadOptions()).checked()
+    derived = {README: readme(recipe).encode()} if may_write_readme(feedstock) else {}
+    return Rendering(feedstock.root, _differing(feedstock.root, derived), recipe.jobs, tuple(left))
+
+
+def from_spec(
+    spec: Path, output: Path, converter: Converter, choices: Choices, settings: Settings
+) -> Rendering:
+    if name := converter.name_of(spec, choices.options):
+        choices = choices.over(stored_choices(output / name))
+    package, used = converter.convert(spec, choices.options)
+    folder = output / package.name
+    if folder.exists() and not (folder / ORIGIN).exists() and (folder.is_file() or any(folder.iterdir())):
+        message = f"{shown(folder)} exists, and was not rendered from a spec"
+        raise ToolError(message, Location(spec), "move it away, or choose another folder with -o")
+    given = {name: value for name, value in choices.options.given.items() if name in used}
+    choices = replace(choices, options=replace(choices.options, given=given))
+    base = untouched_files(folder)
+    new = package_files(package, folder, choices.maintainers or settings.maintainers, settings)
+    changes = merged_files(folder, base, new)
+    result = _after(folder, changes)
+    # The record of what was merged goes last, so that an interrupted render merges again.
+    record = {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
+    record[ORIGIN] = origin_text(spec, folder, settings.root, choices).encode()
+    in_spec = {headline(item): item for item in package.open_items}
+    left = {in_spec.get(item.message, item) for item in result.open_items}
+    return Rendering(
+        folder,
+        _differing(folder, {**changes, **result.changes, **record}),
+        result.jobs,
+        tuple(sorted(left, key=lambda item: (item.location, item.message))),
+        package.notes,
+        spec,
+        frozenset(used),
+    )
+
+
+def _after(folder: Path, changes: Mapping[str, bytes | None]) -> Rendering:
+    """The feedstock as it will be, tried out on a copy."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, folder.name)
+        if (folder / "recipe").is_dir():
+            shutil.copytree(folder / "recipe", copy / "recipe", ignore_dangling_symlinks=True)
+        own = {
+            name: (folder / name).read_bytes() for name in (FORGE_CONFIG, README) if (folder / name).is_file()
+        }
+        write_files(copy, {**own, **changes})
+
+        def moved(location: Location) -> Location:
+            return replace(location, path=folder / location.path.relative_to(copy))
+
+        try:
+            result = from_feedstock(Feedstock(copy / RECIPE))
+        except ToolError as error:
+            error.location = error.location and moved(error.location)
+            raise
+        return replace(
+            result, open_items=tuple(replace(i, location=moved(i.location)) for i in result.open_items)
+        )
+
+
+def _differing(folder: Path, contents: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
+    def current(name: str) -> bytes | None:
+        return (folder / name).read_bytes() if (folder / name).is_file() else None
+
+    return {name: content for name, content in contents.items() if content != current(name)}

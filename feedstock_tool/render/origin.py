@@ -1,0 +1,79 @@
+"""`.feedstock-tool/`: where a feedstock came from, and the converter's untouched output."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedstock_tool.convert.converter import Options
+from feedstock_tool.convert.package import Layout
+from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.files import is_within, read_text
+from feedstock_tool.nix.evaluator import read_source
+from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintainers
+
+FORMAT = 1
+ORIGIN = ".feedstock-tool/origin.json"
+UNTOUCHED = ".feedstock-tool/untouched"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said on the command line, which holds for later renders until it is said otherwise."""
+
+    options: Options
+    maintainers: tuple[str, ...] = ()
+
+    def over(self, earlier: "Choices") -> "Choices":
+        new, old = self.options, earlier.options
+        options = Options(new.matrix.over(old.matrix), new.layout or old.layout, {**old.given, **new.given})
+        return Choices(options, self.maintainers or earlier.maintainers)
+
+
+def origin_text(spec: Path, folder: Path, root: Path, choices: Choices) -> str:
+    """A spec from outside the repository at `root` is recorded by its path in nixpkgs, or by its name."""
+    in_nixpkgs = read_source(spec)[1]
+    path = (
+        Path(os.path.relpath(spec, folder)).as_posix() if is_within(spec, root) else in_nixpkgs or spec.name
+    )
+    options = choices.options
+    record = {
+        "format": FORMAT,
+        "spec": {"path": path, "sha256": hashlib.sha256(spec.read_bytes()).hexdigest()},
+        "options": {
+            **{axis: values for axis, values in vars(options.matrix).items() if values},
+            "layout": options.layout,
+            "maintainers": choices.maintainers,
+            "set": dict(sorted(options.given.items())),
+        },
+    }
+    return json.dumps(record, indent=2) + "\n"
+
+
+def stored_choices(folder: Path) -> Choices:
+    path = folder / ORIGIN
+    if not path.exists():
+        return Choices(Options())
+    text = read_text(path)
+    try:
+        record = json.loads(text)
+        if record["format"] > FORMAT:
+            raise ToolError(
+                "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
+            )
+        stored = record["options"]
+        matrix = Matrix(**{axis: checked_axis(axis, stored.get(axis, ())) for axis in AXES})
+        given = {name: str(value) for name, value in stored["set"].items()}
+        layout = Layout(stored["layout"]) if stored["layout"] else None
+        return Choices(Options(matrix, layout, given), checked_maintainers(stored["maintainers"]))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        location = Location.of_line(path, text, getattr(error, "lineno", 1))
+        raise ToolError("the feedstock's origin file is damaged", location, "restore it from git") from None
+
+
+def untouched_files(folder: Path) -> dict[str, bytes]:
+    base = folder / UNTOUCHED
+    return {
+        path.relative_to(base).as_posix(): path.read_bytes() for path in base.rglob("*") if path.is_file()
+    }

@@ -1,0 +1,74 @@
+"""conda_build_config.yaml and conda-forge.yml: the matrix of a rendered feedstock."""
+
+from feedstock_tool.convert.package import Package, Requirement, Slot, Toolchain
+from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY, toolkits
+from feedstock_tool.platforms import DEFAULT_PLATFORM
+from feedstock_tool.recipe.variants import builtin_pinning, python_variants
+from feedstock_tool.render.templating import fill
+
+_COMPILERS = ("c_compiler", "cxx_compiler", "fortran_compiler")
+_ON_LINUX, _ON_MACOS = "  # [linux]", "  # [osx]"
+
+
+def variant_file(package: Package) -> str:
+    matrix = package.matrix
+    python = python_variants(matrix.python).values
+    keys = {"python": list(python["python"]), "is_python_min": list(python["is_python_min"])}
+    if any(entry.item == Requirement("numpy") for entry in package.contents[Slot.HOST]):
+        keys["numpy"] = [_quoted(_pinned(DEFAULT_PLATFORM)["numpy"])]
+    if matrix.capabilities:
+        keys[CAPABILITY_KEY] = list(map(_quoted, matrix.capabilities))
+    zipped = []
+    is_portable = not matrix.cuda or NO_CUDA in matrix.cuda
+    if matrix.cuda or any(isinstance(entry.item, Toolchain) for entry in package.contents[Slot.BUILD]):
+        keys |= _toolchain(matrix.cuda, is_portable)
+        zipped = [key for key in keys if key.endswith("_version")] if matrix.cuda else []
+    selectors = dict.fromkeys(
+        keys.keys() - {"python", "is_python_min", "numpy", CAPABILITY_KEY, TOOLKIT_KEY}, "  # [unix]"
+    )
+    return fill(
+        "conda_build_config.yaml.j2",
+        keys=keys,
+        selectors=selectors if is_portable else {},
+        zipped=zipped,
+        zip_selector=_ON_LINUX if is_portable else "",
+    )
+
+
+def _pinned(platform: str) -> dict[str, str]:
+    return {key: values[0] for key, values in builtin_pinning(platform, False, ("3.12",)).values.items()}
+
+
+def _toolchain(cuda: tuple[str, ...], is_portable: bool) -> dict[str, list[str]]:
+    """conda-forge zips the Fortran compiler's version with the others, so a CUDA recipe gives it too."""
+    linux, macos = _pinned(DEFAULT_PLATFORM), _pinned("osx-arm64")
+    compilers = _COMPILERS if cuda else _COMPILERS[:2]
+    rows = []
+    for version in cuda or (NO_CUDA,):
+        toolkit = toolkits().get(version)
+        gcc = min(int(linux["c_compiler_version"]), toolkit.highest_gcc if toolkit else 99)
+        glibc = toolkit.glibc if toolkit else linux["c_stdlib_version"]
+        rows.append({f"{name}_version": str(gcc) for name in compilers} | {"c_stdlib_version": glibc})
+    on_linux = _ON_LINUX if is_portable else ""
+    keys = {name: [linux[name] + on_linux] for name in (*_COMPILERS[:2], "c_stdlib")}
+    keys |= {key: [_quoted(row[key]) + on_linux for row in rows] for key in rows[0]}
+    for key, values in keys.items() if is_portable else ():
+        values.append((_quoted(macos[key]) if key.endswith("_version") else macos[key]) + _ON_MACOS)
+    if cuda:
+        keys["cuda_compiler"] = [linux["cuda_compiler"]]
+        keys[TOOLKIT_KEY] = [_quoted(version) + ("" if version == NO_CUDA else on_linux) for version in cuda]
+    return keys
+
+
+def _quoted(value: str) -> str:
+    return f'"{value}"'
+
+
+def forge_config(package: Package) -> str:
+    platforms = package.matrix.platform
+    providers = {
+        platform.replace("-", "_"): "default" for platform in platforms if platform != DEFAULT_PLATFORM
+    }
+    if DEFAULT_PLATFORM not in platforms:
+        providers["linux_64"] = "None"
+    return fill("conda-forge.yml.j2", providers=providers)

@@ -1,0 +1,80 @@
+"""Text for meta.yaml that stays text through conda-build's selectors, Jinja and YAML."""
+
+import re
+import textwrap
+
+from feedstock_tool.convert.package import Hole, OpenItem, Text
+from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
+from feedstock_tool.diagnostics import OPEN_ITEM
+
+_PLAIN = re.compile(r"[\w/.$(][\w .,;:=+*/<>!?()'@%&|~$-]*(?<![ :])")
+_NOT_A_STRING = re.compile(r"(?i)true|false|yes|no|on|off|null|[\d_.:+-]+(e[+-]?\d+)?|0[xob]\w+|\.inf|\.nan")
+_JINJA = re.compile(r"\{(?=[{%#])")
+_VARIABLES = {"version": "version", "capability": CAPABILITY_KEY, "toolkit": TOOLKIT_KEY}
+
+
+def scalar(text: Text | str, pypi: str = "") -> str:
+    """`pypi` is what stands for PyPI's address."""
+    parts = (text,) if isinstance(text, str) else text
+    shape = "".join(part if isinstance(part, str) else "x" for part in parts)
+    is_plain = _PLAIN.fullmatch(shape) and ": " not in shape and not _NOT_A_STRING.fullmatch(shape)
+    code = "".join(
+        _jinja(part, pypi) if isinstance(part, Hole) else part if is_plain else _escaped(part)
+        for part in parts
+    )
+    return code if is_plain else f'"{code}"'
+
+
+def _jinja(hole: Hole, pypi: str) -> str:
+    if hole.subject == "pypi":
+        return pypi
+    replaced = "" if hole.dot == "." else f" | replace('.', '{hole.dot}')"
+    return f"{{{{ {_VARIABLES[hole.subject]}{replaced} }}}}"
+
+
+def _escaped(text: str) -> str:
+    """For double quotes. A `{` could begin Jinja, and a `#` before brackets makes them a selector."""
+
+    def escape(character: str) -> str:
+        if character in '"\\':
+            return "\\" + character
+        if character == "\n":
+            return "\\n"
+        return character if character.isprintable() and character not in "{#" else _code_point(ord(character))
+
+    return "".join(map(escape, text))
+
+
+def _code_point(number: int) -> str:
+    return f"\\x{number:02x}" if number < 0x80 else f"\\U{number:08x}"
+
+
+def block(text: Text) -> list[str]:
+    """A long text's header and lines: a literal block where every line is safe in one."""
+    whole = text[0].strip("\n") if len(text) == 1 and isinstance(text[0], str) else ""
+    lines = whole.split("\n")
+    unsafe = _JINJA.search(whole) or re.search(r"^\s*#|\]\s*$|#.*\]|\A\s", whole, re.MULTILINE)
+    if len(lines) < 2 or unsafe or not all(line.isprintable() for line in lines):
+        return [scalar((whole,) if whole else text)]
+    return ["|", *(f"  {line}".rstrip() for line in lines)]
+
+
+def comment(text: str) -> list[str]:
+    safe = (
+        _JINJA.sub("{ ", "".join(c if c.isprintable() else " " for c in text))
+        .replace("]", ")")
+        .replace("[", "(")
+    )
+    return textwrap.wrap(
+        safe, 100, initial_indent="# ", subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
+    )
+
+
+def headline(item: OpenItem) -> str:
+    """An open item's first line, which is never wrapped, since `lint` reports it."""
+    return " ".join(line.removeprefix("# ") for line in comment(item.message))
+
+
+def open_item(item: OpenItem) -> list[str]:
+    place = f"{item.location.path.name}, line {item.location.line}"
+    return [f"# {OPEN_ITEM} {headline(item)}", *comment(f"{item.help[:1].upper()}{item.help[1:]} ({place}).")]

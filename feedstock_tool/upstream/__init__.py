@@ -1,0 +1,1 @@
+"""The world outside: the package index and conda channels."""

@@ -1,0 +1,56 @@
+"""conda channels: asking them, and installing programs from them."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+from filelock import FileLock
+from rattler.exceptions import GatewayError, InstallerError, InvalidChannelError, SolverError
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.upstream.cache import cache_folder
+
+_UNREACHABLE = "check the network, and the channels' names"
+
+
+def native_platform() -> str:
+    return str(rattler.Subdir.current())
+
+
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(cache_dir=cache_folder("repodata"))
+
+
+def has_package(channels: Sequence[str], name: str) -> bool:
+    query = _gateway().query(channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False)
+    try:
+        return any(asyncio.run(query))
+    except (GatewayError, InvalidChannelError) as error:
+        raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
+
+
+def install(channels: Sequence[str], specs: Sequence[str], prefix: Path) -> None:
+    async def run() -> None:
+        machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+        records = await rattler.solve(channels, specs, gateway=_gateway(), virtual_packages=machine)
+        await rattler.install(records, prefix, cache_dir=cache_folder("packages"), show_progress=False)
+
+    try:
+        asyncio.run(run())
+    except (GatewayError, InstallerError, InvalidChannelError, SolverError) as error:
+        raise ToolError(f"cannot install {', '.join(specs)}: {error}", help=_UNREACHABLE) from None
+
+
+def tool_environment(*specs: str) -> Path:
+    """An environment with these packages from conda-forge, made once and kept in the cache."""
+    prefix = cache_folder("tools") / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
+    finished = prefix / ".finished"
+    with FileLock(prefix.with_suffix(".lock")):
+        if not finished.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            install(["conda-forge"], specs, prefix)
+            finished.touch()
+    return prefix
