@@ -1,0 +1,33 @@
+# The build matrix. This file works alone, and over conda-forge's pinning.
+python:
+  - 3.12.* *_cpython
+  - 3.13.* *_cp313
+is_python_min:
+  - true
+  - false
+c_compiler:
+  - gcc
+cxx_compiler:
+  - gxx
+c_stdlib:
+  - sysroot
+c_compiler_version:
+  - "15"
+cxx_compiler_version:
+  - "15"
+fortran_compiler_version:
+  - "15"
+c_stdlib_version:
+  - "2.28"
+cuda_compiler:
+  - cuda-nvcc
+cuda_compiler_version:
+  - "13.2"
+zip_keys:
+  - - python
+    - is_python_min
+  - - c_compiler_version
+    - cxx_compiler_version
+    - fortran_compiler_version
+    - c_stdlib_version
+    - cuda_compiler_version

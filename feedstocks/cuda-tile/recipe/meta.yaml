@@ -1,0 +1,62 @@
+{% set version = "1.7.0" %}
+{% set build = 0 %}
+
+package:
+  name: cuda-tile
+  version: {{ version }}
+
+source:
+  - git_url: https://github.com/NVIDIA/cutile-python.git
+    git_rev: v{{ version }}
+    # TODO(feedstock-tool): the patch xla_ffi-include-python-first.patch is not beside the spec
+    # Put it there and render again, or add it to recipe/ and list it under `patches` (cuda-tile.nix,
+    # line 68).
+  - git_url: https://github.com/openxla/xla.git
+    git_rev: b6f37ab7767f428fd6f993de5e211643d47d4deb
+    folder: _sources/xla
+
+build:
+  number: {{ build }}
+  string: cuda{{ cuda_compiler_version | replace('.', '') }}_py{{ CONDA_PY }}h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
+  # Skipped: conda-forge has CUDA for Linux on x86_64 and aarch64.
+  skip: true  # [not linux or ppc64le]
+  missing_dso_whitelist:
+    - "*/libcuda.so.1"
+
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - {{ compiler('cxx') }}
+    - {{ compiler('cuda') }}
+    - {{ stdlib('c') }}
+    - cmake
+    - make
+  host:
+    - python
+    - pip
+    - cuda-version {{ cuda_compiler_version }}
+    - cuda-cudart-dev
+    - cuda-nvvm-impl
+    - dlpack
+    - setuptools
+  run:
+    - python
+    - cuda-tileiras
+    - typing_extensions
+
+test:
+  imports:
+    - cuda.tile
+  commands:
+    - pip check
+  requires:
+    - pip
+
+about:
+  home: https://docs.nvidia.com/cuda/cutile-python/
+  summary: Programming model for writing parallel kernels for NVIDIA GPUs
+  license: Apache-2.0
+  dev_url: https://github.com/NVIDIA/cutile-python
+
+extra:
+  recipe-maintainers:

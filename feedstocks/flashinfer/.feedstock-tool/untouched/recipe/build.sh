@@ -1,0 +1,10 @@
+#!/bin/bash
+set -exo pipefail
+
+rm -rf 3rdparty/cutlass
+ln -s "${SRC_DIR}/_sources/cutlass" 3rdparty/cutlass
+
+export FLASHINFER_ENABLE_AOT=1
+export TORCH_NVCC_FLAGS="--maxrregcount=64"
+
+"${PYTHON}" -m pip install . -vv --no-deps --no-build-isolation
