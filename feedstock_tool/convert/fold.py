@@ -102,7 +102,11 @@ class _Fold:
     def _settle_toolkits(self) -> bool:
         """Takes out the toolkits that make no sense, and says whether the recipe needs the variant key."""
         elsewhere = ~self.space.where("platform", CUDA_PLATFORMS)
-        needs_cuda = self.cells_where("runs_on_cuda")
+        # A spec that reads the capabilities without asking whether there is CUDA takes it for granted.
+        assumes_cuda = _union(
+            c for c, reading in self.readings if reading.reads_capabilities and c & ~self.cpu
+        )
+        needs_cuda = self.cells_where("runs_on_cuda") | assumes_cuda
         on_cpu = self.built() & self.cpu & ~needs_cuda & _union(cells for cells, _ in self.readings)
         if on_cpu:
             self.cells &= ~(elsewhere & ~self.cpu)

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from feedstock_tool.lint.rule import Rule, example_files
+from feedstock_tool.lint.rules import all_rules
 
 
 def rule_page(rule: Rule) -> str:
@@ -30,3 +31,7 @@ def reference(rules: Sequence[Rule]) -> str:
     )
     head = ["# Rules", "", introduction, "", "| Rule | Severity | Finds |", "|---|---|---|", *rows, ""]
     return "\n".join([*head, *map(rule_page, rules)])
+
+
+if __name__ == "__main__":
+    print(reference(all_rules()), end="")

@@ -101,6 +101,9 @@ class _Metering(NodeTransformer):
 class _Environment(SandboxedEnvironment):
     intercepted_binops = frozenset(["+", "*", "**", "%"])
 
+    def unsafe_undefined(self, obj: Any, attribute: str) -> jinja2.Undefined:
+        raise jinja2.exceptions.SecurityError(f"the attribute `{attribute}` is unsafe")
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         check_arguments(operator, left, [right])
         return _current.get().meter.value(self.binop_table[operator](left, right))

@@ -8,9 +8,7 @@ package:
 source:
   - git_url: https://github.com/NVIDIA/cutile-python.git
     git_rev: v{{ version }}
-    # TODO(feedstock-tool): the patch xla_ffi-include-python-first.patch is not beside the spec
-    # Put it there and render again, or add it to recipe/ and list it under `patches` (cuda-tile.nix,
-    # line 68).
+    # nixpkgs' one patch silences a warning. That is fatal only with -Werror, which build.sh turns off.
   - git_url: https://github.com/openxla/xla.git
     git_rev: b6f37ab7767f428fd6f993de5e211643d47d4deb
     folder: _sources/xla
@@ -37,12 +35,17 @@ requirements:
     - cuda-version {{ cuda_compiler_version }}
     - cuda-cudart-dev
     - cuda-nvvm-impl
+    - cuda-driver-dev
     - dlpack
     - setuptools
   run:
     - python
+    - cuda-version >=13.2,<13.5
     - cuda-tileiras
     - typing_extensions
+  run_constrained:
+    # conda-forge's name for the same files.
+    - cutile-python <0a0
 
 test:
   imports:
@@ -56,6 +59,7 @@ about:
   home: https://docs.nvidia.com/cuda/cutile-python/
   summary: Programming model for writing parallel kernels for NVIDIA GPUs
   license: Apache-2.0
+  license_file: LICENSES/
   dev_url: https://github.com/NVIDIA/cutile-python
 
 extra:

@@ -1,5 +1,6 @@
 {% set version = "0.7.1" %}
 {% set build = 0 %}
+{% set capability = cuda_arch | replace("a", "") | replace("f", "") %}
 
 package:
   name: flashinfer-jit-cache
@@ -8,16 +9,14 @@ package:
 source:
   git_url: https://github.com/flashinfer-ai/flashinfer.git
   git_rev: v{{ version }}
-  # TODO(feedstock-tool): the patch fp4-kv-dequantization-sm8x-guard.patch is not beside the spec
-  # Put it there and render again, or add it to recipe/ and list it under `patches`
-  # (flashinfer-jit-cache.nix, line 43).
 
 build:
   # Ranked by capability, so that a card gets the closest build that runs on it.
-  number: {{ build + 100 * (cuda_arch | replace(".", "") | int) }}
+  number: {{ build + 100 * (capability | replace(".", "") | int) }}
   string: cuda{{ cuda_compiler_version | replace('.', '') }}_sm{{ cuda_arch | replace('.', '') }}_py{{ CONDA_PY }}h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
   # Skipped: conda-forge has CUDA for Linux on x86_64 and aarch64.
-  skip: true  # [not linux or ppc64le]
+  # Skipped: one module needs capability 8.0, and we lack nixpkgs' patch that leaves it out below that.
+  skip: true  # [not linux or ppc64le or cuda_arch == "7.5"]
   script_env:
     - FLASHINFER_JIT_CACHE_PROVIDER_ARCHS={{ cuda_arch }}
     - CUDA_CAPABILITY={{ cuda_arch }}
@@ -37,7 +36,7 @@ requirements:
     - python
     - pip
     - cuda-version {{ cuda_compiler_version }}
-    - apache-tvm-ffi
+    - apache-tvm-ffi >=0.1.11,<0.2
     - cuda-cccl
     - cuda-cudart-dev
     - cuda-nvrtc-dev
@@ -58,7 +57,12 @@ requirements:
   run:
     - python
     - flashinfer-python =={{ version }}
-    - cuda-arch >={{ cuda_arch }},<{{ cuda_arch | int + 1 }}
+    # FlashInfer compiles 9.0 as 9.0a and 10.x as 10.xa, which run on those cards alone.
+    {% if capability | int in (9, 10) %}
+    - cuda-arch {{ capability }}.*
+    {% else %}
+    - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+    {% endif %}
 
 test:
   imports:
@@ -68,6 +72,7 @@ about:
   home: https://github.com/flashinfer-ai/flashinfer/tree/main/flashinfer-jit-cache
   summary: Pre-compiled JIT cache for FlashInfer
   license: Apache-2.0
+  license_file: LICENSE
   dev_url: https://github.com/flashinfer-ai/flashinfer
 
 extra:

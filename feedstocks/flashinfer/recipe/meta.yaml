@@ -1,5 +1,6 @@
 {% set version = "0.2.5" %}
 {% set build = 0 %}
+{% set capability = cuda_arch | replace("a", "") | replace("f", "") %}
 
 package:
   name: flashinfer
@@ -14,13 +15,15 @@ source:
 
 build:
   # Ranked by capability, so that a card gets the closest build that runs on it.
-  number: {{ build + 100 * (cuda_arch | replace(".", "") | int) }}
+  number: {{ build + 100 * (capability | replace(".", "") | int) }}
   string: cuda{{ cuda_compiler_version | replace('.', '') }}_sm{{ cuda_arch | replace('.', '') }}_py{{ CONDA_PY }}h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
   # Skipped: conda-forge has CUDA for Linux on x86_64 and aarch64.
   skip: true  # [not linux or ppc64le]
   script_env:
     - TORCH_CUDA_ARCH_LIST={{ cuda_arch }}
     - CUDAARCHS={{ cuda_arch | replace('.', '') }}
+    # Left on, this puts sm_90a code into every package.
+    - FLASHINFER_ENABLE_SM90={{ 1 if capability | int == 9 else 0 }}
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
@@ -40,18 +43,29 @@ requirements:
     - cuda-cudart-dev
     - libcublas-dev
     - libcurand-dev
+    # pytorch's CUDA headers include these two.
+    - libcusolver-dev
+    - libcusparse-dev
     - numpy
     - pytorch
     - pytorch * cuda*
     - setuptools
   run:
     - python
+    # Kernels that were not compiled ahead of time are compiled on first use.
+    - cuda-nvcc
+    - ninja
     - numpy
     - pytorch
     - pytorch * cuda*
-    - cuda-arch >={{ cuda_arch }},<{{ cuda_arch | int + 1 }}
+    - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+  run_constrained:
+    # The later name of this project, which owns the same module.
+    - flashinfer-python <0a0
 
 test:
+  imports:
+    - flashinfer
   commands:
     - pip check
   requires:
@@ -67,6 +81,7 @@ about:
     and inference, and delivers state-of-the-art performance across diverse
     scenarios.
   license: Apache-2.0
+  license_file: LICENSE
   dev_url: https://github.com/flashinfer-ai/flashinfer
 
 extra:

@@ -34,14 +34,29 @@ requirements:
     - python
     - cuda-version >=12,<13
     - __glibc >=2.27
-    - cuda-nvcc-tools
-    - jax-cuda12-pjrt
-    - libcudnn >=9.1
+    - jax-cuda12-pjrt =={{ version }}
+    # conda-forge's CUDA build of jaxlib holds this package's files already.
+    - jaxlib =={{ version }} cpu*
+    # What the plugin loads, with the bounds of the wheel's `with-cuda` extra.
+    - cuda-cudart >=12.1.105
+    - cuda-cupti >=12.1.105
+    - cuda-nvcc-tools >=12.6.85
+    - cuda-nvrtc >=12.1.55
+    - libcublas >=12.1.3.1
+    - libcudnn >=9.8,<10
+    - libcufft >=11.0.2.54
+    - libcusolver >=11.4.5.107
+    - libcusparse >=12.1.0.106
+    - libnvjitlink >=12.1.105
+    - libnvshmem3 >=3.2.5
+    - nccl >=2.18.1
 
 test:
   imports:
-    - jax_cuda12_plugin
+    - jax_cuda12_plugin._versions
   commands:
+    # This loads cuDNN, and needs no GPU.
+    - python -c "from jax_cuda12_plugin import _versions as v; n = v.cudnn_get_version(); print('cuDNN', n); assert n >= 90800"
     - pip check
   requires:
     - pip
@@ -50,6 +65,8 @@ about:
   home: https://github.com/jax-ml/jax/tree/main/jax_plugins/cuda
   summary: JAX Plugin for CUDA12
   license: Apache-2.0
+  # The wheels hold none, so it is in this folder.
+  license_file: LICENSE
 
 extra:
   recipe-maintainers:

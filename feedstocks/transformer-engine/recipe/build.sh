@@ -26,6 +26,11 @@ export MPI_HOME=""
 export NVTE_ENABLE_NVSHMEM="0"
 export NVSHMEM_HOME=""
 
+# Without this later upstream commit, CMake fails when the only target is 10.0 or newer.
+if ((${NVTE_CUDA_ARCHS//[af]/} >= 100)); then
+  git cherry-pick --no-commit fca261ecd09c318d22e7eeebda79632eed8cb9e4
+fi
+
 replace_or_fail "pybind11[global]" "pybind11" pyproject.toml
 replace_or_fail '"pip", "torch>=2.1", "jax>=0.5.0", "flax>=0.7.1"' "" pyproject.toml
 

@@ -1,5 +1,6 @@
 {% set version = "2.14" %}
 {% set build = 0 %}
+{% set capability = cuda_arch | replace("a", "") | replace("f", "") %}
 
 package:
   name: transformer-engine
@@ -8,15 +9,14 @@ package:
 source:
   git_url: https://github.com/NVIDIA/TransformerEngine.git
   git_rev: v{{ version }}
-  # TODO(feedstock-tool): the patch https://github.com/NVIDIA/TransformerEngine/commit/fca261ecd09c318d22e7eeebda79632eed8cb9e4.patch has to be downloaded
-  # Save it in recipe/, and list it under `patches` (transformer-engine.nix, line 106).
 
 build:
   # Ranked by capability, so that a card gets the closest build that runs on it.
-  number: {{ build + 100 * (cuda_arch | replace(".", "") | int) }}
+  number: {{ build + 100 * (capability | replace(".", "") | int) }}
   string: cuda{{ cuda_compiler_version | replace('.', '') }}_sm{{ cuda_arch | replace('.', '') }}_py{{ CONDA_PY }}h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
   # Skipped: conda-forge has CUDA for Linux on x86_64 and aarch64.
-  skip: true  # [not linux or ppc64le]
+  # Skipped: 10.3 and 12.1 don't compile; the builds for 10.0 and 12.0 cover those cards.
+  skip: true  # [not linux or ppc64le or cuda_arch in ("10.3", "12.1")]
   script_env:
     - NVTE_CUDA_ARCHS={{ cuda_arch | replace('.', '') }}
     - CUDAARCHS={{ cuda_arch | replace('.', '') }}
@@ -31,6 +31,7 @@ requirements:
     - {{ compiler('cuda') }}
     - {{ stdlib('c') }}
     - cmake
+    - git
     - ninja
   host:
     - python
@@ -71,7 +72,7 @@ requirements:
     - pydantic
     - pytorch
     - pytorch * cuda*
-    - cuda-arch >={{ cuda_arch }},<{{ cuda_arch | int + 1 }}
+    - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   imports:
@@ -87,6 +88,7 @@ about:
   home: https://github.com/NVIDIA/TransformerEngine
   summary: Library for accelerating Transformer models on NVIDIA GPUs
   license: Apache-2.0
+  license_file: LICENSE
   dev_url: https://github.com/NVIDIA/TransformerEngine
 
 extra:

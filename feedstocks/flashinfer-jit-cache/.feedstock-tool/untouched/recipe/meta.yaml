@@ -1,5 +1,6 @@
 {% set version = "0.7.1" %}
 {% set build = 0 %}
+{% set capability = cuda_arch | replace("a", "") | replace("f", "") %}
 
 package:
   name: flashinfer-jit-cache
@@ -14,7 +15,7 @@ source:
 
 build:
   # Ranked by capability, so that a card gets the closest build that runs on it.
-  number: {{ build + 100 * (cuda_arch | replace(".", "") | int) }}
+  number: {{ build + 100 * (capability | replace(".", "") | int) }}
   string: cuda{{ cuda_compiler_version | replace('.', '') }}_sm{{ cuda_arch | replace('.', '') }}_py{{ CONDA_PY }}h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
   # Skipped: conda-forge has CUDA for Linux on x86_64 and aarch64.
   skip: true  # [not linux or ppc64le]
@@ -58,7 +59,7 @@ requirements:
   run:
     - python
     - flashinfer-python =={{ version }}
-    - cuda-arch >={{ cuda_arch }},<{{ cuda_arch | int + 1 }}
+    - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   imports:
