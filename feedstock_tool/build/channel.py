@@ -1,6 +1,5 @@
 """The local channel that builds go into."""
 
-import asyncio
 import io
 import json
 import shutil
@@ -12,6 +11,7 @@ from filelock import FileLock
 from rattler.index import index_fs
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities
+from feedstock_tool.upstream.channels import complete
 
 
 class LocalChannel:
@@ -38,7 +38,7 @@ class LocalChannel:
                 target.parent.mkdir(exist_ok=True)
                 shutil.copyfile(package, partial := target.with_name(f".{target.name}.partial"))
                 added.append(partial.replace(target))
-            asyncio.run(index_fs(self.folder, write_shards=False, force=True))
+            complete(index_fs(self.folder, write_shards=False, force=True))
         return added
 
 

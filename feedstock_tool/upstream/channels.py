@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import shutil
-from collections.abc import Sequence
+import time
+from collections.abc import Coroutine, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import rattler
 from filelock import FileLock
@@ -13,7 +15,16 @@ from rattler.exceptions import GatewayError, InstallerError, InvalidChannelError
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.cache import cache_folder
 
+_Result = TypeVar("_Result")
 _UNREACHABLE = "check the network, and the channels' names"
+
+
+def complete(operation: Coroutine[Any, Any, _Result]) -> _Result:
+    """Runs one of rattler's operations. Its threads need a moment after that, or Python crashes on exit."""
+    try:
+        return asyncio.run(operation)
+    finally:
+        time.sleep(0.05)
 
 
 def native_platform() -> str:
@@ -27,7 +38,7 @@ def _gateway() -> rattler.Gateway:
 def has_package(channels: Sequence[str], name: str) -> bool:
     query = _gateway().query(channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False)
     try:
-        return any(asyncio.run(query))
+        return any(complete(query))
     except (GatewayError, InvalidChannelError) as error:
         raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
 
@@ -39,7 +50,7 @@ def install(channels: Sequence[str], specs: Sequence[str], prefix: Path) -> None
         await rattler.install(records, prefix, cache_dir=cache_folder("packages"), show_progress=False)
 
     try:
-        asyncio.run(run())
+        complete(run())
     except (GatewayError, InstallerError, InvalidChannelError, SolverError) as error:
         raise ToolError(f"cannot install {', '.join(specs)}: {error}", help=_UNREACHABLE) from None
 

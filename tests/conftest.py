@@ -1,0 +1,62 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from feedstock_tool.cli import cli
+from feedstock_tool.upstream.channels import tool_environment
+from tests.support import SHARED
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty repository as the current folder."""
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def tool(here):
+    """Runs the command line. An exception that escapes it fails the test."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+        return Outcome(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def specs() -> Path:
+    if not (SHARED / "specs").is_dir():
+        pytest.skip("the five nixpkgs specs are not beside the checkout")
+    return SHARED / "specs"
+
+
+@pytest.fixture(scope="session")
+def programs() -> Path:
+    return tool_environment("nix", "shellcheck", "cuda-cuobjdump 12.9.*") / "bin"
+
+
+@pytest.fixture(scope="session")
+def conda_build() -> Path:
+    return tool_environment("conda-build >=25") / "bin"
+
+
+@pytest.fixture(scope="session")
+def conda_smithy() -> Path:
+    return tool_environment("conda-smithy") / "bin"

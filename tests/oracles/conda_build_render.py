@@ -1,0 +1,49 @@
+"""Prints what conda-build renders, without solving, as one line of JSON for each recipe.
+
+Run it with conda-build's Python: PLATFORM PINNING RECIPE..., where PINNING is a file or empty.
+"""
+
+import contextlib
+import json
+import sys
+import tempfile
+
+from conda_build import api
+
+
+def describe(metadata):
+    requirements = metadata.meta.get("requirements", {})
+    return {
+        "name": metadata.name(),
+        "version": metadata.version(),
+        "build_number": metadata.build_number(),
+        "file": metadata.dist(),
+        "variant": {key: metadata.config.variant[key] for key in metadata.get_used_vars()},
+        "requirements": {section: requirements.get(section) or [] for section in ("build", "host", "run")},
+    }
+
+
+def render(recipe, platform, pinning):
+    system, _, arch = platform.partition("-")
+    with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
+        rendered = api.render(
+            recipe,
+            platform=system,
+            arch=arch,
+            croot=scratch,
+            exclusive_config_files=[pinning] if pinning else [],
+            finalize=False,
+            bypass_env_check=True,
+            no_download_source=True,
+            verbose=False,
+        )
+        return [describe(metadata) for metadata, _, _ in rendered if not metadata.skip()]
+
+
+if __name__ == "__main__":
+    platform, pinning, *recipes = sys.argv[1:]
+    for recipe in recipes:
+        try:
+            print(json.dumps(render(recipe, platform, pinning)), flush=True)
+        except (Exception, SystemExit) as error:
+            print(json.dumps({"error": str(error)}), flush=True)
