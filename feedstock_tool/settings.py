@@ -115,9 +115,13 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
 
 
 def _texts(key: str, value: object) -> tuple[str, ...]:
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+    if (
+        not isinstance(value, list)
+        or not (value or key == "maintainers")
+        or not all(isinstance(item, str) for item in value)
+    ):
         raise UsageError(
-            f"`{key}` must be a list of strings", help=f'write {key} = ["…"], quoting numbers too'
+            f"`{key}` must be a list of one or more strings", help=f'write {key} = ["…"], quoting numbers too'
         )
     return tuple(value)
 

@@ -24,7 +24,7 @@ def output_format(*more: str) -> Callable[[Command], Command]:
 
 def listed(values: Iterable[str]) -> list[str]:
     """The values of an option that may be repeated, and may hold commas."""
-    return [item.strip() for value in values for item in value.split(",") if item.strip()]
+    return [item.strip() for value in values for item in value.removesuffix(",").split(",")]
 
 
 def matrix_options(command: Command) -> Command:

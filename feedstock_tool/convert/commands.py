@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from feedstock_tool.convert.package import Hole, Requirement, Slot
-from feedstock_tool.convert.paths import is_driver
+from feedstock_tool.convert.package import Hole, Requirement
+from feedstock_tool.convert.paths import PathUse, is_driver
 from feedstock_tool.convert.requirements import require, require_packages_in
-from feedstock_tool.convert.standins.values import Fetched, Mark, Recorded, Reference
+from feedstock_tool.convert.standins.values import Fetched, Mark, Reference
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder
 from feedstock_tool.shell.parser import Command, Span, Word
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 _BUILD_FILE = re.compile(
     r"(^|/)(setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile|meson\.build)$|\.cmake$"
 )
-_SYSTEM_PATH = re.compile(r"(?<![\w}.])/(usr|opt|etc|bin|sbin|lib|lib64)/")
-_SHARED_FOLDER = re.compile(r"\$\{?out\}?(/(bin|lib|include|share|etc|lib/python/site-packages))?/?\*?")
+_STORE_PATH = re.compile(r"(/nix/store/|\$\{?out\b)[\w./}+-]*")
+# A path on the user's system, or a template's blank.
+_MUST_BE_REPLACED = re.compile(r"(?<![\w}.])/(usr|opt|etc|bin|sbin|lib|lib64)\b|@\w+@")
 _ALWAYS_DROPPED = {
     **dict.fromkeys(
         ["patchShebangs", "wrapPythonPrograms", "wrapPythonProgramsIn"], "conda mends scripts itself"
@@ -88,7 +89,7 @@ def _program_by_path(fragment: "Fragment", command: Command) -> str:
     """`${package}/bin/tool` is on PATH once its package is a requirement."""
     package = next(m.value for m in fragment.meanings_in(command.words[0]) if isinstance(m.value, Reference))
     if "/bin/" not in command.name or package.path == "stdenv.cc":
-        return fragment.render(command, paths_allowed=True, inside=command)
+        return fragment.render(command, PathUse.BUILD, inside=command)
     if package.path == "python":
         return _renamed(fragment, command, fragment.paths.python)
     require(fragment.reader, fragment.paths.tools, package, fragment.location(command))
@@ -116,9 +117,11 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
         or any(not (w.literal or "").startswith("--replace") for w in options[::3])
     ):
         raise Unknowable("this form of source edit has no translation", help="write it with `sed`")
+    in_build_file = all(_BUILD_FILE.search(file.literal or "") for file in files)
+    use = PathUse.BUILD if in_build_file else PathUse.RUN
     calls = []
     for flag, old, new in zip(options[::3], options[1::3], options[2::3], strict=True):
-        if _is_nix_only(fragment, files, old, new):
+        if _is_nix_only(fragment, old, new, in_build_file):
             _drop(
                 fragment,
                 new,
@@ -128,36 +131,28 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
             continue
         helper = "replace_or_fail" if flag.literal == "--replace-fail" else "replace_if_found"
         fragment.paths.use_helper(helper)
-        arguments = [fragment.render(word, paths_allowed=True) for word in (old, new, *files)]
+        arguments = [fragment.render(word, use) for word in (old, new, *files)]
         calls.append((" \\\n  " if len(" ".join(arguments)) > 80 else " ").join([helper, *arguments]))
     if len(calls) > 1 and not command.holds(fragment.statement):
         return "{ " + " && ".join(calls) + "; }"
     return "\n".join(calls) or None
 
 
-def _is_nix_only(fragment: "Fragment", files: list[Word], old: Word, new: Word) -> bool:
+def _is_nix_only(fragment: "Fragment", old: Word, new: Word, in_build_file: bool) -> bool:
     """Whether an edit only turns a bare name or a search into a path. conda's loader and PATH find those."""
-    found = [m.value for m in fragment.meanings_in(new) if not isinstance(m.value, Hole)]
-    packages = [
-        value for value in found if isinstance(value, Reference | Recorded) and not isinstance(value, Fetched)
-    ]
-    if any(map(is_driver, found)):
+    paths = [meaning for meaning in fragment.meanings_in(new) if not isinstance(meaning.value, Hole)]
+    if any(is_driver(path.value) for path in paths):
         return True
-    if not packages and not fragment.names_own_output(new):
+    if in_build_file or any(isinstance(path.value, Fetched | Placeholder) for path in paths):
         return False
-    if all(_BUILD_FILE.search(file.literal or "") for file in files):
-        return False
-    if _SYSTEM_PATH.search(fragment.script[old]):  # left alone, it would name the user's system
-        for package in packages:
-            for slot in (fragment.paths.libraries, Slot.RUN):
-                require(fragment.reader, slot, package, fragment.location(new))
-        return False
-    return not any(isinstance(value, Placeholder) for value in found)
+    before, after = fragment.script[old], _STORE_PATH.sub("", fragment.script[new])
+    adds_words = not set(re.findall(r"\w+", after)) <= set(re.findall(r"\w+", before))
+    return after != fragment.script[new] and not adds_words and not _MUST_BE_REPLACED.search(before)
 
 
 def _sed(fragment: "Fragment", command: Command) -> str:
     edits_build = _BUILD_FILE.search(command.words[-1].literal or "") is not None
-    return fragment.render(command, paths_allowed=edits_build, inside=command)
+    return fragment.render(command, PathUse.BUILD if edits_build else None, inside=command)
 
 
 def _patchelf(fragment: "Fragment", command: Command) -> str | None:
@@ -217,27 +212,17 @@ def _link_or_copy(fragment: "Fragment", command: Command) -> str | None:
 def _remove_folder(fragment: "Fragment", command: Command) -> str | None:
     plain = not any(fragment.script[word].startswith("-") for word in command.words[1:])
     if plain and _trees(fragment, Span(command.end, len(fragment.script.text))):
-        return _remove(fragment, command) and _renamed(fragment, command, "rm -rf")
-    return _unchanged(fragment, command)
-
-
-def _remove(fragment: "Fragment", command: Command) -> str:
-    operands = command.words[1:-1] if command.name == "mv" else command.words[1:]
-    if any(_SHARED_FOLDER.fullmatch(re.sub("['\"]", "", fragment.script[word])) for word in operands):
-        message = f"`{command.name}` acts on a whole folder that, in conda, holds other packages' files too"
-        raise Unknowable(message, help="name this package's own files")
+        return _renamed(fragment, command, "rm -rf")
     return _unchanged(fragment, command)
 
 
 _HANDLERS: dict[str, Callable[["Fragment", Command], str | None]] = {
     "cp": _link_or_copy,
     "ln": _link_or_copy,
-    "mv": _remove,
     "patchelf": _patchelf,
     "pyproject-build": _build_wheel,
     "python": _python,
     "python3": _python,
-    "rm": _remove,
     "rmdir": _remove_folder,
     "sed": _sed,
     "substituteInPlace": _substitute_in_place,

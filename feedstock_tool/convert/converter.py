@@ -27,6 +27,8 @@ from feedstock_tool.settings import DEFAULT_MATRIX, Matrix, checked_axis
 
 # Selectors are worked out for these too, so that they stay right when the matrix is widened.
 _PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+# Evaluated too, to see what carries a capability even where the spec leaves out all that were asked for.
+_PROBES = ("8.0", "9.0")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,17 @@ class Converter:
         """The package, and the names in `options.given` that it depends on."""
         name = self.name_of(spec, options) or ""
         matrix, notes = narrowed(options.matrix, self._defaults, self._policy.for_package(name))
-        space = _space(matrix, options.layout)
         used: set[str] = set()
+        if options.layout is Layout.FAT:  # first find which capabilities the spec keeps
+            separate = self._folded(spec, replace(options, layout=Layout.PER_CAPABILITY), matrix, used)
+            matrix = replace(matrix, capabilities=separate.matrix.capabilities or matrix.capabilities)
+        package = with_toolkit_range(
+            self._folded(spec, options, matrix, used), self._policy.for_package(name)
+        )
+        return replace(package, notes=(*notes, *package.notes)), used
+
+    def _folded(self, spec: Path, options: Options, matrix: Matrix, used: set[str]) -> Package:
+        space = _space(matrix, options.layout)
 
         def evaluate(world: World) -> Reading | Unbuilt:
             nixpkgs = self._nixpkgs(spec, world, options, matrix)
@@ -87,9 +98,7 @@ class Converter:
         except LimitExceeded as error:
             error.location = error.location or Location(spec)
             raise
-        package = fold(space, settle_versions(outcomes, self._names), matrix, options.layout, Location(spec))
-        package = with_toolkit_range(package, self._policy.for_package(name))
-        return replace(package, notes=(*notes, *package.notes)), used
+        return fold(space, settle_versions(outcomes, self._names), matrix, options.layout, Location(spec))
 
     def _nixpkgs(self, spec: Path, world: World, options: Options, matrix: Matrix) -> Nixpkgs:
         if spec not in self._evaluators:
@@ -109,7 +118,9 @@ def _space(matrix: Matrix, layout: Layout | None) -> Space:
             "python": checked_axis("python", {*_PYTHONS, *matrix.python}),
             "platform": (*NIX_SYSTEMS, "win-64"),
             "toolkit": (NO_CUDA, *(toolkit for toolkit in matrix.cuda if toolkit != NO_CUDA)),
-            "capability": matrix.capabilities[:1] if layout is Layout.FAT else matrix.capabilities,
+            "capability": matrix.capabilities[:1]
+            if layout is Layout.FAT
+            else tuple(dict.fromkeys([*matrix.capabilities, *_PROBES])),
         }
     )
 

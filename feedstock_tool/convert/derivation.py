@@ -11,10 +11,11 @@ from feedstock_tool.convert.package import Slot, Toolchain
 from feedstock_tool.convert.phases import read_build
 from feedstock_tool.convert.reading import Reader, Reading
 from feedstock_tool.convert.requirements import complete_requirements, read_requirements
-from feedstock_tool.convert.sources import is_wheel, read_patches, read_source
+from feedstock_tool.convert.sources import read_patches, read_source
 from feedstock_tool.convert.standins.machine import Machine
 from feedstock_tool.convert.standins.nixpkgs import Nixpkgs
 from feedstock_tool.convert.standins.values import PythonPackage
+from feedstock_tool.convert.wheels import fits, wheel_name
 from feedstock_tool.convert.worlds import World
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.names import is_package_name
@@ -95,11 +96,14 @@ def _refusal(reader: Reader, world: World) -> Unbuilt | None:
     return None
 
 
-def _read(reader: Reader, machine: Machine) -> Reading:
+def _read(reader: Reader, machine: Machine) -> Reading | Unbuilt:
     _read_name(reader)
     _read_version(reader)
     read_source(reader)
-    reader.compiles = not is_wheel(reader)
+    if wheel := wheel_name(reader):
+        reader.compiles = False
+        if not fits(wheel, machine.world):
+            return Unbuilt("the wheel is for another Python or platform", reader.where("src"))
     read_requirements(reader)
     read_patches(reader)
     read_build(reader)

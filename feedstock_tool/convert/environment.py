@@ -142,10 +142,24 @@ def pass_capabilities(reader: Reader, capabilities: list[Lazy]) -> None:
     if Requirement("pytorch") in items[Slot.HOST]:
         spellings["TORCH_CUDA_ARCH_LIST"] = "."
     steps = "\n".join(step.code for step in items[Slot.SCRIPT] if isinstance(step, Step))
+    listed = Str.join(map(to_string, capabilities), Str.of(";"))
     for name, dot in spellings.items():
-        if f"{name}=" not in steps and not any(
+        if not re.search(rf"\b{name}=", steps) and not any(
             isinstance(f, Field) and f.name == name for f in items[Slot.VARIABLES]
         ):
-            listed = Str.join(map(to_string, capabilities), Str.of(";"))
             value = Hole("capability", dot) if has_capability(listed) else listed.text.replace(".", dot)
             reader.add(Slot.VARIABLES, Field(name, (value,)))
+    claimed = set(re.findall(r"\d+", listed.text.replace(".", "")))
+    for name, value in re.findall(
+        r"\b(CUDAARCHS|\w+_CUDA_ARCH_LIST|CMAKE_CUDA_ARCHITECTURES)(?::\w+)?=(\"[^\"]*|\S*)", steps
+    ):
+        if (
+            (fixed := set(re.findall(r"\d+", value.replace(".", ""))))
+            and fixed != claimed
+            and "$" not in value
+        ):
+            message = f"{name} is fixed, so the package would not hold the code that it claims"
+            help = "make it follow `cuda_arch`, or render with --layout fat and the same --capabilities"
+            reader.leave_open(
+                Slot.SCRIPT, message, help, reader.where(name if name in reader.attrs else "env")
+            )

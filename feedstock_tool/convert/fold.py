@@ -40,9 +40,11 @@ class _Fold:
         self.layout = layout
         self.spec = spec
         self.readings = [(world.cells, r) for world, r in outcomes if isinstance(r, Reading)]
-        self.wanted = space.where("platform", matrix.platform) & space.where("python", matrix.python)
+        self.cells = space.where("capability", matrix.capabilities)  # those that the variant file can make
+        self.wanted = (
+            self.cells & space.where("platform", matrix.platform) & space.where("python", matrix.python)
+        )
         self.cpu = space.where("toolkit", [NO_CUDA])
-        self.cells = space.everything  # those that the recipe's variant file can make
         self.skipped: list[tuple[int, Unbuilt]] = []
         self.notes: list[Note] = []
 
@@ -129,13 +131,13 @@ class _Fold:
         return False
 
     def _settle_capabilities(self, has_toolkit: bool) -> bool:
-        capabilities = self.space.axes["capability"]
+        capabilities = self.space.values("capability", self.cells)
         first = self.space.where("capability", capabilities[:1])
         built = self.built()
         if self.layout is Layout.FAT or not self.cells_where("reads_capabilities") & built & ~self.cpu:
             self.cells &= first
             return False
-        if carrying := self.cells_where("carries_capability") & built & ~self.cpu:
+        if carrying := self.cells_where("carries_capability") & ~self.cpu:
             lost = set(capabilities) - set(self.space.values("capability", carrying))
             self.skip(
                 self.space.where("capability", lost) & ~self.cpu,

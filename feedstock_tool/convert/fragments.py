@@ -1,11 +1,12 @@
 """Translates one of a spec's shell fragments, statement by statement."""
 
+import re
 from collections.abc import Callable
 
 from feedstock_tool.convert import commands
 from feedstock_tool.convert.attributes import is_nix_variable
 from feedstock_tool.convert.package import Hole, Step
-from feedstock_tool.convert.paths import Paths, in_own_prefix
+from feedstock_tool.convert.paths import Paths, PathUse, in_own_prefix
 from feedstock_tool.convert.standins.values import Fetched, Mark
 from feedstock_tool.convert.texts import Meaning, has_capability, location_in, meanings
 from feedstock_tool.diagnostics import Location
@@ -23,6 +24,11 @@ _RENAMED_VARIABLES = {
     "src": "SRC_DIR",
     "version": "PKG_VERSION",
 }
+_SWEEPING = ("cd", "chmod", "cp", "find", "ln", "mv", "pushd", "rm", "rmdir", "sed", "substituteInPlace")
+# What follows `$out` in a path that names a shared folder, or a pattern directly in one.
+_SHARED_FOLDER = re.compile(
+    r"(/(lib/python/site-packages|bin|lib|include|share|etc))?(/?(\s|[;&|)]|$)|/[*?\[])"
+)
 _BY_HAND = "write the step here, if conda needs it"
 
 
@@ -79,6 +85,10 @@ class Fragment:
         ]
         if statement.commands and not alive and not kept_assignments:
             return ""
+        self._check_own_files_only()
+        if not statement.understood:
+            reason = "this shell code could not be parsed, and is kept as it is"
+            self.reader.note("warning", self.name, reason, self.location(statement))
         for assignment in kept_assignments:
             if is_nix_variable(assignment.name):
                 raise Unknowable(
@@ -88,6 +98,24 @@ class Fragment:
             self._lint_codes.remove("SC2016")
         directive = [f"# shellcheck disable={','.join(sorted(self._lint_codes))}"] if self._lint_codes else []
         return "\n".join([*statement.comments, *directive, code])
+
+    def _check_own_files_only(self) -> None:
+        """`$out` holds one package, but `$PREFIX` holds its dependencies too."""
+        statement = self.statement
+        ends = [variable.end for variable in statement.variables if variable.name == "out"]
+        ends += (m.end for m in self.meanings_in(statement) if isinstance(m.value, OwnOutput))
+        for end in ends:
+            place = Span(end - 1, end)
+            commands = [command for command in statement.commands if command.holds(place)]
+            if commands:
+                inner = min(commands, key=lambda command: command.end - command.start)
+                is_target = inner.name in ("cp", "mv", "ln", "install") and inner.words[-1].holds(place)
+                reaches_in = inner.name in _SWEEPING and not is_target and inner not in self._dropped
+            else:
+                reaches_in = self.script.text.startswith("for ", statement.start)
+            if reaches_in and _SHARED_FOLDER.match(re.sub("['\"]", "", self.script.text[end:])):
+                message = "it acts on a folder that, in conda, holds other packages' files too"
+                raise Unknowable(message, help="name this package's own files")
 
     def _split_export(self) -> str:
         """`export X=$(…)` hides the command's failure, so it becomes two statements."""
@@ -101,8 +129,8 @@ class Fragment:
             return ""
         return f"{self.render(assignment)}\nexport {assignment.name}"
 
-    def render(self, span: Span, *, paths_allowed: bool = False, inside: Command | None = None) -> str:
-        """A span's code with nothing of Nix left. Paths are allowed where the build itself reads them."""
+    def render(self, span: Span, use: PathUse | None = None, *, inside: Command | None = None) -> str:
+        """A span's code with nothing of Nix left. `use` says who reads the paths in it, if that is known."""
         statement = self.statement
         nested = [c for c in statement.commands if c is not inside and span.holds(c)]
         found: list[Span] = [*nested, *self.meanings_in(span), *filter(span.holds, statement.variables)]
@@ -117,7 +145,7 @@ class Fragment:
                 replaced, code = self._variable(part)
             else:
                 assert isinstance(part, Meaning)
-                replaced, code = self._meaning(part, paths_allowed)
+                replaced, code = self._meaning(part, use)
             output += [self.script.text[offset : replaced.start], code]
             offset = replaced.end
         return "".join([*output, self.script.text[offset : span.end]])
@@ -150,7 +178,7 @@ class Fragment:
             self._lint_codes.add("SC2086")
         return variable, self.script[variable]
 
-    def _meaning(self, meaning: Meaning, paths_allowed: bool) -> tuple[Span, str]:
+    def _meaning(self, meaning: Meaning, use: PathUse | None) -> tuple[Span, str]:
         quoting = self.script.quoting_at(meaning.start)
         if quoting is Quoting.SEALED and isinstance(meaning.value, Hole):
             return meaning, self.script[meaning]
@@ -162,12 +190,12 @@ class Fragment:
         assigned = any(assignment.value.holds(meaning) for assignment in self.statement.assignments)
         words = (word for command in self.statement.commands for word in command.words if word.holds(meaning))
         in_flag = any(self.script[word].lstrip("'\"").startswith("-") for word in words)
-        if quoting is Quoting.SEALED or not (is_plain or is_input or paths_allowed or assigned or in_flag):
+        if quoting is Quoting.SEALED or not (is_plain or is_input or use or assigned or in_flag):
             name = getattr(meaning.value, "name", "a package")
             help = "write the step with ${PREFIX} or ${BUILD_PREFIX}, and list the package"
             raise Unknowable(f"it uses the path of `{name}` in a way that has no one translation", help=help)
         rest = self.script.text[meaning.end :]
-        expansion, taken = self.paths.expansion(meaning.value, rest, self.location(meaning))
+        expansion, taken = self.paths.expansion(meaning.value, rest, self.location(meaning), use)
         return Span(meaning.start, meaning.end + taken), embedded(expansion, quoting)
 
     def meanings_in(self, span: Span) -> list[Meaning]:

@@ -1,5 +1,6 @@
 """Nix's paths as shell expansions, for a place where the build needs them."""
 
+from enum import Enum, auto
 from pathlib import Path
 
 from feedstock_tool.convert.package import Field, Hole, Requirement, Slot
@@ -16,6 +17,11 @@ from feedstock_tool.shell.quoting import escaped
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
 _SITE_PACKAGES = "/lib/python/site-packages"
+
+
+class PathUse(Enum):
+    BUILD = auto()
+    RUN = auto()  # it is written into the package, where conda replaces the prefix on installation
 
 
 def is_driver(meaning: object) -> bool:
@@ -55,7 +61,9 @@ class Paths:
                 offset = meaning.end + taken
         return '"' + "".join(parts) + escaped(string.text[offset:]) + '"'
 
-    def expansion(self, meaning: object, rest: str, location: Location) -> tuple[str, int]:
+    def expansion(
+        self, meaning: object, rest: str, location: Location, use: PathUse | None = None
+    ) -> tuple[str, int]:
         """Double-quoted content for a piece that `rest` follows, and how much of `rest` it takes in."""
         if isinstance(meaning, Hole):
             name = "PKG_VERSION" if meaning.subject == "version" else CAPABILITY_VARIABLE
@@ -75,8 +83,15 @@ class Paths:
                 "it names the GPU driver's folder on NixOS", help="link against the driver's stub"
             )
         if isinstance(meaning, Fetched | Path):
+            if use is PathUse.RUN:
+                raise Unknowable(
+                    "it writes a source's path into the package", help="install the files that it needs"
+                )
             return self._source(meaning, location), 0
         assert isinstance(meaning, Recorded | Reference), meaning
+        if use is PathUse.RUN and not self.testing:
+            require(self.reader, Slot.RUN, meaning, location)
+            return in_own_prefix(rest)
         return self._package(meaning, rest, location)
 
     def _source(self, source: Fetched | Path, location: Location) -> str:

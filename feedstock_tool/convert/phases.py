@@ -91,9 +91,14 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
     natives = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
     has_cmake = any(isinstance(value, Foreign) and value.name == "cmake" for value in natives)
     if reader.flag("dontUseCmakeConfigure") or not has_cmake:
-        return [
-            f'cmake_flags=({flags.strip()})\nexport CMAKE_ARGS="${{CMAKE_ARGS}} ${{cmake_flags[*]}}"'
-        ] * bool(flags)
+        # Build backends split CMAKE_ARGS as a shell would.
+        inside = re.sub(
+            r'"((?:\\.|[^"\\])*)"', lambda word: f"'{word[1]}'" if " " in word[1] else word[1], flags
+        )
+        return [f'export CMAKE_ARGS="${{CMAKE_ARGS}}{inside}"'] * bool(flags)
+    reader.note(
+        "warning", "cmake", "as in Nix, the steps after it run in build/", reader.where("nativeBuildInputs")
+    )
     return ["mkdir -p build", "cd build", f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags} .."]
 
 

@@ -10,7 +10,7 @@ from feedstock_tool.convert.package import Item, Note, OpenItem, Slot
 from feedstock_tool.convert.standins.values import Fetched, Reference
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.names import Names
-from feedstock_tool.nix.source import Position, Unknowable
+from feedstock_tool.nix.source import NixError, Position, Unknowable
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Attrs, Lazy, Unknown, Value, as_bool, force, position_of
 
@@ -98,3 +98,6 @@ class Reader:
             if error.location and error.location.path == here.path:
                 here = error.location
             self.leave_open(slot, f"{name}: {error.message}", error.help, here)
+        except NixError as error:
+            error.location = error.location or location or self.where(name)
+            raise

@@ -57,13 +57,6 @@ def read_source(reader: Reader) -> None:
             raise Unknowable("the spec gives no source that conda can fetch", help=_WRITE_IT)
 
 
-def is_wheel(reader: Reader) -> bool:
-    ends = (
-        item.url[-1] for item in reader.reading.items[Slot.SOURCE] if isinstance(item, Source) and item.url
-    )
-    return any(isinstance(end, str) and end.endswith(".whl") for end in ends)
-
-
 def second_source(reader: Reader, fetched: Fetched, location: Location) -> str:
     """Adds a fetched tree or file to the sources, and gives its path in the work folder."""
     if fetched not in reader.source_folders:
@@ -110,6 +103,9 @@ def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Lo
         reader.leave_open(slot, message, "download the archive, and add its `sha256`", location)
     elif (checksum := _checksum(attrs)) is None:
         reader.leave_open(slot, "the spec gives no real hash", "add the file's `sha256`", location)
+    if checksum and Hole("version") in url and reader.version_owner and not folder:
+        advice = f"the hashes fit one version of {reader.version_owner.attribute}; check that it is this one"
+        reader.note("warning", "src", advice, location)
     reader.add(slot, Source(url=url, checksum=checksum, folder=folder))
     if isinstance(url[-1], str) and (glibc := _MANYLINUX.search(url[-1])):
         reader.add(Slot.RUN, Requirement("__glibc", (f">={glibc[1]}.{glibc[2]}",)))

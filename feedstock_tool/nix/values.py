@@ -116,7 +116,13 @@ def mismatch(value: Value, wanted: str) -> NixError:
         return value.refusal(wanted)
     kind = type_name(value)
     found = {"null": "null", "int": "an integer", "bool": "a Boolean", "lambda": "a function"}.get(kind)
-    return NixError(f"expected {wanted}, found {found or f'a {kind}'}", help=f"give {wanted} here")
+    help = f"give {wanted} here"
+    if isinstance(value, Str) and value.pieces and value.pieces[0].origin:
+        written = value.pieces[0].origin.location
+        help += f"; the string comes from {written.path.name}, line {written.line}"
+    if wanted == "a Boolean":
+        help = help.replace(wanted, "`true` or `false`")
+    return NixError(f"expected {wanted}, found {found or f'a {kind}'}", help=help)
 
 
 def as_bool(lazy: Lazy) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.converter import Converter, Options
 from feedstock_tool.convert.specs import argument_names, specs_below
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean, shown
 from feedstock_tool.names import builtin_names
@@ -28,6 +28,12 @@ def render_all(paths: Sequence[Path], output: Path, choices: Choices, settings: 
     matrix = choices.options.matrix.over(settings.matrix)
     if unknown := [platform for platform in matrix.platform if platform not in NIX_SYSTEMS]:
         raise UsageError(f"a spec cannot describe {unknown[0]}", help=f"choose from {', '.join(NIX_SYSTEMS)}")
+    if "11.8" in matrix.cuda:
+        raise UsageError("conda-forge packages CUDA 11 under other names", help="choose CUDA 12.0 or later")
+    if not specs and choices != Choices(Options()):
+        raise UsageError(
+            "these options apply to specs, and none was given", help="give the spec, or edit the recipe"
+        )
     results = list(_from_specs(specs, output, choices, settings))
     rendered = [result for result in results if isinstance(result, Rendering)]
     unread = sorted(set(choices.options.given).difference(*(result.used_settings for result in rendered)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from feedstock_tool.convert.converter import Converter
-from feedstock_tool.convert.package import Note, OpenItem
+from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import write_files
@@ -78,6 +78,14 @@ def from_spec(
     # The record of what was merged goes last, so that an interrupted render merges again.
     record = {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
     record[ORIGIN] = origin_text(spec, folder, settings.root, choices).encode()
+    notes = list(package.notes)
+    versions = {entry.item for entry in package.contents[Slot.VERSION]}
+    if result.jobs and (kept := result.jobs[0].outputs[-1].version) not in versions:
+        notes.append(
+            Note(
+                "warning", "version", f"the feedstock keeps its own, {kept}, and its sources", Location(spec)
+            )
+        )
     in_spec = {headline(item): item for item in package.open_items}
     left = {in_spec.get(item.message, item) for item in result.open_items}
     return Rendering(
@@ -85,7 +93,7 @@ def from_spec(
         _differing(folder, {**changes, **result.changes, **record}),
         result.jobs,
         tuple(sorted(left, key=lambda item: (item.location, item.message))),
-        package.notes,
+        tuple(notes),
         spec,
         frozenset(used),
     )

@@ -194,6 +194,11 @@ def test_source_edits(render, here):
     ("body", "message"),
     [
         ('postInstall = "rm -r $out/bin";', "other packages' files"),
+        ('postInstall = "find $out -name a -delete";', "other packages' files"),
+        ('postInstall = "rm -r $out/${python.sitePackages}/*/tests";', "other packages' files"),
+        ('postInstall = "mv $out/lib/*.so $out/tern/";', "other packages' files"),
+        ('postInstall = "for f in $out/bin/*; do strip $f; done";', "other packages' files"),
+        (CUDA + 'env = { A = toString config.cudaCapabilities; CUDAARCHS = "80;90"; };', "is fixed"),
         ('postInstall = "makeWrapper a b";', "only in Nix's builder"),
         ('postInstall = "wrapProgram $out/bin/t --set A b";', "wrapped"),
         ('postPatch = "echo ${zlib} > where";', "path of `zlib`"),
@@ -238,3 +243,44 @@ def test_a_test_suite_that_nix_runs(render, here):
         .read_text()
         .endswith("cd tests\n\npython -m pytest -k 'not (slow)'\n")
     )
+
+
+def test_an_edit_that_does_more_than_add_a_path_is_kept(render, here):
+    body = """
+        postPatch = ''
+          substituteInPlace a.py --replace-fail @DATA@ $out/share/tern --replace-fail /usr/bin/nvcc ${cudaPackages.cuda_nvcc}/bin/nvcc
+          substituteInPlace a.py --replace-fail 'ffmpeg -old' '${lib.getExe ffmpeg} -new'
+        '';
+        postInstall = "rm -rf $out/${python.sitePackages}/tern/tests";
+        cmakeFlags = [ "-DA=b c" "-DD=${zlib}" ];
+    """
+    assert render(body)["open_items"] == []
+    _, (call,) = run_build_script(jobs()[0], here, {"a.py": "@DATA@ /usr/bin/nvcc ffmpeg -old"})
+    assert (here / "work/a.py").read_text() == "{0}/share/tern {0}/bin/nvcc {0}/bin/ffmpeg -new".format(
+        here / "prefix"
+    )
+    assert texts(jobs()[0], "run") == ["python", "cuda-nvcc-tools", "ffmpeg"]
+    assert call["environment"]["CMAKE_ARGS"] == f" '-DA=b c' -DD={here}/prefix"
+
+
+def test_capabilities_that_the_spec_leaves_out_are_never_claimed(render):
+    body = CUDA + 'env.ARCHS = toString (lib.remove "10.3" config.cudaCapabilities);'
+    assert "leaves out 10.3" in render(body, "--capabilities", "10.3")["error"]["message"]
+    render(body, "--capabilities", "8.0,10.3", "--layout", "fat")
+    assert (script_env(jobs()[0])["CUDAARCHS"], texts(jobs()[0], "run")[-1]) == ("80", "cuda-arch >=8.0,<9")
+
+
+@pytest.mark.parametrize(("tags", "pythons"), [("cp312-cp312", ["3.12"]), ("cp313-abi3", ["3.13", "3.14"])])
+def test_a_wheel_is_built_only_where_it_fits(render, tags, pythons):
+    url = f"https://example.org/tern-1.4.0-{tags}-manylinux_2_28_x86_64.whl"
+    render(override=f'src = fetchurl {{ url = "{url}"; sha256 = "{EMPTY_SHA256}"; }};')
+    assert [(job.platform, job.python) for job in jobs(platforms=EVERYWHERE)] == [
+        ("linux-64", p) for p in pythons
+    ]
+
+
+def test_a_sibling_of_another_version_gives_no_source(render, here):
+    write(here, {"other.nix": spec_text()})
+    borrowed = {"override": "inherit (other) version src;"}
+    assert render(**borrowed)["open_items"] == []
+    assert "other.src" in render("", "--set", "other.version=2", **borrowed)["open_items"][0]["message"]

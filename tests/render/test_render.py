@@ -36,6 +36,7 @@ def render(tool, here):
         (spec_text("dependencies = [ nunpy ];"), 9, "did you mean `numpy`"),
         (spec_text('env.A = "a" + 1;'), 9, "expected a string"),
         (spec_text("env.A = let f = x: f x; in f 1;"), 9, "too deeply"),
+        (spec_text("env = [ 1 ];"), 9, "expected a set"),
         (spec_text('postPatch = "open;'), 9, "never closed"),
         (spec_text("patches = [ ./${builtins.readFile ../secret} ];"), 9, "outside the spec's tree"),
         (spec_text(override='pname = "../up";'), 10, "not a conda package name"),

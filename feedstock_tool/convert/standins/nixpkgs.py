@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from feedstock_tool.convert.standins.values import (
 from feedstock_tool.names import Names
 from feedstock_tool.nix.evaluator import Evaluator
 from feedstock_tool.nix.lib.registry import curried
+from feedstock_tool.nix.operators import equal
 from feedstock_tool.nix.source import Position, Source
 from feedstock_tool.nix.strings import Piece, Str
 from feedstock_tool.nix.syntax import Formal
@@ -227,7 +229,8 @@ class Nixpkgs:
         if name in ("cudaSupport", "cudaCapabilities", "rocmSupport", "cudaPackages", "stdenv"):
             return self.package(name)
         if sibling := self._sibling(package):
-            return attribute(sibling, name)
+            with suppress(KeyError):
+                return attribute(sibling, name)
         if name == "pname":
             return Str.of(package.attribute)
         if name == "meta":
@@ -243,7 +246,7 @@ class Nixpkgs:
         name = f"{package.path}.version"
         if name in self.given:
             version = self._given(name)
-        elif sibling := self._sibling(package):
+        elif (sibling := self._sibling(package)) and "version" in sibling.attrs:
             version = attribute(sibling, "version")
         elif package.attribute in _TOOLKIT_VERSIONED:
             return self.machine.toolkit_version()
@@ -262,7 +265,15 @@ class Nixpkgs:
         if path not in self._siblings:
             self._siblings[path] = later(lambda: self.call_spec(path))
         value = force(self._siblings[path])
-        return value if isinstance(value, Recorded) else None
+        if not isinstance(value, Recorded):
+            return None
+        # The spec of another version than the one given says nothing about this one.
+        given = f"{package.path}.version"
+        return (
+            value
+            if given not in self.given or equal(self._given(given), value.attrs.get("version"))
+            else None
+        )
 
     def _is_available(self, name: str) -> bool:
         component = self.names.cuda.get(name)

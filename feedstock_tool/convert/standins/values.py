@@ -7,6 +7,7 @@ from functools import cached_property
 
 from feedstock_tool.convert.worlds import Cut, World
 from feedstock_tool.nix.lib.registry import curried
+from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder, Str
 from feedstock_tool.nix.values import (
     Attrs,
@@ -118,6 +119,10 @@ class Reference(Stored):
             return curried(lambda _: Reference(self.path, self._lookup, overridden=True))
         return self._lookup(self, name)
 
+    def call(self, argument: Lazy) -> Lazy:
+        message = f"`{self.name}` is a function of nixpkgs that has no translation"
+        raise Unknowable(message, help="do its work in the recipe, if conda needs it")
+
 
 class Recorded(Stored):
     """A call of a fetcher or builder, with the arguments that it got."""
@@ -164,6 +169,8 @@ class Fetched(Recorded):
     def member(self, name: str) -> Lazy:
         if name == "rev" and "rev" not in self.attrs and "tag" in self.attrs:
             return Str.join([Str.of("refs/tags/"), as_str(self.attrs["tag"])])
+        if name == "name" and "name" not in self.attrs and self.function not in ("fetchPypi", "fetchurl"):
+            return Str.of("source")
         if name == "tag":
             return self.attrs.get("tag")
         if name == "meta" and self.function == "fetchFromGitHub":
