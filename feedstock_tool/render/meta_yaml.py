@@ -1,6 +1,7 @@
 """A `Package` as meta.yaml."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -57,6 +58,7 @@ class MetaYamlWriter:
             **{slot.name.lower(): self._list(self.contents[slot]) for slot in lists},
             name=yaml_text.scalar(package.name),
             version=self._version(),
+            version_is_float=any(re.fullmatch(r"\d+\.\d+", str(e.item)) for e in self.contents[Slot.VERSION]),
             source=self._source(),
             skip=self._skip(),
             about=self._about(),

@@ -4,7 +4,7 @@
 
 package:
   name: transformer-engine
-  version: {{ version }}
+  version: "{{ version }}"
 
 source:
   git_url: https://github.com/NVIDIA/TransformerEngine.git
