@@ -35,6 +35,15 @@ class Location:
         excerpt = lines[line - 1]
         return cls(path, line, len(excerpt) - len(excerpt.lstrip()) + 1, len(excerpt.strip()), excerpt)
 
+    def part(self, start: int, end: int) -> "Location":
+        """Another span of the same line, by offsets into it."""
+        return Location(self.path, self.line, start + 1, end - start, self.excerpt)
+
+    def find(self, text: str) -> "Location | None":
+        """The first place from this one on where the line holds `text`."""
+        start = self.excerpt.find(text, self.column - 1)
+        return self.part(start, start + len(text)) if start >= 0 else None
+
     def __str__(self) -> str:
         return f"{shown(self.path)}:{self.line}:{self.column}"
 

@@ -14,12 +14,12 @@ MAX_FILE_BYTES = 1_000_000
 DATA = Path(__file__).parent / "data"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """A UTF-8 file's text, without a BOM and with `\\n` line ends."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if path.stat().st_size > limit:
             raise ToolError(
-                f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes",
+                f"the file is larger than the limit of {limit:,} bytes",
                 Location(path),
                 "check that this is the right file",
             )

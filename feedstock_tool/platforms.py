@@ -1,5 +1,13 @@
 """conda's platforms, and the selector names that are true on each."""
 
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    platform: str
+    built_on: str
+
+
 SELECTOR_NAMES: dict[str, frozenset[str]] = {
     platform: frozenset(names.split())
     for platform, names in {

@@ -9,7 +9,7 @@ from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
 from feedstock_tool.versions import package_name, version_range
-from feedstock_tool.yaml_nodes import Node, parse_yaml
+from feedstock_tool.yaml_nodes import Node, parse_file
 
 FOLDER = "lint_rules"
 _PACKAGE = Path(__file__).parent
@@ -74,7 +74,7 @@ def load_policy(root: Path) -> Policy:
 
 def _read(path: Path) -> Iterator[PackageRule]:
     text = read_text(path)
-    document = parse_yaml(text, lambda line, _: Location.of_line(path, text, line + 1))
+    document = parse_file(path, text)
     if document and not isinstance(document.value, list):
         raise ToolError(
             "a rule file is a list of rules", document.location, "begin each rule with `- package:`"

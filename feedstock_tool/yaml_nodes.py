@@ -1,6 +1,8 @@
 """YAML as a tree of text with positions. Nothing is converted to a number, so `3.10` stays `3.10`."""
 
+import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from _ruamel_yaml import CParser
@@ -77,11 +79,41 @@ class Node:
     def with_value(self, value: "str | list[Node] | dict[str, Node] | None") -> "Node":
         return Node(value, self._line, self._column, self._locator)
 
+    def changed_to(self, value: "str | list[Node] | dict[str, Node] | None") -> "Node":
+        """Another value under the same key."""
+        node = self.with_value(value)
+        node.key, node.replaced = self.key, self.replaced
+        return node
+
     def walk(self) -> "Iterator[Node]":
         yield self
         if isinstance(self.value, list | dict):
             for child in self.value if isinstance(self.value, list) else self.value.values():
                 yield from child.walk()
+
+
+def span_at(path: Path, line: int, column: int, excerpt: str) -> Location:
+    """From a column, counted from 0, to the end of the line or its comment."""
+    return Location(path, line, column + 1, len(re.split(r"\s#", excerpt[column:])[0].rstrip()), excerpt)
+
+
+def parse_file(path: Path, text: str, selected: str | None = None) -> Node:
+    """A file's YAML. `selected` is its text with some lines emptied, to be parsed in its place."""
+    lines = text.rstrip("\n").split("\n")
+
+    def locate(line: int, column: int) -> Location:
+        return (
+            span_at(path, line + 1, column, lines[line]) if line < len(lines) else locate(len(lines) - 1, 0)
+        )
+
+    return parse_yaml(text if selected is None else selected, locate)
+
+
+def require_mapping(document: Node) -> Node:
+    if not document.mapping:
+        problem = "the recipe is not a YAML mapping" if document else "the recipe is empty"
+        raise ToolError(problem, document.location, "begin with `package:`, and its `name` and `version`")
+    return document
 
 
 def parse_yaml(text: str, locator: Locator) -> Node:

@@ -73,7 +73,7 @@ def build(
 def _supply_capability_package(
     jobs: Sequence[Job], channel: LocalChannel, channels: Sequence[str], progress: Progress
 ) -> None:
-    names = {r.name for job in jobs for output in job.outputs for r in output.required(*output.requirements)}
+    names = {r.name for job in jobs for output in job.outputs for r in output.required()}
     if CAPABILITY_PACKAGE in names and not has_package([channel.url, *channels], CAPABILITY_PACKAGE):
         progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
         with tempfile.TemporaryDirectory() as scratch:

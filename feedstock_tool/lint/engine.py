@@ -12,7 +12,7 @@ from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 
 # A recipe is checked wherever its selectors let it be built, whether or not that is turned on yet.
 _EVERYWHERE = ReadOptions(
-    more_platforms=("linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64"),
+    probe=True,
     pythons=("3.10", "3.11", "3.12", "3.13", "3.14"),
 )
 

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from feedstock_tool.diagnostics import UsageError, shown
 
-RECIPE_FILES = ("meta.yaml",)
+RECIPE_FILES = ("meta.yaml", "recipe.yaml")
+FORGE_CONFIG = "conda-forge.yml"
 DEFAULT_FOLDER = Path("feedstocks")
 
 
@@ -16,23 +18,32 @@ class Feedstock:
     recipe: Path
 
     @property
+    def is_v1(self) -> bool:
+        return self.recipe.name == "recipe.yaml"
+
+    @cached_property
     def recipe_folder(self) -> Path:
         return self.recipe.parent
 
-    @property
+    @cached_property
     def root(self) -> Path:
         """The folder above `recipe/`; a recipe that stands in a folder of another name is its own root."""
         folder = self.recipe_folder
         return Path(os.path.normpath(folder / "..")) if folder.absolute().name == "recipe" else folder
 
-    @property
+    @cached_property
     def name(self) -> str:
         return Path(os.path.abspath(self.root)).name  # noqa: PTH100 (`resolve` would follow links)
 
 
 def feedstock_at(folder: Path) -> Feedstock | None:
-    recipes = (place / name for place in (folder / "recipe", folder) for name in RECIPE_FILES)
-    return next((Feedstock(recipe) for recipe in recipes if os.path.lexists(recipe)), None)
+    """Of two recipes in one folder, conda-forge.yml chooses; without its word it is meta.yaml."""
+    for place in (folder / "recipe", folder):
+        if found := [Feedstock(place / name) for name in RECIPE_FILES if os.path.lexists(place / name)]:
+            config = found[0].root / FORGE_CONFIG
+            wants_v1 = len(found) > 1 and config.is_file() and b"rattler-build" in config.read_bytes()
+            return found[wants_v1]
+    return None
 
 
 def feedstocks_below(folder: Path) -> Iterator[Feedstock]:
@@ -71,5 +82,7 @@ def _holding(file: Path) -> list[Feedstock]:
     """A recipe file itself, or the feedstock that another file lies in."""
     if file.name in RECIPE_FILES:
         return [Feedstock(file)]
-    beside = feedstock_at(file.parent)
-    return [beside] if beside else []
+    for folder in file.parents:
+        if (found := feedstock_at(folder)) or (folder / ".git").exists():
+            return [found] if found else []
+    return []

@@ -1,20 +1,46 @@
-"""The names that conda-build gives a recipe's Jinja."""
+"""The names that conda-build and rattler-build give a recipe's Jinja."""
 
 import re
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
-from feedstock_tool.recipe.model import short_python
-from feedstock_tool.recipe.sandbox import Unknown
+from feedstock_tool.platforms import SELECTOR_NAMES, Target
+from feedstock_tool.recipe.model import is_static, short_python
+from feedstock_tool.recipe.selectors import platform_names
+from feedstock_tool.recipe.unknown import Unknown, observed, only_at_build
+from feedstock_tool.versions import admits, version_range
 
 # These stand in the rendered text until the outputs are known.
-PIN = re.compile(r" \$\{PIN/(\w+)/([x.]*)/([x.]*)\}")
+PIN = re.compile(r" \$\{PIN/(\w+)/([\w.]*)/([\w.]*)\}")
 _NATIVE_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran"}
 _BARE_VERSION = re.compile(r"[\w.-]+ +[\w.-]+")
+_AS_TEXT = {
+    name: f"${{{name}}}"
+    for name in (
+        *("BUILD_PREFIX", "PREFIX", "PYTHON", "RECIPE_DIR", "SP_DIR", "SRC_DIR"),
+        *("PKG_BUILDNUM", "PKG_HASH", "PKG_NAME", "PKG_VERSION"),
+    )
+}
+_AT_BUILD = {
+    name: only_at_build(name)
+    for name in (
+        *(
+            "ccache",
+            "datetime",
+            "installed",
+            "load_file_data",
+            "load_file_regex",
+            "load_npm",
+            "load_setup_py_data",
+        ),
+        *("load_setuptools", "load_str_data", "resolved_packages", "time"),
+    )
+}
 
 
 def with_star(match_spec: str) -> str:
-    """conda-build reads a version from a variant as a prefix: `14` is `14.*`."""
+    """A version from a variant is read as a prefix: `14` is `14.*`."""
     return f"{match_spec}.*" if _BARE_VERSION.fullmatch(match_spec) else match_spec
 
 
@@ -22,83 +48,120 @@ class _Environ(dict[str, Any]):
     """The variables of a build. `get` gives its default for any other, as it would on a clean machine."""
 
     def __missing__(self, name: str) -> Unknown:
-        return Unknown(name=name)
+        return only_at_build(name)
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self or default is None else default
 
 
 class Functions:
-    def __init__(self, platform: str, variant: Mapping[str, str], environment: Mapping[str, str]) -> None:
-        self.platform = platform
-        self.variant = variant
+    def __init__(self, target: Target, values: Mapping[str, str], environment: Mapping[str, str]) -> None:
+        self.target = target
+        self.values = values
         self.environment = environment
         self.toolchains: dict[str, str] = {}  # each requirement that was given out, with its variant key
 
-    def names(self) -> dict[str, object]:
-        python = short_python(self.variant.get("python", ""))
+    def conda_build(self) -> dict[str, object]:
+        python = short_python(self.values.get("python", ""))
         known = {
-            **{
-                name: f"${{{name}}}" for name in ("PREFIX", "BUILD_PREFIX", "PYTHON", "RECIPE_DIR", "SRC_DIR")
-            },
-            **{
-                name: f"${{{name}}}"
-                for name in ("PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM", "PKG_HASH", "SP_DIR")
-            },
+            **_AS_TEXT,
             "CONDA_PY": python.replace(".", ""),
             "PY_VER": python,
-            "SHLIB_EXT": {"osx": ".dylib", "win": ".dll"}.get(self.platform[:3], ".so"),
-            "SUBDIR": self.platform,
+            "SHLIB_EXT": {"osx": ".dylib", "win": ".dll"}.get(self.target.platform[:3], ".so"),
+            "SUBDIR": self.target.platform,
             **self.environment,
         }
         return {
+            **_AT_BUILD,
             **known,
-            "environ": _Environ(self.variant, **known),
+            **self._shared(),
+            "environ": _Environ(self.values, **known),
+            "pin_subpackage": _pin_in_meta_yaml,
+        }
+
+    def rattler_build(self) -> dict[str, object]:
+        environ = _Environ(self.environment)
+        return {
+            **platform_names(self.target.platform),
+            **{f"is_{name}": _platform_test(name) for name in ("linux", "osx", "unix", "win")},
+            **self._shared(),
+            "x86": self.target.platform.endswith("-32"),
+            **dict.fromkeys(["target_platform", "host_platform"], self.target.platform),
+            "build_platform": self.target.built_on,
+            "hash": _AS_TEXT["PKG_HASH"],
+            "build_number": _AS_TEXT["PKG_BUILDNUM"],
+            **{name: only_at_build(name) for name in ("git", "load_from_file")},
+            "env": SimpleNamespace(get=environ.get, exists=self.environment.__contains__),
+            "match": _match,
+            "pin_subpackage": _pin,
+        }
+
+    def _shared(self) -> dict[str, object]:
+        return {
             "compiler": lambda language: self._toolchain(language, "compiler"),
             "stdlib": lambda language: self._toolchain(language, "stdlib"),
             "cdt": self._cdt,
             "pin_compatible": _pin_compatible,
-            "pin_subpackage": _pin_subpackage,
         }
 
     def _toolchain(self, language: str, kind: str) -> str:
         key = f"{language}_{kind}"
+        observed.get().read |= {key, f"{key}_version"}
         default = _NATIVE_COMPILERS.get(language, language) if kind == "compiler" else language
-        name = f"{self.variant.get(key, default)}_{self.platform}"
-        text = with_star(f"{name} {self.variant.get(key + '_version', '')}".strip())
+        name = f"{self.values.get(key, default)}_{self.target.platform}"
+        text = with_star(f"{name} {self.values.get(key + '_version', '')}".strip())
         self.toolchains[text] = key
         return text
 
     def _cdt(self, package: str) -> str:
+        observed.get().read |= {"cdt_name", "cdt_arch"}
         name, space, rest = str(package).partition(" ")
-        machine = self.platform.partition("-")[2].replace("64", "x86_64", self.platform.endswith("-64"))
-        system, machine = self.variant.get("cdt_name", "cos7"), self.variant.get("cdt_arch", machine)
+        machine = self.target.platform.replace("-64", "-x86_64").partition("-")[2]
+        system, machine = self.values.get("cdt_name", "cos7"), self.values.get("cdt_arch", machine)
         return f"{name}-{system}-{machine}{space}{rest}"
 
 
-def _pin_compatible(
-    package_name: str,
-    lower_bound: object = None,
-    upper_bound: object = None,
-    min_pin: object = None,
-    max_pin: object = None,
-    exact: bool = False,
-) -> str:
+def _platform_test(name: str) -> object:
+    return lambda platform: name in SELECTOR_NAMES.get(platform, ())
+
+
+def _match(version: object, versions: object) -> bool:
+    if isinstance(version, Unknown) or not is_static(f"{version}{versions}"):
+        return bool(version if isinstance(version, Unknown) else only_at_build("match"))
+    if (accepted := version_range(f"x {versions}")) is None:
+        raise ValueError(f"`{versions}` is not a version range")
+    return admits(accepted, str(version).partition(" ")[0].removesuffix(".*"))
+
+
+def _pin_compatible(package_name: str, *_: object, **__: object) -> str:
     return f"{package_name} ${{PIN/compatible//}}"
 
 
-def _pin_subpackage(
-    subpackage_name: str, min_pin: str | None = "x.x.x.x.x.x", max_pin: str | None = "x", exact: bool = False
+def _pin_in_meta_yaml(
+    subpackage_name: object, min_pin: object = "x.x.x.x.x.x", max_pin: object = "x", exact: bool = False
 ) -> str:
     low, high = (re.sub(r"[^.]+", "x", str(pin or "")) for pin in (min_pin, max_pin))
-    return f"{subpackage_name} ${{PIN/{'exact' if exact else 'range'}/{low}/{high}}}"
+    return _pin(subpackage_name, low, high, exact)
 
 
-def pin_range(version: str, min_pin: str, max_pin: str) -> str:
-    """The range that `x.x`-style pins make of a version."""
+def _pin(
+    name: object,
+    lower_bound: object = "x.x.x.x.x.x",
+    upper_bound: object = "x",
+    exact: bool = False,
+    build: object = None,
+) -> str:
+    bounds = "/".join(re.sub(r"[^\w.]", "", str(bound or "")) for bound in (lower_bound, upper_bound))
+    return f"{name} ${{PIN/{'exact' if exact else 'range'}/{bounds}}}"
+
+
+def pin_range(version: str, low: str, high: str) -> str:
+    """The range that two bounds make of a version. A bound is `x.x`-style, or a version itself."""
     parts = re.split(r"[._]", version.partition("+")[0])
-    low = ".".join(parts[: min_pin.count("x")])
-    kept = parts[: max_pin.count("x")]
-    last = re.match(r"(\d*)(.*)", kept[-1]) if kept else None
-    high = ".".join([*kept[:-1], f"{int(last[1] or 0) + 1}{'a' if last[2] else '.0a0'}"]) if last else ""
+    if low.startswith("x"):
+        low = ".".join(parts[: low.count("x")])
+    if high.startswith("x"):
+        *kept, last = parts[: high.count("x")]
+        digits = re.sub(r"\D.*", "", last)
+        high = ".".join([*kept, f"{int(digits[:18] or 0) + 1}{'.0a0' if digits == last else 'a'}"])
     return ",".join(filter(None, [low and f">={low}", high and f"<{high}"]))

@@ -7,6 +7,8 @@ from typing import Any
 
 from feedstock_tool.diagnostics import ToolError
 
+MAX_RECIPE_BYTES = 256_000
+MAX_RENDERED_BYTES = 10_000_000  # of all the distinct variants of a recipe
 MAX_VARIANTS = 2048  # of one recipe on one platform
 MAX_STEPS = 100_000  # loop turns and calls, for one variant
 MAX_VALUE_SIZE = 1_000_000  # characters and items, in one value or in the whole rendered recipe
@@ -94,6 +96,7 @@ class Meter:
     def __enter__(self) -> None:
         self._steps = self._produced = 0
         self._started = time.process_time()
+        self.step()
 
     def __exit__(self, *_: object) -> None:
         self._spent += time.process_time() - self._started

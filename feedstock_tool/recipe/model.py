@@ -1,12 +1,18 @@
-"""A recipe as it was read: its jobs, and the packages that each makes."""
+"""A recipe as it was read: its jobs, and the packages that each makes.
+
+Both formats share this model. The mappings in it have meta.yaml's keys, and the places of the real file.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.variants import Variants
 from feedstock_tool.yaml_nodes import Node
 
@@ -22,8 +28,7 @@ class Pin(Enum):
     EXACT_SUBPACKAGE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Requirement:
+class Requirement(NamedTuple):
     text: str
     name: str
     node: Node
@@ -38,35 +43,70 @@ class Output:
     build_number: int
     build_string: str
     noarch: str
-    requirements: Mapping[str, tuple[Requirement, ...]]  # build, host, run, run_constrained and test
-    node: Node  # the mapping that holds its `build`, `requirements` and `about`
+    requirements: Mapping[
+        str, tuple[Requirement, ...]
+    ]  # build, host, run, run_constrained, test, run_exports
+    variant: Mapping[str, str]  # the keys that this package is built for; a job may have more
+    node: Node  # the mapping that holds its `build`, `requirements`, `test` and `about`
+    name_node: Node
     version_node: Node
 
     def required(self, *sections: str) -> Iterator[Requirement]:
-        return (requirement for section in sections for requirement in self.requirements[section])
+        """The requirements of some sections, or of all."""
+        return (found for section in sections or self.requirements for found in self.requirements[section])
+
+    def named(self, name: str, *sections: str) -> list[Requirement]:
+        return [requirement for requirement in self.required(*sections) if requirement.name == name]
+
+    @property
+    def toolchain(self) -> set[str]:
+        return {
+            requirement.toolchain for requirement in self.required("build", "host") if requirement.toolchain
+        }
+
+
+class Undefined(NamedTuple):
+    """A name that a template needed, and that nothing defines."""
+
+    name: str
+    location: Location
+    in_condition: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Rendered:
+    """What a format makes of one variant."""
+
+    variant: Mapping[str, str]
+    document: Node
+    native: Node  # the document with the format's own keys
+    outputs: tuple[Output, ...]
+    guessed: bool  # an unknown value decided a condition, so the real document may differ
+
+
+@dataclass(frozen=True, slots=True)
+class Job(Rendered):
     """One run of the build tool: one platform, and one value for each variant key that the recipe uses."""
 
     id: str
-    feedstock: Feedstock
+    folder: RecipeFolder
     platform: str
-    variant: Mapping[str, str]
+    is_enabled: bool  # false where the platform is read only to be checked
     values: Mapping[str, str]  # every variant key, used or not
     variants: Variants  # those of its platform, of which it is one
-    document: Node
-    outputs: tuple[Output, ...]
+
+    @property
+    def feedstock(self) -> Feedstock:
+        return self.folder.feedstock
 
     def where_set(self, key: str) -> Location | None:
-        """The line of the feedstock's variant file that gives this job its value of a key."""
-        items = self.variants.nodes[key].items if key in self.variants.nodes else []
+        """The line of a variant file that gives this job its value of a key; None for a built-in default."""
+        items = (item for node in self.variants.nodes.get(key, ()) for item in node.items)
         return next((item.location for item in items if item.text == self.values[key]), None)
 
     @property
     def sources(self) -> list[Node]:
-        return self.document["source"].items
+        return [source for source in self.document["source"].items if source.mapping]
 
     @property
     def toolkit(self) -> str | None:
@@ -85,10 +125,25 @@ class Job:
 
 @dataclass(frozen=True)
 class Recipe:
-    feedstock: Feedstock
+    folder: RecipeFolder
     text: str
     jobs: tuple[Job, ...]
     problems: tuple[ToolError, ...]  # why some or all of its variants could not be read
+    forge_config: Node
+    selected: tuple[SelectedText, ...] = ()  # its files that may have selectors
+    variants: tuple[Variants, ...] = ()  # for each platform that was read
+    undefined: tuple[Undefined, ...] = ()
+    knows_all_keys: bool = False  # a full pinning was given, so a name that it lacks is a fault
+
+    @property
+    def feedstock(self) -> Feedstock:
+        return self.folder.feedstock
+
+    def line(self, number: int) -> Location:
+        return Location.of_line(self.feedstock.recipe, self.text, number)
+
+    def span(self, start: int, end: int) -> Location:
+        return Location.at_offset(self.feedstock.recipe, self.text, start, end - start)
 
     def checked(self) -> "Recipe":
         if self.problems:

@@ -1,104 +1,35 @@
-"""Renders a recipe's Jinja in a sandbox, and keeps track of the line that each rendered line came from."""
+"""Renders a recipe's Jinja in a sandbox that meters its work."""
 
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from functools import cache, wraps
-from pathlib import Path
+from functools import cache, lru_cache, wraps
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
-from jinja2.ext import Extension
-from jinja2.lexer import Token, TokenStream
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
-from jinja2.visitor import NodeTransformer
 
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.files import is_within, read_text
+from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.limits import LimitError, Meter, TooMuchWork, check_arguments, check_size
+from feedstock_tool.recipe.line_marks import RECIPE_TEMPLATE, LineMarks
+from feedstock_tool.recipe.unknown import Observed, Unknown, observed
 
-# A line's number travels through Jinja as one character of Unicode's private planes.
-_FIRST_MARK, _LAST_MARK = 0xF0000, 0x10FFFD
-_MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_LAST_MARK)}]")
-_LEADING_MARK = re.compile(rf"({_MARK.pattern}) *(?!{_MARK.pattern})\S")
-_TEMPLATE_NAME = "<recipe>"
+_GROWING = (nodes.Concat, nodes.List, nodes.Dict, nodes.Tuple)
+_COLLECTING = (nodes.AssignBlock, nodes.FilterBlock, nodes.Macro, nodes.CallBlock)
 _current: ContextVar["Sandbox"] = ContextVar("sandbox")
 
 
-class Unknown(jinja2.Undefined):
-    """What only a build could tell. It survives any use, and is rendered as `${name}`."""
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        return f"${{{self._undefined_name or 'UNKNOWN'}}}"
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name in ("jinja_pass_arg", "unsafe_callable", "alters_data"):
-            raise AttributeError(name)
-        return self
-
-    def _same(self, *_: object, **__: object) -> Any:
-        return self
-
-    def _false(self, _: object) -> Any:
-        return False
-
-    def __int__(self) -> Any:
-        return 0
-
-    def __float__(self) -> Any:
-        return 0.0
-
-    __call__ = __getitem__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _same
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __neg__ = _same
-    __lt__ = __le__ = __gt__ = __ge__ = _false
-
-
-class _LineMarks(Extension):
-    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
-        capturing = (
-            0  # the text of a `{% set %}` block or `{% filter %}` is a value, which marks would change
-        )
-        statement: list[str] | None = None
-        for token in stream:
-            if token.type == "block_begin":
-                statement = []
-            elif token.type == "block_end" and statement:
-                capturing += statement[0] == "filter" or (statement[0] == "set" and "=" not in statement)
-                capturing -= statement[0] in ("endset", "endfilter")
-                statement = None
-            elif statement is not None:
-                statement.append(token.value)
-            elif token.type == "data" and stream.name == _TEMPLATE_NAME and not capturing:
-                lines = enumerate(token.value.split("\n"), _FIRST_MARK + token.lineno)
-                marked = "\n".join(chr(min(mark, _LAST_MARK)) + line for mark, line in lines)
-                token = Token(token.lineno, "data", marked)
-            yield token
-
-
-class _Metering(NodeTransformer):
-    """Routes every loop, and every expression that can make a value grow, through the meter."""
-
-    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
-        node = super().generic_visit(node)
-        if isinstance(node, nodes.For):
-            node.iter = self._through("each", node.iter)
-        elif isinstance(node, nodes.AssignBlock | nodes.FilterBlock | nodes.Macro | nodes.CallBlock):
-            for output in node.find_all(nodes.Output):  # their text is collected before anything sees it
-                output.nodes = [self._through("value", part) for part in output.nodes]
-        elif isinstance(node, nodes.Concat | nodes.List | nodes.Dict | nodes.Tuple):
-            return node if getattr(node, "ctx", "load") != "load" else self._through("value", node)
-        return node
-
-    def _through(self, name: str, node: Any) -> nodes.Filter:
-        return nodes.Filter(node, f"meter.{name}", [], [], None, None, lineno=getattr(node, "lineno", None))
+def _through(name: str, node: Any, *arguments: nodes.Expr) -> nodes.Filter:
+    return nodes.Filter(node, f"sandbox.{name}", list(arguments), [], None, None, lineno=node.lineno)
 
 
 class _Environment(SandboxedEnvironment):
+    """conda-build's Jinja."""
+
     intercepted_binops = frozenset(["+", "*", "**", "%"])
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> jinja2.Undefined:
@@ -111,20 +42,54 @@ class _Environment(SandboxedEnvironment):
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         meter = _current.get().meter
         owner = getattr(getattr(function, "__wrapped__", function), "__self__", None)
-        check_arguments(getattr(function, "__name__", ""), owner, [*args, *kwargs.values()])
+        self.check_method(owner, name := getattr(function, "__name__", ""))
+        check_arguments(name, owner, [*args, *kwargs.values()])
         meter.step()
         result = super().call(context, function, *args, **kwargs)
         if isinstance(owner, list | dict):
             meter.value(owner)
         return meter.value(result)
 
+    def check_method(self, owner: object, name: str) -> None:
+        """Every method that the sandbox deems safe is allowed."""
+
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
-        tree: nodes.Template = _Metering().visit(super()._parse(source, name, filename))
-        tree.set_environment(self)
+        tree = super()._parse(source, name, filename)
+        self.metered(tree, collecting=False)
         return tree
 
+    def metered(self, node: Any, collecting: bool) -> Any:
+        """Routes every loop, and every expression that can make a value grow, through the meter."""
+        collecting = collecting or isinstance(node, _COLLECTING)
+        for field in node.fields:
+            value = getattr(node, field)
+            if isinstance(value, nodes.Node):
+                setattr(node, field, self.metered(value, collecting))
+            elif isinstance(value, list) and not isinstance(node, nodes.Const):
+                value[:] = [self.metered(v, collecting) if isinstance(v, nodes.Node) else v for v in value]
+        if isinstance(node, nodes.For):
+            node.iter = _through("each", node.iter)
+        elif isinstance(node, nodes.Output) and collecting:
+            node.nodes = [_through("value", part) for part in node.nodes]
+        elif isinstance(node, _GROWING) and getattr(node, "ctx", "load") == "load":
+            return _through("value", node)
+        return node
 
-def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+
+class _V1Environment(_Environment):
+    """rattler-build's Jinja, which has no Python methods, and counts a key only where it is evaluated."""
+
+    def check_method(self, owner: object, name: str) -> None:
+        if isinstance(owner, str | list):
+            raise TypeError(f"recipe.yaml has no method `{name}`; use a filter, such as `| split('.')`")
+
+    def metered(self, node: Any, collecting: bool) -> Any:
+        if isinstance(node, nodes.Name) and node.ctx == "load":
+            return _through("read", node, nodes.Const(node.name))
+        return super().metered(node, collecting)
+
+
+def _metered_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     skipped = 1 if hasattr(function, "jinja_pass_arg") else 0
 
     @wraps(function)
@@ -140,50 +105,68 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _included(name: str) -> str | None:
-    path = _current.get().path.parent / name
-    return read_text(path) if is_within(path, _current.get().root) and path.is_file() else None
+def _read(_: Context, value: object, name: str) -> object:
+    observed.get().read.add(name)
+    return value
 
 
 @cache
-def _environment() -> _Environment:
-    environment = _Environment(
-        undefined=Unknown,
-        extensions=[_LineMarks],
-        loader=jinja2.FunctionLoader(_included),
-        optimized=False,
-        cache_size=0,
-    )
+def _environment(is_v1: bool) -> _Environment:
+    environment: _Environment
+    if is_v1:
+        environment = _V1Environment(
+            variable_start_string="${{",
+            comment_start_string="\0#",  # `${#array}` is shell, and no comment
+            finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
+            keep_trailing_newline=True,
+        )
+        environment.filters |= {
+            "split": lambda text, separator=None: str(text).split(separator),
+            "version_to_buildstring": lambda text: "".join(str(text).partition(" ")[0].split(".")[:2]),
+            "bool": bool,
+        }
+        environment.tests |= {"startingwith": str.startswith, "endingwith": str.endswith}
+    else:
+        loader = jinja2.FunctionLoader(lambda name: _current.get().folder.text(name))
+        environment = _Environment(extensions=[LineMarks], loader=loader, cache_size=0)
+    environment.undefined, environment.optimized = Unknown, False
     del environment.globals["lipsum"]
-    environment.filters = {name: _metered(name, function) for name, function in environment.filters.items()}
+    environment.filters = {name: _metered_filter(name, f) for name, f in environment.filters.items()}
     # Passing the context keeps Jinja from calling these while it compiles.
-    environment.filters["meter.each"] = jinja2.pass_context(lambda _, items: _current.get().meter.each(items))
-    environment.filters["meter.value"] = jinja2.pass_context(
-        lambda _, value: _current.get().meter.value(value)
-    )
+    environment.filters |= {
+        "sandbox.each": jinja2.pass_context(lambda _, items: _current.get().meter.each(items)),
+        "sandbox.value": jinja2.pass_context(lambda _, value: _current.get().meter.value(value)),
+        "sandbox.read": jinja2.pass_context(_read),
+    }
     return environment
 
 
+@lru_cache(maxsize=512)
+def _compiled(source: str, is_v1: bool) -> jinja2.Template:
+    environment = _environment(is_v1)
+    code = environment.compile(source, RECIPE_TEMPLATE, RECIPE_TEMPLATE)
+    return environment.template_class.from_code(environment, code, {})
+
+
 class Sandbox:
-    """Renders the variants of the recipe at `path`, which may include files below `root`."""
+    """Renders the templates of one recipe, which may include files of its folder."""
 
-    def __init__(self, path: Path, text: str, root: Path) -> None:
-        self.path = path
-        self.text = text
-        self.root = root
+    def __init__(self, folder: RecipeFolder, is_v1: bool) -> None:
+        self.folder = folder
+        self.is_v1 = is_v1
         self.meter = Meter()
-        self._templates: dict[str, jinja2.Template] = {}
 
-    def render(self, source: str, names: Mapping[str, object]) -> str:
-        """The rendered text, with line marks. `source` is the recipe's text with some lines emptied."""
-        token = _current.set(self)
+    def render(
+        self, source: str, names: Mapping[str, object], record: Observed, locate: Callable[[int], Location]
+    ) -> str:
+        """`locate` gives the place of a line of `source`. The text of a meta.yaml comes with line marks."""
+        tokens = _current.set(self), observed.set(record)
         try:
             with self.meter:
-                template = self._templates.get(source) or self._templates.setdefault(
-                    source, _compiled(source)
-                )
                 parts, size = [], 0
-                for part in template.generate(names):
+                for part in _compiled(source, self.is_v1).generate(
+                    {**_environment(self.is_v1).globals, **names}
+                ):
                     parts.append(part)
                     size += len(part)
                     check_size(size / 2)
@@ -191,16 +174,12 @@ class Sandbox:
         except ToolError:
             raise
         except jinja2.TemplateSyntaxError as error:
-            line = _unclosed(source) or error.lineno if error.name == _TEMPLATE_NAME else 1
+            line = _unclosed(source) or error.lineno if error.name == RECIPE_TEMPLATE else 1
             help = "close each `{{` and `{%`; text that only looks like Jinja goes in `{% raw %}`"
-            raise ToolError(f"invalid Jinja: {error.message}", self._line(line), help) from None
+            raise ToolError(f"invalid Jinja: {error.message}", locate(line), help) from None
         except Exception as error:  # a template can raise whatever Python's operators and methods do
-            frames = [
-                frame
-                for frame in traceback.extract_tb(error.__traceback__)
-                if frame.filename == _TEMPLATE_NAME
-            ]
-            location = self._line((frames[-1].lineno or 1) if frames else 1)
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == RECIPE_TEMPLATE]
+            location = locate((frames[-1].lineno or 1) if frames else 1)
             if isinstance(error, LimitError | RecursionError):
                 message = str(error) if isinstance(error, LimitError) else "the template is nested too deeply"
                 raise TooMuchWork(message, location, "make the template do less") from None
@@ -208,16 +187,8 @@ class Sandbox:
                 raise ToolError(f"{error} is not in the feedstock", location, "add the file") from None
             raise ToolError(f"the template fails: {error}", location, "mend the expression") from None
         finally:
-            _current.reset(token)
-
-    def _line(self, number: int) -> Location:
-        return Location.of_line(self.path, self.text, number)
-
-
-def _compiled(source: str) -> jinja2.Template:
-    environment = _environment()
-    code = environment.compile(source, _TEMPLATE_NAME, _TEMPLATE_NAME)
-    return environment.template_class.from_code(environment, code, environment.make_globals(None))
+            _current.reset(tokens[0])
+            observed.reset(tokens[1])
 
 
 def _unclosed(source: str) -> int | None:
@@ -228,15 +199,3 @@ def _unclosed(source: str) -> int | None:
             break
         opening = match.start() if match[0][0] == "{" else None
     return None if opening is None else source.count("\n", 0, opening) + 1
-
-
-def without_marks(marked: str) -> str:
-    return _MARK.sub("", marked)
-
-
-def source_line(marked_lines: list[str], index: int) -> int:
-    """The line of the recipe, from 1, that a rendered line came from."""
-    for line in reversed(marked_lines[: index + 1]):
-        if found := _LEADING_MARK.search(line) or _MARK.search(line):
-            return ord(found[0][0]) - _FIRST_MARK
-    return 1

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES
+from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
 
 MAX_SELECTOR_LENGTH = 1000
 _BRACKETS = re.compile(r"\[([^\[\]]+)\]")
@@ -49,6 +49,15 @@ class Selector:
     in_comment: bool
 
 
+class InvalidSelector(ToolError):
+    def __init__(self, reason: str, selector: Selector, location: Location) -> None:
+        help = "write a Python condition, such as `linux and py<312`"
+        if not selector.in_comment:
+            help = "to conda-build, a final `[…]` is a selector: quote the text, or write a block list"
+        super().__init__(f"invalid selector: {reason}", location, help)
+        self.selector = selector
+
+
 class SelectedText:
     """A file whose lines may carry selectors. A line that is left out stays as an empty one."""
 
@@ -56,6 +65,7 @@ class SelectedText:
         self.path = path
         self.lines = text.split("\n")
         self.selectors: list[Selector] = []
+        self.faults: dict[str, InvalidSelector] = {}  # by the selector's text; these count as false
         self.contents: list[str] = []  # each line without its selector
         for number, line in enumerate(self.lines, 1):
             content, selector = _split(line.rstrip(), number)
@@ -86,10 +96,8 @@ class SelectedText:
             return bool(_evaluate(parse_selector(selector.text), names))
         except (SyntaxError, ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
             reason = error.msg if isinstance(error, SyntaxError) else str(error)
-            help = "write a Python condition, such as `linux and py<312`"
-            if not selector.in_comment:
-                help = "to conda-build, a final `[…]` is a selector: quote the text, or write a block list"
-            raise ToolError(f"invalid selector: {reason}", self.location(selector), help) from None
+            self.faults[selector.text] = InvalidSelector(reason, selector, self.location(selector))
+            return False
 
 
 def _split(line: str, number: int) -> tuple[str, Selector | None]:
@@ -157,12 +165,12 @@ def _evaluate(node: ast.expr | None, names: Mapping[str, object]) -> Any:
 
 
 @cache
-def _platform_names(platform: str) -> dict[str, object]:
+def platform_names(platform: str) -> dict[str, object]:
     return {name: name in SELECTOR_NAMES[platform] for name in ALL_SELECTOR_NAMES} | {"nomkl": False}
 
 
 @lru_cache(maxsize=4096)
-def _typed(value: str) -> object:
+def typed(value: str) -> object:
     if re.fullmatch(r"\s*[+-]?\d{1,18}\s*", value):
         return int(value)
     return {"true": True, "false": False}.get(value.lower(), value)
@@ -173,13 +181,13 @@ def _digits(version: str) -> int:
 
 
 def selector_names(
-    platform: str, variant: Mapping[str, str], environment: Mapping[str, str]
+    target: Target, variant: Mapping[str, str], environment: Mapping[str, str]
 ) -> dict[str, object]:
     """What selectors can name. `environment` takes the place of the process's own."""
     python = _digits(variant.get("python", "3.12"))
     return {
-        **{key: _typed(value) for key, value in variant.items()},
-        **_platform_names(platform),
+        **{key: typed(value) for key, value in variant.items()},
+        **platform_names(target.platform),
         **{f"py{digits}": python == digits for digits in (26, 27, 33, 34, 35, 36)},
         **environment,
         "py": python,
@@ -189,8 +197,8 @@ def selector_names(
         "pl": variant.get("perl", "5.26.2"),
         "lua": variant.get("lua", "5"),
         "luajit": variant.get("lua", "5").startswith("2"),
-        "target_platform": platform,
-        "build_platform": platform,
+        "target_platform": target.platform,
+        "build_platform": target.built_on,
         "environ": environment,
         "os": SimpleNamespace(environ=environment, getenv=environment.get, sep="/", pathsep=":"),
     }

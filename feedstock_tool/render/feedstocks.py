@@ -11,8 +11,8 @@ from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import write_files
-from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.forge_config import FORGE_CONFIG
+from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock
+from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
@@ -49,8 +49,9 @@ class Rendering:
 
 def from_feedstock(feedstock: Feedstock) -> Rendering:
     """Only the derived files."""
-    left = [OpenItem(message, _SETTLE, location) for location, message in open_items(feedstock)]
-    if clashes := list(conflicts(feedstock)):
+    folder = RecipeFolder(feedstock)
+    left = [OpenItem(message, _SETTLE, location) for location, message in open_items(folder)]
+    if clashes := list(conflicts(folder)):
         help = "keep the right lines, and delete the markers"
         left += (OpenItem("an edit clashes with the newer spec", help, location) for location in clashes)
         return Rendering(feedstock.root, {}, (), tuple(left))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from feedstock_tool.convert.package import Hole, Package, Patch, Slot, Source
-from feedstock_tool.recipe.forge_config import FORGE_CONFIG
-from feedstock_tool.recipe.variants import VARIANT_FILE
+from feedstock_tool.recipe.discovery import FORGE_CONFIG
+from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.meta_yaml import MetaYamlWriter
 from feedstock_tool.render.scripts import script
 from feedstock_tool.render.variant_file import forge_config, variant_file

@@ -3,7 +3,7 @@
 from feedstock_tool.convert.package import Package, Requirement, Slot, Toolchain
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY, toolkits
 from feedstock_tool.platforms import DEFAULT_PLATFORM
-from feedstock_tool.recipe.variants import builtin_pinning, python_variants
+from feedstock_tool.recipe.variant_files import builtin_pinning, python_variants
 from feedstock_tool.render.templating import fill
 
 _COMPILERS = ("c_compiler", "cxx_compiler", "fortran_compiler")

@@ -1,6 +1,7 @@
 """Prints what conda-build renders, without solving, as one line of JSON for each recipe.
 
 Run it with conda-build's Python: PLATFORM PINNING RECIPE..., where PINNING is a file or empty.
+A file of .ci_support is passed as conda-smithy passes it.
 """
 
 import contextlib
@@ -31,7 +32,10 @@ def render(recipe, platform, pinning):
             platform=system,
             arch=arch,
             croot=scratch,
-            exclusive_config_files=[pinning] if pinning else [],
+            **{
+                "variant_config_files" if ".ci_support" in pinning else "exclusive_config_files": [pinning]
+                * bool(pinning)
+            },
             finalize=False,
             bypass_env_check=True,
             no_download_source=True,

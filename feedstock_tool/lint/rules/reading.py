@@ -32,7 +32,7 @@ def open_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
     `render` leaves one wherever it could neither translate nor safely drop a part of the spec. A build
     would lack that part.
     """
-    for location, message in open_items(recipe.feedstock):
+    for location, message in open_items(recipe.folder):
         yield Fault(location, message or "an open item is left", "do what the comment says, then delete it")
 
 
@@ -47,7 +47,7 @@ def merge_conflict(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     Rendering a newer spec leaves git's markers where it and a maintainer changed the same lines.
     """
-    for location in conflicts(recipe.feedstock):
+    for location in conflicts(recipe.folder):
         yield Fault(
             location, "a merge conflict is not resolved", "keep the right lines, and delete the markers"
         )

@@ -1,0 +1,53 @@
+"""The files beside a recipe. Nothing outside the feedstock is read."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.files import MAX_FILE_BYTES, is_within, read_text
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.limits import MAX_RECIPE_BYTES
+
+_MAX_FILES = 2000  # a recipe that stands in a project's own root has that whole project beside it
+
+
+class RecipeFolder:
+    def __init__(self, feedstock: Feedstock) -> None:
+        self.feedstock = feedstock
+        self.path = feedstock.recipe_folder
+        self._texts: dict[str, str | None] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The paths of its files, nearest first. Hidden folders are left out."""
+        names: list[str] = []
+        folders = [""]
+        for folder in folders:
+            with os.scandir(self.path / folder) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name):
+                    if not entry.is_dir(follow_symlinks=False):
+                        names.append(folder + entry.name)
+                    elif not entry.name.startswith("."):
+                        folders.append(f"{folder}{entry.name}/")
+            if len(names) > _MAX_FILES:
+                break
+        return names
+
+    def text(self, name: str) -> str | None:
+        """A script or other helper file, or None if the feedstock has none of that name."""
+        if name not in self._texts:
+            path = self.path / name
+            exists = os.path.isfile(path) and is_within(path, self.feedstock.root)  # noqa: PTH113 (never raises)
+            is_readable = exists and path.stat().st_size <= MAX_FILE_BYTES
+            self._texts[name] = (
+                path.read_text(encoding="utf-8-sig", errors="replace") if is_readable else None
+            )
+        return self._texts[name]
+
+    def yaml_text(self, path: Path) -> str:
+        """The recipe, or a configuration file of its feedstock."""
+        if path.is_symlink() and not is_within(path, self.feedstock.root):
+            message = "the file is a link that leaves the feedstock"
+            raise ToolError(message, Location(path), "put the file itself here")
+        return read_text(path, MAX_RECIPE_BYTES)

@@ -1,0 +1,128 @@
+"""One variant of a recipe.yaml, as rattler-build would render it before solving."""
+
+import re
+from collections.abc import Collection, Hashable, Mapping
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.platforms import Target
+from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.functions import Functions
+from feedstock_tool.recipe.model import Output, Rendered, Undefined
+from feedstock_tool.recipe.outputs import finished, read_output
+from feedstock_tool.recipe.sandbox import Sandbox
+from feedstock_tool.recipe.selectors import typed
+from feedstock_tool.recipe.v1_shape import document_shape, output_shape
+from feedstock_tool.recipe.v1_templates import Evaluation
+from feedstock_tool.recipe.variants import Variants
+from feedstock_tool.yaml_nodes import Node, parse_file, require_mapping
+
+_WORD = re.compile(r"\w+")
+
+
+class RecipeYaml:
+    selected = None
+
+    def __init__(self, folder: RecipeFolder, text: str, environment: Mapping[str, str]) -> None:
+        self.environment = environment
+        self.document = require_mapping(parse_file(folder.feedstock.recipe, text))
+        if (schema := self.document["schema_version"]).text not in ("", "1"):
+            raise ToolError(
+                f"schema version {schema.text} is unknown", schema.location, "write `schema_version: 1`"
+            )
+        self.undefined: dict[str, Undefined] = {}
+        self._sandbox = Sandbox(folder, is_v1=True)
+        self._words = set(_WORD.findall(text.replace("-", "_"))) | set(_WORD.findall(text))
+        expressions = [" ".join(re.findall(r"\$\{\{.{0,2000}?\}\}", text, re.DOTALL))]
+        for node in self.document.walk():
+            if node.key is not None and node.key.value in ("if", "skip"):
+                expressions += node.texts
+        self.mentioned = set(_WORD.findall(" ".join(expressions)))
+
+    def candidate_keys(self, keys: Collection[str]) -> set[str]:
+        """The keys that some variant may use."""
+        suffix = re.compile(r"_(compiler|stdlib)(_version)?$|(?<=^cdt)_.*")
+        return {key for key in keys if key in self._words or suffix.sub("", key) in self.mentioned}
+
+    def signature(self, target: Target, values: Mapping[str, str]) -> Hashable:
+        """Equal for two variants that differ at most in their compilers and Python's version."""
+        names = {**values, **Functions(target, values, self.environment).rattler_build()}
+        read = (names[name] for name in sorted(self.mentioned.intersection(names)))
+        return tuple(value for value in read if isinstance(value, str | bool))
+
+    def render(self, target: Target, values: Mapping[str, str], variants: Variants) -> Rendered | None:
+        """None where the variant is skipped."""
+        functions = Functions(target, values, self.environment)
+        names = {key: variants.typed(key, values[key]) for key in self.mentioned.intersection(values)}
+        evaluation = Evaluation(self._sandbox, names | functions.rattler_build())
+        try:
+            return self._render(evaluation, target, values, functions)
+        finally:
+            self.undefined |= {f"{entry.name} {entry.location.line}": entry for entry in evaluation.undefined}
+
+    def _render(
+        self, evaluation: Evaluation, target: Target, values: Mapping[str, str], functions: Functions
+    ) -> Rendered | None:
+        raw = self.document
+        for name, node in raw["context"].mapping.items():
+            value = evaluation.value(node)
+            plain = typed(value.text) if node.plain else value.text
+            evaluation.names[name] = value.texts if isinstance(value.value, list) else plain
+        if evaluation.is_skipped(raw["build"]):
+            return None
+        top = {
+            key: evaluation.value(node, key == "tests")
+            for key, node in raw.mapping.items()
+            if key not in ("context", "outputs")
+        }
+        shared = evaluation.take_read() - raw["context"].mapping.keys()
+        listed = self._outputs(evaluation)
+        if raw["outputs"]:
+            top["outputs"] = raw["outputs"].changed_to([node for node, _ in listed])
+        native = raw.with_value({key: top.get(key, node) for key, node in raw.mapping.items()})
+        document = document_shape(native)
+        stages = {node["staging"]["name"].text: (node, read) for node, read in listed if node["staging"]}
+        outputs, used = [], []
+        for node, read in listed if raw["outputs"] else [(native, set())]:
+            if not node["staging"]:
+                stage, stage_read = stages.get(
+                    (node["inherit"]["from"] or node["inherit"]).text, (node["inherit"], set())
+                )
+                shaped = output_shape(node, native, stage) if node is not native else document
+                noarch = shaped["build"]["noarch"].text == "python"
+                pins = {key: value for key, value in values.items() if key != "python"} if noarch else values
+                outputs.append(read_output(shaped, document, pins, functions.toolchains))
+                keys = shared | read | _bare_names(node) | stage_read | _bare_names(stage)
+                variant = node["build"]["variant"] or native["build"]["variant"]
+                keys = keys.union(variant["use_keys"].texts).difference(variant["ignore_keys"].texts)
+                used.append(keys - {"target_platform", "python"} if noarch else keys - {"target_platform"})
+        _follow_exact_pins(outputs, used)
+        chosen = [{key: values[key] for key in sorted(keys.intersection(values))} for keys in used]
+        everything = dict(sorted(item for variant in chosen for item in variant.items()))
+        done = finished(outputs, chosen, target.platform)
+        return Rendered(everything, document, native, done, evaluation.record.guessed) if done else None
+
+    def _outputs(self, evaluation: Evaluation) -> list[tuple[Node, set[str]]]:
+        """Each output that is not skipped, with the variables that it reads."""
+        found = []
+        for node in evaluation.items(self.document["outputs"]):
+            if not evaluation.is_skipped(node["build"]):
+                found.append(
+                    (evaluation.value(node), evaluation.take_read() - self.document["context"].mapping.keys())
+                )
+            evaluation.take_read()
+        return found
+
+
+def _bare_names(node: Node) -> set[str]:
+    listed = node["requirements"]
+    return {text.replace("-", "_") for section in ("build", "host") for text in listed[section].texts}
+
+
+def _follow_exact_pins(outputs: list[Output], used: list[set[str]]) -> None:
+    """An output that pins another exactly is built once for each of that one's variants."""
+    keys_of = {output.name: keys for output, keys in zip(outputs, used, strict=True)}
+    for _ in outputs[1:]:
+        for output in outputs:
+            for requirement in output.required("build", "host", "run"):
+                if "${PIN/exact" in requirement.text:
+                    keys_of[output.name] |= keys_of.get(requirement.name, set())

@@ -1,0 +1,85 @@
+"""Evaluates the templates and `if`/`then`/`else` items of recipe.yaml and variants.yaml."""
+
+import re
+from collections.abc import Iterator
+
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.recipe.model import Undefined
+from feedstock_tool.recipe.sandbox import Sandbox
+from feedstock_tool.recipe.unknown import Observed
+from feedstock_tool.yaml_nodes import Node
+
+_JUST_A_NAME = re.compile(r"\$\{\{ *([a-zA-Z_]\w*) *\}\}")
+_LATE = frozenset(["script", "tests"])  # rendered when they run, with the build's variables
+
+
+class Evaluation:
+    """One variant's pass over a document. `names` may grow as it goes."""
+
+    def __init__(self, sandbox: Sandbox, names: dict[str, object]) -> None:
+        self.sandbox = sandbox
+        self.names = names
+        self.record = Observed()
+        self.undefined: list[Undefined] = []
+
+    def take_read(self) -> set[str]:
+        """The variables that were evaluated since the last call."""
+        read, self.record.read = self.record.read, set()
+        return read
+
+    def value(self, node: Node, late: bool = False) -> Node:
+        value = node.value
+        result: str | list[Node] | dict[str, Node] | None
+        if isinstance(value, str):
+            if "${{" not in value:
+                return node
+            result = self._render(value, node, late, in_condition=False) or None
+        elif isinstance(value, list) or (value and "if" in value and "then" in value):
+            result = [self.value(item, late) for item in self.items(node)]
+        elif value:
+            result = {
+                key: self.value(item, late or key in _LATE) for key, item in value.items() if key != "skip"
+            }
+            result |= {"skip": value["skip"]} if "skip" in value else {}
+        else:
+            return node
+        return node.changed_to(result)
+
+    def holds(self, condition: Node) -> bool:
+        text = condition.text.strip()
+        expression = text[3:-2] if text.startswith("${{") and text.endswith("}}") else text
+        if isinstance(plain := self.names.get(expression), bool):
+            self.record.read.add(expression)
+            return plain
+        return (
+            self._render(f"${{{{ 1 if ({expression or 'false'}) }}}}", condition, False, in_condition=True)
+            == "1"
+        )
+
+    def is_skipped(self, build: Node) -> bool:
+        results = [self.holds(condition) for condition in self.items(build["skip"])]  # the keys of each count
+        return any(results)
+
+    def items(self, node: Node) -> Iterator[Node]:
+        """A list's items with each `if` replaced by its chosen branch, but not yet evaluated."""
+        for item in node.items:
+            if "if" in item.mapping:
+                yield from self.items(item["then"] if self.holds(item["if"]) else item["else"])
+            else:
+                yield item
+
+    def _render(self, source: str, node: Node, late: bool, in_condition: bool) -> str:
+        names = _JUST_A_NAME.findall(source)
+        if len(names) == source.count("${{") and all(type(self.names.get(name)) is str for name in names):
+            self.record.read.update(names)  # by far the commonest kind, which needs no Jinja
+            return _JUST_A_NAME.sub(lambda found: str(self.names[found[1]]), source)
+        text = self.sandbox.render(source, self.names, self.record, lambda _: node.location)
+        for name in sorted(self.record.undefined) if not late or in_condition else ():
+            self.undefined.append(Undefined(name, _word_in(node.location, name), in_condition))
+        self.record.undefined.clear()
+        return text
+
+
+def _word_in(location: Location, word: str) -> Location:
+    found = re.compile(rf"\b{re.escape(word)}\b").search(location.excerpt, location.column - 1)
+    return location.part(*found.span()) if found else location
