@@ -98,9 +98,9 @@ def describe(label: str, message: str, location: Location | None, *, note: str =
     return "\n".join(lines)
 
 
-def closest(word: str, candidates: Iterable[str]) -> str | None:
+def closest(word: str, candidates: Iterable[str], likeness: float = 0.7) -> str | None:
     """The candidate that `word` is most likely a misspelling of."""
-    return next(iter(difflib.get_close_matches(word, sorted(candidates), 1, 0.7)), None)
+    return next(iter(difflib.get_close_matches(word, sorted(candidates), 1, likeness)), None)
 
 
 def did_you_mean(word: str, candidates: Iterable[str], otherwise: str = "") -> str:

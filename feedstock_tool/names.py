@@ -33,6 +33,8 @@ class Names:
     dropped: Mapping[str, str]
     tools: frozenset[str]
     compiled_against: frozenset[str]
+    foreign: frozenset[str]
+    build_backends: frozenset[str]
 
     def conda_name(self, nix_name: str) -> str:
         return self.renamed.get(nix_name, nix_name.lower())
@@ -40,10 +42,26 @@ class Names:
     def knows(self, nix_name: str) -> bool:
         return any(nix_name in table for table in (self.renamed, self.cuda, self.dropped, self.tools))
 
+    def component(self, conda_name: str) -> CudaComponent | None:
+        return next((c for c in self.cuda.values() if conda_name in c.names and not c.compiler), None)
+
     def aliases(self, conda_name: str) -> frozenset[str]:
         """Every conda name of the same library: cuDNN has three."""
-        components = (c for c in self.cuda.values() if conda_name in c.names and not c.compiler)
-        return next((component.names for component in components), frozenset([conda_name]))
+        return component.names if (component := self.component(conda_name)) else frozenset([conda_name])
+
+    def in_place_of(self, name: str, at_run_time: bool) -> str | None:
+        """conda-forge's name, for one of nixpkgs or PyPI that it does not have."""
+        if name in self.foreign:
+            return self.renamed[name]
+        component = self.cuda.get(name) if "_" in name else None
+        if name.startswith("nvidia-") and (wheel := re.fullmatch(r"nvidia-([a-z-]+)-cu1\d", name)):
+            short = wheel[1].replace("runtime", "cudart").replace("-", "_")
+            component = next(filter(None, map(self.cuda.get, (short, f"lib{short}", f"cuda_{short}"))), None)
+        if component is None:
+            return None
+        if at_run_time:
+            return component.run or component.host
+        return "compiler('cuda')" if component.compiler else component.host or component.build
 
 
 @cache
@@ -59,6 +77,8 @@ def builtin_names() -> Names:
         dropped=table["dropped"],
         tools=frozenset(table["tools"]),
         compiled_against=frozenset(table["compiled-against"]),
+        foreign=frozenset(table["foreign"]),
+        build_backends=frozenset(table["build-backends"]),
     )
 
 

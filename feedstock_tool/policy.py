@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
@@ -24,6 +25,8 @@ class PackageRule:
     values: tuple[str, ...]
     reason: str
     location: Location = field(compare=False)
+    severity: str = "error"
+    when: str = ""  # a range of capabilities
 
     @property
     def value(self) -> str:
@@ -34,9 +37,13 @@ class PackageRule:
 class Policy:
     rules: tuple[PackageRule, ...] = ()
 
-    def for_package(self, name: str, check: str = "") -> list[PackageRule]:
-        rules = (rule for rule in self.rules if check in ("", rule.check))
-        return [rule for rule in rules if any(fnmatchcase(name, pattern) for pattern in rule.packages)]
+    _by_name: dict[str, list[PackageRule]] = field(default_factory=dict, compare=False)
+
+    def for_package(self, name: str, *checks: str) -> list[PackageRule]:
+        if name not in self._by_name:
+            self._by_name.clear()  # packages are asked about one after another
+            self._by_name[name] = [r for r in self.rules if any(fnmatchcase(name, p) for p in r.packages)]
+        return [rule for rule in self._by_name[name] if not checks or rule.check in checks]
 
 
 @dataclass(frozen=True)
@@ -54,12 +61,24 @@ def _is_range(text: str) -> bool:
     return version_range(f"x {text}") not in (None, "*") and " " not in text
 
 
+_NAMES = _Check("a package name, or a list of them", is_package_name, takes_list=True)
+_MATCH_SPECS = _Check(
+    "a match spec such as `cudnn >=9.1`, or a list of them", _is_match_spec, takes_list=True
+)
+_RANGE = _Check('a range in quotes, such as ">=12,<13"', _is_range)
 _CHECKS: Mapping[str, _Check] = {
-    "exact-pin": _Check("a package name, or a list of alternatives", is_package_name, takes_list=True),
-    "requires": _Check(
-        "a match spec such as `cudnn >=9.1`, or a list of them", _is_match_spec, takes_list=True
+    **dict.fromkeys(["exact-pin", "lockstep", "excludes"], _NAMES),
+    **dict.fromkeys(["requires", "host-requires", "limits"], _MATCH_SPECS),
+    **dict.fromkeys(["toolkits", "capabilities"], _RANGE),
+    "compiles-as": _Check(
+        "capabilities with a suffix, such as 9.0a", lambda text: bool(Capability.parse(text)), True
     ),
-    "toolkits": _Check('a range of CUDA versions, such as ">=12,<13"', _is_range),
+    "sets": _Check("NAME or NAME=VALUE, or a list", lambda text: text.partition("=")[0].isidentifier(), True),
+    "forbids": _Check("a piece of text, or a list of them", lambda text: bool(text.strip()), True),
+}
+_OPTIONS = {
+    "severity": _Check("`error` or `warning`", lambda text: text in ("error", "warning")),
+    "when": _RANGE,
 }
 
 
@@ -83,7 +102,7 @@ def _read(path: Path) -> Iterator[PackageRule]:
 
 
 def _rule(entry: Node) -> PackageRule:
-    keys = ("package", *_CHECKS, "reason")
+    keys = ("package", *_CHECKS, "reason", *_OPTIONS)
     for key, value in entry.mapping.items():
         if key not in keys:
             help = did_you_mean(key, keys, f"the keys are {', '.join(keys)}")
@@ -100,7 +119,11 @@ def _rule(entry: Node) -> PackageRule:
         "a package name, or a list of them", lambda name: is_package_name(name.replace("*", "x")), True
     )
     packages, values = _values(entry, "package", names), _values(entry, checks[0], _CHECKS[checks[0]])
-    return PackageRule(packages, checks[0], values, " ".join(entry["reason"].text.split()), entry.location)
+    options = {key: _values(entry, key, check)[0] for key, check in _OPTIONS.items() if key in entry.mapping}
+    if "when" in options and checks != ["sets"]:
+        raise ToolError("`when` goes only with `sets`", entry["when"].key_location, "remove it")
+    reason = " ".join(entry["reason"].text.split())
+    return PackageRule(packages, checks[0], values, reason, entry.location, **options)
 
 
 def _values(entry: Node, key: str, check: _Check) -> tuple[str, ...]:

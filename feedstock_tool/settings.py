@@ -41,6 +41,9 @@ class Settings:
     matrix: Matrix = field(default_factory=Matrix)
     maintainers: tuple[str, ...] = ()
     channels: tuple[str, ...] = ("conda-forge",)
+    ignore: tuple[str, ...] = ()
+    ignore_in: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    pinning: Path | None = None
     pypi_url: str = ""
     pypi_url_from_env: bool = False
 
@@ -110,6 +113,8 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
                 path, text, text.count("\n", 0, found.end() if found else 0) + 1
             )
             raise
+    if "pinning" in values:
+        values["pinning"] = path.parent / values["pinning"]
     matrix = Matrix(**{axis: values.pop(axis) for axis in AXES if axis in values})
     return Settings(path.parent, matrix, **values)
 
@@ -117,7 +122,7 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
 def _texts(key: str, value: object) -> tuple[str, ...]:
     if (
         not isinstance(value, list)
-        or not (value or key == "maintainers")
+        or not (value or key not in (*AXES, "channels"))
         or not all(isinstance(item, str) for item in value)
     ):
         raise UsageError(
@@ -132,6 +137,18 @@ def _flag(key: str, value: object) -> bool:
     return value
 
 
+def _text(key: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"`{key}` must be a string", help="write it in quotes")
+    return value
+
+
+def _texts_by_name(key: str, value: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, dict):
+        raise UsageError(f"`{key}` must be a table", help=f'write {key} = {{ "name-*" = ["…"] }}')
+    return {name: _texts(key, texts) for name, texts in value.items()}
+
+
 def _url(key: str, value: object) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"https?://[\w.:/~%+-]+", value):
         raise UsageError(f"`{key}` must be an http or https address", help="give it without credentials")
@@ -142,6 +159,9 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
     "channels": _texts,
+    "ignore": _texts,
+    "ignore-in": _texts_by_name,
+    "pinning": _text,
     "pypi-url": _url,
     "pypi-url-from-env": _flag,
 }

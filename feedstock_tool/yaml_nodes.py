@@ -15,7 +15,7 @@ from feedstock_tool.diagnostics import Location, ToolError
 MAX_DEPTH = 64
 MAX_NODES = 200_000
 _NULLS = frozenset(["", "~", "null", "Null", "NULL"])
-_TRUE = frozenset(["true", "yes", "on"])
+_FALSE = frozenset(["false", "no", "off"])
 
 # Turns a line and column of the parsed text, counted from 0, into a place in the user's file.
 Locator = Callable[[int, int], Location]
@@ -50,8 +50,9 @@ class Node:
         return self.value if isinstance(self.value, str) else ""
 
     @property
-    def is_true(self) -> bool:
-        return self.text.lower() in _TRUE
+    def is_set(self) -> bool:
+        """Whether Python would take it for true, as conda-build does."""
+        return bool(self) and self.text.lower() not in _FALSE
 
     @property
     def mapping(self) -> "dict[str, Node]":

@@ -44,6 +44,13 @@ def write(folder, files):
         )
 
 
+def commit(folder, files):
+    write(folder, files)
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    for command in (["init", "-q", "-b", "main"], ["add", "."], [*identity, "commit", "-qm", "Change"]):
+        subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+
+
 def read(path, **options):
     (feedstock,) = find_feedstocks([Path(path)])
     return read_recipe(feedstock, ReadOptions(**options))

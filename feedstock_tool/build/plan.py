@@ -18,7 +18,7 @@ def recipe_environment(settings: Settings) -> dict[str, str]:
 def plan(
     feedstocks: Sequence[Feedstock], filters: Matrix, ids: Collection[str], settings: Settings
 ) -> list[OrderedJob]:
-    options = options_for(filters, recipe_environment(settings))
+    options = options_for(filters, settings, recipe_environment(settings))
     jobs = [job for feedstock in feedstocks for job in read_recipe(feedstock, options).checked().jobs]
     for error in unmatched_filters(jobs, filters):
         raise error

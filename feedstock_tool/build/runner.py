@@ -54,6 +54,10 @@ def build(
     native = native_platform()
     if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
         raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
+    if v1 := next((entry.job.feedstock for entry in jobs if entry.job.feedstock.is_v1), None):
+        raise UsageError(
+            f"`build` runs only meta.yaml, and {v1.name} has recipe.yaml", help="use rattler-build"
+        )
     program = find_conda_build(progress.announce)
     channel = LocalChannel(output, native)
     _supply_capability_package([entry.job for entry in jobs], channel, channels, progress)

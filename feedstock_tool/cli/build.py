@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from feedstock_tool.cli.options import echo_json, listed, matrix_options, output_format, paths_argument
+from feedstock_tool.cli.options import (
+    echo_json,
+    listed,
+    matrix_options,
+    output_format,
+    paths_argument,
+    settings_with_pinning,
+)
 from feedstock_tool.diagnostics import ToolError, counted, shown
-from feedstock_tool.settings import Matrix, Settings, load_settings
+from feedstock_tool.settings import Matrix, Settings
 
 if TYPE_CHECKING:
     from feedstock_tool.recipe.discovery import Feedstock
@@ -36,6 +43,7 @@ if TYPE_CHECKING:
     help="The local channel, which also gets the logs.",
 )
 @click.option("--dry-run", is_flag=True, help="Check and plan, but build nothing.")
+@settings_with_pinning
 @output_format()
 def build(
     paths: tuple[Path, ...],
@@ -44,6 +52,7 @@ def build(
     channels: tuple[str, ...],
     output: Path,
     dry_run: bool,
+    settings: Settings,
     output_format: str,
 ) -> None:
     """Run conda-build once for each job, into an indexed local channel.
@@ -60,7 +69,6 @@ def build(
     from feedstock_tool.cli.progress import Progress
     from feedstock_tool.recipe.discovery import find_feedstocks
 
-    settings = load_settings(Path.cwd())
     jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
     _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings)
     results = [runner.Result(entry.job, runner.Status.PLANNED) for entry in jobs] if dry_run else []
@@ -82,14 +90,13 @@ def build(
 
 
 def _refuse_faulty(feedstocks: "Sequence[Feedstock]", settings: Settings) -> None:
-    from feedstock_tool.lint import engine, formats
-    from feedstock_tool.lint.rule import Context, Severity
-    from feedstock_tool.names import builtin_names
-    from feedstock_tool.policy import load_policy
+    from feedstock_tool.lint import formats
+    from feedstock_tool.lint.engine import Linter
+    from feedstock_tool.lint.rule import Severity
 
-    rules = [rule for rule in engine.choose_rules() if rule.severity is Severity.ERROR]
-    if errors := engine.lint(feedstocks, rules, Context(load_policy(settings.root), builtin_names())):
-        click.echo(formats.as_text(errors), err=True, nl=False)
+    findings = Linter.configured(settings).lint(feedstocks)
+    if errors := [finding for finding in findings if finding.severity is Severity.ERROR]:
+        click.echo("".join(formats.as_text(errors)), err=True, nl=False)
         raise ToolError(
             f"nothing was built: lint found {counted(len(errors), 'error')}", help="mend them first"
         )

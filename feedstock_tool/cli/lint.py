@@ -1,42 +1,53 @@
 """`feedstock-tool lint`."""
 
+import sys
 from pathlib import Path
 
 import click
 
-from feedstock_tool.cli.options import listed, output_format, paths_argument
-from feedstock_tool.settings import load_settings
+from feedstock_tool.cli.options import listed, output_format, paths_argument, settings_with_pinning
+from feedstock_tool.diagnostics import counted
+from feedstock_tool.settings import Settings
 
 
 @click.command(short_help="Check recipes, in every variant.")
 @paths_argument
+@click.option("--fix", is_flag=True, help="Mend what has one safe fix.")
 @click.option("--select", multiple=True, metavar="IDS", help="Run only these rules.")
 @click.option("--ignore", multiple=True, metavar="IDS", help="Leave these rules out.")
-@output_format()
+@click.option("--changed-since", metavar="REF", help="Also check build numbers against this git commit.")
+@settings_with_pinning
+@output_format("github", "sarif")
 def lint(
-    paths: tuple[Path, ...], select: tuple[str, ...], ignore: tuple[str, ...], output_format: str
+    paths: tuple[Path, ...],
+    fix: bool,
+    select: tuple[str, ...],
+    ignore: tuple[str, ...],
+    changed_since: str | None,
+    settings: Settings,
+    output_format: str,
 ) -> None:
     """Check recipes, in every variant. Exits 1 if there is an error; warnings don't count.
 
     \b
     Examples:
-      feedstock-tool lint
+      feedstock-tool lint --fix
       feedstock-tool lint recipe/meta.yaml --ignore missing-maintainer
+      feedstock-tool lint --changed-since origin/main --output-format github
     """
-    from feedstock_tool.lint import engine, formats
-    from feedstock_tool.lint.rule import Context, Severity
-    from feedstock_tool.names import builtin_names
-    from feedstock_tool.policy import load_policy
+    from feedstock_tool.lint import fixes, formats
+    from feedstock_tool.lint.engine import Linter
+    from feedstock_tool.lint.rule import Severity
     from feedstock_tool.recipe.discovery import find_feedstocks
 
-    rules = engine.choose_rules(listed(select), listed(ignore))
+    linter = Linter.configured(settings, listed(select), listed(ignore), changed_since)
     feedstocks = find_feedstocks(paths)
-    findings = engine.lint(
-        feedstocks, rules, Context(load_policy(load_settings(Path.cwd()).root), builtin_names())
-    )
-    if output_format == "json":
-        click.echo(formats.as_json(findings), nl=False)
-    else:
-        click.echo(formats.as_text(findings) + formats.summary(findings, len(feedstocks)))
+    if fix:
+        count = sum(fixes.fix(feedstock, linter) for feedstock in feedstocks)
+        click.echo(f"mended {counted(count, 'finding')}", err=True)
+    findings = linter.lint(feedstocks)
+    sys.stdout.writelines(formats.FORMATS[output_format](findings))
+    if output_format in ("text", "github"):
+        click.echo(formats.summary(findings, len(feedstocks)), err=output_format == "github")
     if any(finding.severity is Severity.ERROR for finding in findings):
         raise SystemExit(1)

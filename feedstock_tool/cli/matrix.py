@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from feedstock_tool.cli.options import echo_json, matrix_options, output_format, paths_argument
+from feedstock_tool.cli.options import (
+    echo_json,
+    matrix_options,
+    output_format,
+    paths_argument,
+    settings_with_pinning,
+)
 from feedstock_tool.diagnostics import counted
-from feedstock_tool.settings import Matrix
+from feedstock_tool.settings import Matrix, Settings
 
 if TYPE_CHECKING:
     from feedstock_tool.recipe.jobs import OrderedJob
@@ -16,8 +22,9 @@ if TYPE_CHECKING:
 @click.command(short_help="List the jobs, in build order.")
 @paths_argument
 @matrix_options
+@settings_with_pinning
 @output_format()
-def matrix(paths: tuple[Path, ...], matrix: Matrix, output_format: str) -> None:
+def matrix(paths: tuple[Path, ...], matrix: Matrix, settings: Settings, output_format: str) -> None:
     """List the jobs of feedstocks, in an order in which they can be built.
 
     \b
@@ -29,7 +36,8 @@ def matrix(paths: tuple[Path, ...], matrix: Matrix, output_format: str) -> None:
     from feedstock_tool.recipe.jobs import filtered, in_order, options_for, unmatched_filters
     from feedstock_tool.recipe.reader import read_recipe
 
-    recipes = [read_recipe(feedstock, options_for(matrix)) for feedstock in find_feedstocks(paths)]
+    options = options_for(matrix, settings)
+    recipes = [read_recipe(feedstock, options) for feedstock in find_feedstocks(paths)]
     problems = [problem for recipe in recipes for problem in recipe.problems]
     for problem in problems:
         click.echo(problem.describe() + "\n", err=True)

@@ -3,12 +3,13 @@
 import functools
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from feedstock_tool.settings import AXES, Matrix, checked_axis
+from feedstock_tool.settings import AXES, Matrix, checked_axis, load_settings
 
 Command = Callable[..., Any]
 
@@ -45,6 +46,19 @@ def matrix_options(command: Command) -> Command:
     for axis, help in examples.items():
         decorated = click.option(f"--{axis}", multiple=True, metavar="LIST", help=help)(decorated)
     return decorated
+
+
+def settings_with_pinning(command: Command) -> Command:
+    """Adds `--pinning`, and passes on the settings with it in them."""
+
+    @functools.wraps(command)
+    def with_settings(pinning: Path | None, **arguments: Any) -> Any:
+        settings = load_settings(Path.cwd())
+        return command(settings=replace(settings, pinning=pinning or settings.pinning), **arguments)
+
+    help = "conda-forge's conda_build_config.yaml, in place of the built-in essentials."
+    file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    return click.option("--pinning", type=file, metavar="FILE", help=help)(with_settings)
 
 
 def echo_json(data: object) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from feedstock_tool.convert.derivation import Unbuilt, read_package
 from feedstock_tool.convert.fold import fold
 from feedstock_tool.convert.intervals import settle_versions
-from feedstock_tool.convert.narrowing import narrowed, with_toolkit_range
 from feedstock_tool.convert.package import Layout, Package
+from feedstock_tool.convert.package_rules import narrowed, with_rules_met
 from feedstock_tool.convert.reading import Reading
 from feedstock_tool.convert.specs import Siblings, attribute_name, tree_of
 from feedstock_tool.convert.standins.machine import Machine
@@ -75,9 +75,7 @@ class Converter:
         if options.layout is Layout.FAT:  # first find which capabilities the spec keeps
             separate = self._folded(spec, replace(options, layout=Layout.PER_CAPABILITY), matrix, used)
             matrix = replace(matrix, capabilities=separate.matrix.capabilities or matrix.capabilities)
-        package = with_toolkit_range(
-            self._folded(spec, options, matrix, used), self._policy.for_package(name)
-        )
+        package = with_rules_met(self._folded(spec, options, matrix, used), self._policy.for_package(name))
         return replace(package, notes=(*notes, *package.notes)), used
 
     def _folded(self, spec: Path, options: Options, matrix: Matrix, used: set[str]) -> Package:

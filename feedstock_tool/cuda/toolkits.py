@@ -38,3 +38,8 @@ def toolkits() -> dict[str, Toolkit]:
 def known_capabilities() -> tuple[Capability, ...]:
     spellings = {text for toolkit in toolkits().values() for text in toolkit.capabilities}
     return tuple(sorted(filter(None, map(Capability.parse, spellings))))
+
+
+def toolkit_of(version: str) -> Toolkit | None:
+    """A toolkit by a version such as `12.9.1`. Of one that is not in the table, nothing is known."""
+    return toolkits().get(".".join(version.split(".")[:2]))

@@ -1,99 +1,228 @@
 """Runs the rules over feedstocks, and reports each fault once, with the variants that it affects."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from pathlib import Path
 
 from feedstock_tool.diagnostics import Location, UsageError, did_you_mean
-from feedstock_tool.lint.rule import Context, Fault, Product, Rule, Scope, Severity, products_of
+from feedstock_tool.lint.finding import Finding
+from feedstock_tool.lint.products import Product, products_of
+from feedstock_tool.lint.rule import Context, Fault, Rule, Scope, Severity
 from feedstock_tool.lint.rules import all_rules
+from feedstock_tool.lint.suppression import ignored_in, is_suppressed
+from feedstock_tool.names import builtin_names
+from feedstock_tool.policy import Policy, load_policy
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
-from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.recipe.reader import ReadOptions, load_pinning, read_recipe
+from feedstock_tool.settings import Settings
 
-# A recipe is checked wherever its selectors let it be built, whether or not that is turned on yet.
-_EVERYWHERE = ReadOptions(
-    probe=True,
-    pythons=("3.10", "3.11", "3.12", "3.13", "3.14"),
-)
-
-
-@dataclass(frozen=True)
-class Finding:
-    rule: str
-    severity: Severity
-    location: Location
-    message: str
-    help: str
-    variants: tuple[str, ...] = ()  # the ids of the jobs that it affects
-    variant_count: int = 0  # how many the recipe has
+# A recipe with one of these faults was not checked in full, so they are reported whatever is selected.
+_BLOCKING = ("unreadable", "uneven-zip-keys")
+# No comment or setting lets these through to a build.
+_UNFINISHED = ("open-item", "merge-conflict")
+_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+_RECIPES_PER_PROCESS = 40  # fewer are not worth starting one for
 
 
 def find_rule(id: str) -> Rule:
     rules = {rule.id: rule for rule in all_rules()}
     if id not in rules:
-        raise UsageError(
-            f"there is no rule `{id}`", help=did_you_mean(id, rules, "`feedstock-tool rule` lists them")
-        )
+        help = did_you_mean(id, rules, "`feedstock-tool rule` lists them")
+        raise UsageError(f"there is no rule `{id}`", help=help)
     return rules[id]
 
 
-def choose_rules(select: Collection[str] = (), ignore: Collection[str] = ()) -> list[Rule]:
-    """A recipe that cannot be read is reported whatever is selected, unless that is ignored by name."""
-    ignored = [find_rule(id) for id in ignore]
-    chosen = [find_rule(id) for id in dict.fromkeys([*select, "unreadable"])] if select else all_rules()
-    return [rule for rule in chosen if rule not in ignored]
+@dataclass(frozen=True)
+class Linter:
+    """What to check. It holds only plain values, so that it can be sent to other processes."""
 
+    ids: tuple[str, ...]
+    policy: Policy
+    ignore_in: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    pinning: Path | None = None
+    changed_since: str | None = None
 
-def lint(feedstocks: Sequence[Feedstock], rules: Sequence[Rule], context: Context) -> list[Finding]:
-    findings: list[Finding] = []
-    products: list[Product] = []
-    for feedstock in feedstocks:
-        recipe = read_recipe(feedstock, _EVERYWHERE)
-        for rule in rules:
-            findings += _findings(rule, _check(rule, recipe, context), len(recipe.jobs))
-        products += products_of(recipe, is_checked=True)
-    products += _partners(products, context)
-    for rule in rules:
-        if rule.scope is Scope.ALL:
-            findings += _findings(rule, ((fault, "") for fault in rule.check(products, context)), 0)
-    return sorted(findings, key=lambda finding: (finding.location, finding.rule, finding.message))
+    @classmethod
+    def configured(
+        cls,
+        settings: Settings,
+        select: Collection[str] = (),
+        ignore: Collection[str] = (),
+        changed_since: str | None = None,
+    ) -> "Linter":
+        """A rule that is selected by name runs even if the settings ignore it."""
+        for id in (
+            *select,
+            *ignore,
+            *settings.ignore,
+            *(id for ids in settings.ignore_in.values() for id in ids),
+        ):
+            find_rule(id)
+        chosen = (
+            [*select, *_BLOCKING]
+            if select
+            else [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
+        )
+        ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
+        return cls(ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since)
 
-
-def _check(rule: Rule, recipe: Recipe, context: Context) -> Iterator[tuple[Fault, str]]:
-    if rule.scope is Scope.RECIPE:
-        yield from ((fault, "") for fault in rule.check(recipe, context))
-    for job in recipe.jobs:
-        if rule.scope is Scope.JOB:
-            yield from ((fault, job.id) for fault in rule.check(job, context))
-        elif rule.scope is Scope.OUTPUT:
-            yield from (
-                (fault, job.id) for output in job.outputs for fault in rule.check(output, job, context)
-            )
-
-
-def _findings(rule: Rule, faults: Iterable[tuple[Fault, str]], variant_count: int) -> Iterator[Finding]:
-    affected: dict[Fault, dict[str, None]] = {}
-    for fault, job in faults:
-        affected.setdefault(fault, {})[job] = None
-    for fault, jobs in affected.items():
-        variants = tuple(filter(None, jobs))
-        yield Finding(
-            rule.id, rule.severity, fault.location, fault.message, fault.help, variants, variant_count
+    def lint(self, feedstocks: Sequence[Feedstock]) -> list[Finding]:
+        findings: list[Finding] = []
+        products: list[Product] = []
+        for found, made in _each(partial(_lint_one, self), feedstocks):
+            findings += found
+            products += made
+        products += self._partners(products)
+        names = {product.recipe: product.root.absolute().name for product in products}
+        for rule in _rules(self.ids)[Scope.ALL]:
+            for finding in _findings(
+                rule, partial(_across, rule, products, self.context()), Location(Path()), 0
+            ):
+                text = finding.location.path.read_text("utf-8-sig") if finding.location.path in names else ""
+                is_off = any(
+                    rule.id in ids and fnmatchcase(names.get(finding.location.path, ""), p)
+                    for p, ids in self.ignore_in.items()
+                )
+                findings += [] if is_off or is_suppressed(finding, text) else [finding]
+        return sorted(
+            findings,
+            key=lambda f: (str(f.location.path), f.location.line, f.location.column, f.rule, f.message),
         )
 
+    def context(self) -> Context:
+        return Context(self.policy, builtin_names(), _all_ids())
 
-def _partners(products: Sequence[Product], context: Context) -> list[Product]:
-    """The packages that a package rule ties to those checked, where their feedstocks lie beside them."""
-    checked = {product.name for product in products}
-    folders = {
-        product.feedstock.root / ".." / folder
-        for product in products
-        for rule in context.policy.for_package(product.name, "exact-pin")
-        for name in rule.values
-        if name not in checked
-        for folder in (name, f"{name}-feedstock")
+    def read(self, feedstock: Feedstock) -> Recipe:
+        return read_recipe(feedstock, _read_options(self.pinning))
+
+    def _partners(self, products: Sequence[Product]) -> list[Product]:
+        """The packages that a package rule ties to those checked, where their feedstocks lie beside them."""
+        checked = {product.name for product in products}
+        folders = {
+            Path(os.path.normpath(product.root / ".." / folder))
+            for product in products
+            for rule in self.policy.for_package(product.name, "exact-pin", "lockstep")
+            for name in rule.values
+            if name not in checked
+            for folder in (name, f"{name}-feedstock")
+        }
+        found = filter(None, map(feedstock_at, sorted(folders)))
+        return [
+            product for feedstock in found for product in products_of(self.read(feedstock), is_checked=False)
+        ]
+
+
+@cache
+def _all_ids() -> frozenset[str]:
+    return frozenset(rule.id for rule in all_rules())
+
+
+@cache
+def _rules(ids: tuple[str, ...]) -> dict[Scope, list[Rule]]:
+    return {
+        scope: [rule for rule in all_rules() if rule.id in ids and rule.scope is scope] for scope in Scope
     }
-    found = filter(None, map(feedstock_at, sorted(folders)))
+
+
+@cache
+def _read_options(pinning: Path | None) -> ReadOptions:
+    return ReadOptions(pythons=_PYTHONS, pinning=load_pinning(pinning), probe=True)
+
+
+_Result = tuple[list[Finding], list[Product]]
+
+
+def _each(function: Callable[[Feedstock], _Result], feedstocks: Sequence[Feedstock]) -> Iterator[_Result]:
+    processes = min(
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+        len(feedstocks) // _RECIPES_PER_PROCESS,
+    )
+    if processes < 2:
+        yield from map(function, feedstocks)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(processes) as pool:
+        yield from pool.map(function, feedstocks, chunksize=20)
+
+
+def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:
+    recipe = linter.read(feedstock)
+    context, rules = linter.context(), _rules(linter.ids)
+    ignored = ignored_in(feedstock.name, recipe.forge_config, linter.ignore_in).difference(_UNFINISHED)
+    start = Location(feedstock.recipe)
+    findings: list[Finding] = []
+
+    def run(scope: Scope, faults: Callable[[Rule], Iterable[tuple[Fault, str]]]) -> None:
+        for rule in rules[scope]:
+            if rule.id not in ignored:
+                findings.extend(_findings(rule, partial(faults, rule), start, len(recipe.jobs)))
+
+    outputs = [(output, job) for job in recipe.jobs for output in job.outputs]
+    run(Scope.RECIPE, lambda rule: [(fault, "") for fault in rule.check(recipe, context)])
+    run(
+        Scope.JOB, lambda rule: [(fault, job.id) for job in recipe.jobs for fault in rule.check(job, context)]
+    )
+    run(
+        Scope.OUTPUT,
+        lambda rule: [(f, job.id) for output, job in outputs for f in rule.check(output, job, context)],
+    )
+    if linter.changed_since:
+        from feedstock_tool.lint.history import as_it_was  # GitPython is slow to import
+
+        with as_it_was(feedstock, linter.changed_since) as earlier:
+            if earlier:
+                before = linter.read(earlier)
+                run(Scope.CHANGE, lambda rule: [(fault, "") for fault in rule.check(before, recipe, context)])
+
+    def stands(finding: Finding) -> bool:
+        path = finding.location.path
+        text = (
+            recipe.text
+            if path is feedstock.recipe
+            else recipe.folder.text(os.path.relpath(path, recipe.folder.path))
+        )
+        return finding.rule in _UNFINISHED or not is_suppressed(finding, text or "")
+
+    return list(filter(stands, findings)), products_of(recipe) if rules[Scope.ALL] else []
+
+
+def _across(rule: Rule, products: Sequence[Product], context: Context) -> list[tuple[Fault, str]]:
+    return [(fault, "") for fault in rule.check(products, context)]
+
+
+def _findings(
+    rule: Rule, faults: Callable[[], Iterable[tuple[Fault, str]]], start: Location, variant_count: int
+) -> list[Finding]:
+    try:
+        found = faults()
+    except Exception as error:  # one faulty rule must not hide what the others find
+        message = f"the rule failed, and checked nothing here: {error!r}"
+        return [
+            Finding(
+                rule.id, Severity.WARNING, start, message, "this is a bug in feedstock-tool; please report it"
+            )
+        ]
+    merged: dict[tuple[Location, str], tuple[Fault, dict[str, None]]] = {}
+    for fault, job in found:
+        first, jobs = merged.setdefault((fault.location, fault.message), (fault, {}))
+        jobs.update(dict.fromkeys(filter(None, (job, *fault.jobs))))
+        if (fault.severity or rule.severity) is Severity.ERROR and first is not fault:
+            merged[fault.location, fault.message] = fault, jobs
     return [
-        product for feedstock in found for product in products_of(read_recipe(feedstock, _EVERYWHERE), False)
+        Finding(
+            rule.id,
+            f.severity or rule.severity,
+            f.location,
+            f.message,
+            f.help,
+            f.fix,
+            tuple(jobs),
+            variant_count,
+        )
+        for f, jobs in merged.values()
     ]

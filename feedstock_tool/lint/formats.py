@@ -1,25 +1,30 @@
-"""Findings as text and as JSON."""
+"""Findings in each output format."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote
 
 from feedstock_tool.diagnostics import counted, describe, shown
-from feedstock_tool.lint.engine import Finding
+from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.rule import Severity
+from feedstock_tool.lint.rules import all_rules
 
 
-def as_text(findings: Sequence[Finding]) -> str:
-    return "".join(
-        describe(f"{f.severity}[{f.rule}]", f.message, f.location, note=_affected(f), help=f.help) + "\n\n"
-        for f in findings
-    )
+def as_text(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        label = f"{finding.severity}[{finding.rule}]"
+        help = finding.help + " (fixable with --fix)" * bool(finding.fix)
+        yield describe(label, finding.message, finding.location, note=_affected(finding), help=help) + "\n\n"
 
 
 def summary(findings: Sequence[Finding], recipes: int) -> str:
     counts = Counter(finding.severity for finding in findings)
-    return f"{counted(recipes, 'recipe')}: " + ", ".join(
-        counted(counts[severity], severity) for severity in Severity
+    fixable = sum(finding.fix is not None for finding in findings)
+    parts = [counted(counts[severity], severity) for severity in Severity]
+    return f"{counted(recipes, 'recipe')}: {', '.join(parts)}" + f" ({fixable} fixable with --fix)" * bool(
+        fixable
     )
 
 
@@ -32,9 +37,20 @@ def _affected(finding: Finding) -> str:
     return f"in {finding.variants[0]}" + (f" and {count - 1} more of {total} variants" if count > 1 else "")
 
 
-def as_json(findings: Sequence[Finding]) -> str:
-    entries = [
-        {
+def _whole_message(finding: Finding) -> str:
+    affected = f" ({note})" if (note := _affected(finding)) else ""
+    return f"{finding.message}{affected}\nhelp: {finding.help}"
+
+
+def _end_column(finding: Finding) -> int:
+    return finding.location.column + max(1, finding.location.width)
+
+
+def as_json(findings: Sequence[Finding]) -> Iterator[str]:
+    """One finding on each line."""
+    yield "["
+    for index, finding in enumerate(findings):
+        entry = {
             "rule": finding.rule,
             "severity": finding.severity,
             "path": shown(finding.location.path),
@@ -42,8 +58,74 @@ def as_json(findings: Sequence[Finding]) -> str:
             "column": finding.location.column,
             "message": finding.message,
             "help": finding.help,
+            "fixable": finding.fix is not None,
             "variants": finding.variants,
+        }
+        yield f"{',' * bool(index)}\n  {json.dumps(entry)}"
+    yield "\n]\n" if findings else "]\n"
+
+
+def as_github(findings: Sequence[Finding]) -> Iterator[str]:
+    """Workflow commands, escaped so that no text of a recipe can end one or begin another."""
+    in_data = {ord(character): quote(character) for character in "%\r\n"}
+    in_property = in_data | {ord(character): quote(character) for character in ":,"}
+    for finding in findings:
+        location = finding.location
+        properties = {
+            "file": shown(location.path),
+            "line": location.line,
+            "col": location.column,
+            "endColumn": _end_column(finding),
+            "title": finding.rule,
+        }
+        listed = ",".join(f"{name}={str(value).translate(in_property)}" for name, value in properties.items())
+        yield f"::{finding.severity} {listed}::{_whole_message(finding).translate(in_data)}\n"
+
+
+def as_sarif(findings: Sequence[Finding]) -> Iterator[str]:
+    from importlib.metadata import version
+
+    indices = {rule.id: index for index, rule in enumerate(all_rules())}
+    rules = [
+        {
+            "id": rule.id,
+            "shortDescription": {"text": rule.summary},
+            "fullDescription": {"text": rule.reason},
+            "help": {"text": f"{rule.reason} `feedstock-tool rule {rule.id}` shows examples."},
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for rule in all_rules()
+    ]
+    results = [
+        {
+            "ruleId": finding.rule,
+            "ruleIndex": indices[finding.rule],
+            "level": finding.severity,
+            "message": {"text": _whole_message(finding)},
+            "locations": [{"physicalLocation": _physical_location(finding)}],
         }
         for finding in findings
     ]
-    return json.dumps(entries, indent=2) + "\n"
+    driver = {"name": "feedstock-tool", "version": version("feedstock-tool"), "rules": rules}
+    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    yield json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _physical_location(finding: Finding) -> dict[str, object]:
+    location, path = finding.location, Path(shown(finding.location.path))
+    return {
+        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())},
+        "region": {
+            "startLine": location.line,
+            "startColumn": location.column,
+            "endColumn": _end_column(finding),
+        },
+    }
+
+
+FORMATS: dict[str, Callable[[Sequence[Finding]], Iterator[str]]] = {
+    "text": as_text,
+    "json": as_json,
+    "github": as_github,
+    "sarif": as_sarif,
+}

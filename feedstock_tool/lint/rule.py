@@ -2,17 +2,14 @@
 
 import inspect
 import re
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.names import Names
 from feedstock_tool.policy import Policy
-from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.model import Recipe
 
 
 class Severity(StrEnum):
@@ -26,32 +23,38 @@ class Scope(Enum):
     RECIPE = auto()  # a `Recipe`
     JOB = auto()  # a `Job`, once for each variant
     OUTPUT = auto()  # an `Output` and its `Job`
+    CHANGE = auto()  # the `Recipe` at an earlier commit, and now
     ALL = auto()  # a `Product` for each package of every recipe that is checked
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fix(NamedTuple):
+    """New text for a span. With `lines`, that many whole lines are replaced instead."""
+
+    span: Location
+    text: str
+    lines: int = 0
+
+
+def replacing(location: Location, old: str, new: str) -> Fix | None:
+    """A fix for text from `location` on. There is none where the text is not written out, but computed."""
+    span = location.find(old)
+    return Fix(span, new) if span and old and location.excerpt.count(old, location.column - 1) == 1 else None
+
+
+class Fault(NamedTuple):
     location: Location
     message: str
     help: str
+    fix: Fix | None = None
+    severity: Severity | None = None  # where it differs from the rule's
+    jobs: tuple[str, ...] = ()  # those that it affects, for a rule that sees the whole recipe
 
 
 @dataclass(frozen=True)
 class Context:
     policy: Policy
     names: Names
-
-
-@dataclass(frozen=True)
-class Product:
-    """What rules that compare feedstocks know of one package, in all its variants."""
-
-    feedstock: Feedstock
-    name: str
-    version: str
-    version_location: Location
-    depends_on: frozenset[str]
-    is_checked: bool  # false for a sibling that is read only to be compared with
+    rule_ids: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -69,22 +72,15 @@ class Rule:
 def rule(severity: Severity, scope: Scope, *, bad: str, good: str) -> Callable[[Callable[..., Any]], Rule]:
     """Makes a rule of a function. Its name is the id; its docstring is a summary, and then the reason.
 
-    An example is a meta.yaml. A line `--- PATH` begins another file.
+    An example is a meta.yaml. A line `--- PATH` begins another file; those in `before/` are the last
+    commit's.
     """
 
     def make(check: Callable[..., Iterable[Fault]]) -> Rule:
         summary, _, reason = inspect.cleandoc(check.__doc__ or "").partition("\n\n")
-        wrong, right = (textwrap.dedent(example).strip("\n") + "\n" for example in (bad, good))
-        return Rule(
-            check.__name__.replace("_", "-"),
-            severity,
-            scope,
-            summary,
-            " ".join(reason.split()),
-            wrong,
-            right,
-            check,
-        )
+        wrong, right = (example.strip("\n") + "\n" for example in (bad, good))
+        id = check.__name__.replace("_", "-")
+        return Rule(id, severity, scope, summary, " ".join(reason.split()), wrong, right, check)
 
     return make
 
@@ -92,19 +88,3 @@ def rule(severity: Severity, scope: Scope, *, bad: str, good: str) -> Callable[[
 def example_files(example: str) -> dict[str, str]:
     first, *rest = re.split(r"^--- (\S+)\n", example, flags=re.MULTILINE)
     return ({"recipe/meta.yaml": first} if first else {}) | dict(zip(rest[::2], rest[1::2], strict=True))
-
-
-def products_of(recipe: Recipe, is_checked: bool) -> Sequence[Product]:
-    found: dict[tuple[str, str], Product] = {}
-    for output in (output for job in recipe.jobs for output in job.outputs):
-        earlier = found.get((output.name, output.version))
-        names = frozenset(requirement.name for requirement in output.required("run"))
-        found[output.name, output.version] = Product(
-            recipe.feedstock,
-            output.name,
-            output.version,
-            earlier.version_location if earlier else output.version_node.location,
-            names | earlier.depends_on if earlier else names,
-            is_checked,
-        )
-    return list(found.values())

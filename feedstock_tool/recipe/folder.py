@@ -17,6 +17,7 @@ class RecipeFolder:
         self.feedstock = feedstock
         self.path = feedstock.recipe_folder
         self._texts: dict[str, str | None] = {}
+        self._plain_files: set[str] = set()  # of `names`, those that are no links
 
     @cached_property
     def names(self) -> list[str]:
@@ -28,18 +29,25 @@ class RecipeFolder:
                 for entry in sorted(entries, key=lambda entry: entry.name):
                     if not entry.is_dir(follow_symlinks=False):
                         names.append(folder + entry.name)
+                        if entry.is_file(follow_symlinks=False):
+                            self._plain_files.add(names[-1])
                     elif not entry.name.startswith("."):
                         folders.append(f"{folder}{entry.name}/")
             if len(names) > _MAX_FILES:
                 break
         return names
 
+    def has(self, name: str) -> bool:
+        if self.names and name in self._plain_files:
+            return True
+        path = self.path / name
+        return os.path.isfile(path) and is_within(path, self.feedstock.root)  # noqa: PTH113 (never raises)
+
     def text(self, name: str) -> str | None:
         """A script or other helper file, or None if the feedstock has none of that name."""
         if name not in self._texts:
             path = self.path / name
-            exists = os.path.isfile(path) and is_within(path, self.feedstock.root)  # noqa: PTH113 (never raises)
-            is_readable = exists and path.stat().st_size <= MAX_FILE_BYTES
+            is_readable = self.has(name) and path.stat().st_size <= MAX_FILE_BYTES
             self._texts[name] = (
                 path.read_text(encoding="utf-8-sig", errors="replace") if is_readable else None
             )

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.diagnostics import ToolError, UsageError, shown
 from feedstock_tool.recipe.model import Job, is_static
-from feedstock_tool.recipe.reader import ReadOptions
-from feedstock_tool.settings import Matrix
+from feedstock_tool.recipe.reader import ReadOptions, load_pinning
+from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.versions import admits, version_range
 
 _VALUE_ON: Mapping[str, Callable[[Job], str | None]] = {
@@ -25,10 +25,12 @@ class OrderedJob:
     needs: tuple[str, ...]
 
 
-def options_for(filters: Matrix, environment: Mapping[str, str] | None = None) -> ReadOptions:
+def options_for(
+    filters: Matrix, settings: Settings, environment: Mapping[str, str] | None = None
+) -> ReadOptions:
     """A filter also chooses among the platforms and Pythons of which a feedstock says nothing."""
     pythons = filters.python or ReadOptions.pythons
-    return ReadOptions(platforms=filters.platform, pythons=pythons, environment=environment or {})
+    return ReadOptions(filters.platform, pythons, environment or {}, load_pinning(settings.pinning))
 
 
 def filtered(jobs: Iterable[Job], filters: Matrix) -> list[Job]:

@@ -11,7 +11,7 @@ from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.functions import Functions
 from feedstock_tool.recipe.limits import MAX_RENDERED_BYTES, TooMuchWork
 from feedstock_tool.recipe.line_marks import source_line, without_marks
-from feedstock_tool.recipe.model import Output, Rendered, Undefined
+from feedstock_tool.recipe.model import Output, Rendered, Undefined, is_static
 from feedstock_tool.recipe.outputs import finished, read_output
 from feedstock_tool.recipe.sandbox import Sandbox
 from feedstock_tool.recipe.selectors import SelectedText, selector_names
@@ -77,7 +77,11 @@ class MetaYaml:
             if _SKIP.search(source) and not isinstance(error, TooMuchWork):
                 return None
             raise
-        if document["build"]["skip"].is_true and not record.guessed:
+        if (
+            document["build"]["skip"].is_set
+            and not record.guessed
+            and is_static(document["build"]["skip"].text)
+        ):
             return None
         for name in record.undefined - self.undefined.keys():
             self.undefined[name] = Undefined(name, self._first_use(name, source), in_condition=False)
@@ -138,16 +142,12 @@ class MetaYaml:
         if lines is not None:
             source = "\n".join([line for number, line in enumerate(source.split("\n"), 1) if number in lines])
         in_jinja, as_items = self._keys_in(source, values)
-        in_host, in_build = (
-            {r.name.replace("-", "_") for r in output.required(s)} for s in ("host", "build")
+        in_host, in_build, in_run = (
+            {r.name.replace("-", "_") for r in output.required(s)} for s in ("host", "build", "run")
         )
-        built_with = in_host | (in_build - {"python", "numpy"} if in_host else in_build)
-        used = (
-            in_jinja
-            | usage.keys_in_selectors(selectors)
-            | (as_items & built_with)
-            | self._keys_in_script(script)
-        )
+        needless = (in_run - in_build) | (in_build & {"python", "numpy"} if in_host else set())
+        used = in_jinja | usage.keys_in_selectors(selectors) | self._keys_in_script(script)
+        used |= as_items - (needless - in_host)
         build = output.node["build"]
         used = used.union(build["force_use_keys"].texts).difference(build["force_ignore_keys"].texts)
         return used - {"target_platform", "python"} if output.noarch else used - {"target_platform"}
@@ -179,9 +179,10 @@ class MetaYaml:
 
     def _locator(self, marked: str) -> Locator:
         rendered, lines, path = marked.split("\n"), self.selected.lines, self.path
+        has_marks = len(without_marks(marked)) < len(marked)
 
         def locate(line: int, column: int) -> Location:
-            number = min(source_line(rendered, line), len(lines))
+            number = min(source_line(rendered, line) if has_marks else line + 1, len(lines))
             while number > 1 and not lines[number - 1].strip():
                 number -= 1
             excerpt = lines[number - 1]
@@ -213,4 +214,4 @@ def _output_nodes(document: Node) -> list[Node]:
     names = {node["name"].text for node in listed}
     if name not in names and names.intersection(map(package_name, document["requirements"]["run"].texts)):
         nodes.append(document)
-    return [node for node in nodes if not node["build"]["skip"].is_true]
+    return [node for node in nodes if not node["build"]["skip"].is_set]

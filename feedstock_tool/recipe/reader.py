@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import ToolError, UsageError
 from feedstock_tool.files import read_text
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, DEFAULT_PLATFORM, SELECTOR_NAMES, Target
@@ -103,11 +104,15 @@ class _Reader:
         self.config = read_forge_config(self.folder)
         seen: set[Hashable] = set()
         for target, is_enabled, variants in self._matrices(format.mentioned):
-            self.variants.append(variants)
+            self.variants.append(replace(variants, platform=target.platform))
             keys = format.candidate_keys(variants.values)
             for values in variants.combinations(keys, feedstock.recipe):
                 if self.options.probe and not self.ci_files:
-                    chosen = [(key, values[key]) for key in sorted(keys) if key in variants.nodes]
+                    chosen = [
+                        (key, values[key])
+                        for key in sorted(keys)
+                        if key in variants.nodes or key == TOOLKIT_KEY
+                    ]
                     on = target.platform if is_enabled or "cuda" in self.text else None
                     signature = format.signature(target, values), *chosen
                     is_repeat = (on, signature) in seen

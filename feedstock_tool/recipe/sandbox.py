@@ -14,12 +14,24 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.folder import RecipeFolder
-from feedstock_tool.recipe.limits import LimitError, Meter, TooMuchWork, check_arguments, check_size
+from feedstock_tool.recipe.limits import (
+    MAX_VALUE_SIZE,
+    LimitError,
+    Meter,
+    TooMuchWork,
+    check_arguments,
+    check_size,
+)
 from feedstock_tool.recipe.line_marks import RECIPE_TEMPLATE, LineMarks
 from feedstock_tool.recipe.unknown import Observed, Unknown, observed
 
 _GROWING = (nodes.Concat, nodes.List, nodes.Dict, nodes.Tuple)
 _COLLECTING = (nodes.AssignBlock, nodes.FilterBlock, nodes.Macro, nodes.CallBlock)
+_INSIDE = r"([^{}%\n]*[^{}%\s+-])"
+_TAG = re.compile(rf"\{{% *set +(\w+) *= *{_INSIDE} *%\}}|\{{\{{(?![-+]) *{_INSIDE} *\}}\}}")
+_V1_TAG = re.compile(rf"(?!)()()|\$\{{\{{(?![-+]) *{_INSIDE} *\}}\}}")
+_OTHER_TAG = re.compile(r"\{[{%#]")
+_LITERAL = re.compile(r"""(["'])([^"'\\]*)\1""")
 _current: ContextVar["Sandbox"] = ContextVar("sandbox")
 
 
@@ -31,6 +43,9 @@ class _Environment(SandboxedEnvironment):
     """conda-build's Jinja."""
 
     intercepted_binops = frozenset(["+", "*", "**", "%"])
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        return attr == "__len__" or super().is_safe_attribute(obj, attr, value)
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> jinja2.Undefined:
         raise jinja2.exceptions.SecurityError(f"the attribute `{attribute}` is unsafe")
@@ -141,7 +156,7 @@ def _environment(is_v1: bool) -> _Environment:
     return environment
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _compiled(source: str, is_v1: bool) -> jinja2.Template:
     environment = _environment(is_v1)
     code = environment.compile(source, RECIPE_TEMPLATE, RECIPE_TEMPLATE)
@@ -159,18 +174,13 @@ class Sandbox:
     def render(
         self, source: str, names: Mapping[str, object], record: Observed, locate: Callable[[int], Location]
     ) -> str:
-        """`locate` gives the place of a line of `source`. The text of a meta.yaml comes with line marks."""
+        """`locate` gives the place of a line of `source`. Where lines may have moved, they carry marks."""
         tokens = _current.set(self), observed.set(record)
         try:
             with self.meter:
-                parts, size = [], 0
-                for part in _compiled(source, self.is_v1).generate(
-                    {**_environment(self.is_v1).globals, **names}
-                ):
-                    parts.append(part)
-                    size += len(part)
-                    check_size(size / 2)
-                return "".join(parts)
+                scope = {**_environment(self.is_v1).globals, **names}
+                flat = self._tag_by_tag(source, scope.copy())
+                return self._whole(source, scope) if flat is None else flat
         except ToolError:
             raise
         except jinja2.TemplateSyntaxError as error:
@@ -189,6 +199,64 @@ class Sandbox:
         finally:
             _current.reset(tokens[0])
             observed.reset(tokens[1])
+
+    def _whole(self, source: str, scope: dict[str, Any]) -> str:
+        template = _compiled(source, self.is_v1)
+        parts, size = [], 0
+        try:
+            for part in template.root_render_func(template.new_context(scope, shared=True)):
+                parts.append(part)
+                size += len(part)
+                check_size(size / 2)
+        except Exception:
+            template.environment.handle_exception()  # puts the template's lines into the traceback
+        return "".join(parts)
+
+    def _tag_by_tag(self, source: str, scope: dict[str, Any]) -> str | None:
+        """Compiling a template takes most of the time, and most recipes share their few kinds of tag.
+
+        None where the template has control flow, changes its number of lines, or fails.
+        """
+        pieces = (_V1_TAG if self.is_v1 else _TAG).split(source)
+        if _OTHER_TAG.search("".join(pieces[::4]).replace("{#", "" if self.is_v1 else "{#")):
+            return None
+        parts, size = [pieces[0]], 0
+        for name, assigned, expression, text in zip(
+            *(pieces[start::4] for start in (1, 2, 3, 4)), strict=True
+        ):
+            try:
+                value = self._value(assigned or expression, scope)
+            except (
+                LimitError,
+                RecursionError,
+                jinja2.TemplateError,
+                ArithmeticError,
+                AttributeError,
+                LookupError,
+                TypeError,
+                ValueError,
+            ):
+                return None
+            if name:
+                scope[name], value = value, ""
+            shown = str(value).lower() if self.is_v1 and isinstance(value, bool) else str(value)
+            size += len(shown)
+            if "\n" in shown or size > MAX_VALUE_SIZE:
+                return None
+            parts += (shown, text)
+        return "".join(parts)
+
+    def _value(self, expression: str, scope: dict[str, Any]) -> object:
+        if type(value := scope.get(expression)) is str:
+            observed.get().read.add(expression)
+            return value
+        if literal := _LITERAL.fullmatch(expression):
+            return literal[2]
+        template = _compiled(f"{{% set result = {expression} %}}", self.is_v1)
+        context = template.new_context(scope, shared=True)
+        for _ in template.root_render_func(context):
+            pass
+        return context.vars["result"]
 
 
 def _unclosed(source: str) -> int | None:

@@ -47,6 +47,7 @@ class Selector:
     line: int
     column: int  # of the opening bracket, from 0
     in_comment: bool
+    begins_comment: bool
 
 
 class InvalidSelector(ToolError):
@@ -113,7 +114,9 @@ def _split(line: str, number: int) -> tuple[str, Selector | None]:
         return line, None
     content = line[: comment if comment > 0 else last.start()].rstrip()
     closing_quote = line[-1] if line[-1] in "'\"" else ""
-    return content + closing_quote, Selector(last[1], number, last.start(), comment > 0)
+    return content + closing_quote, Selector(
+        last[1], number, last.start(), comment > 0, line[: last.start()].rstrip().endswith("#")
+    )
 
 
 @lru_cache(maxsize=2048)

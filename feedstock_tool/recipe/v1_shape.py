@@ -29,7 +29,9 @@ def output_shape(node: Node, native: Node, stage: Node) -> Node:
     """`stage` is the staging output that it inherits from, whose script counts as its own."""
     listed, tests = node["requirements"], node["tests"].items
     own = node["build"] or native["build"]
-    build = native["build"].mapping | node["build"].mapping
+    # An output that inherits from a staging output takes nothing from the top, not even the build number.
+    build = {"number": own.with_value("0")} if node["inherit"] else dict(native["build"].mapping)
+    build |= node["build"].mapping
     scripts = [stage["build"]["script"], build.get("script", own["script"])]
     commands = [item for s in scripts for item in (s["content"] or s["file"] if s.mapping else s).items]
     variables = [

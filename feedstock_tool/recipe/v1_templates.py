@@ -9,7 +9,6 @@ from feedstock_tool.recipe.sandbox import Sandbox
 from feedstock_tool.recipe.unknown import Observed
 from feedstock_tool.yaml_nodes import Node
 
-_JUST_A_NAME = re.compile(r"\$\{\{ *([a-zA-Z_]\w*) *\}\}")
 _LATE = frozenset(["script", "tests"])  # rendered when they run, with the build's variables
 
 
@@ -52,7 +51,9 @@ class Evaluation:
             self.record.read.add(expression)
             return plain
         return (
-            self._render(f"${{{{ 1 if ({expression or 'false'}) }}}}", condition, False, in_condition=True)
+            self._render(
+                f"${{{{ 1 if ({expression or 'false'}) else 0 }}}}", condition, False, in_condition=True
+            )
             == "1"
         )
 
@@ -69,10 +70,6 @@ class Evaluation:
                 yield item
 
     def _render(self, source: str, node: Node, late: bool, in_condition: bool) -> str:
-        names = _JUST_A_NAME.findall(source)
-        if len(names) == source.count("${{") and all(type(self.names.get(name)) is str for name in names):
-            self.record.read.update(names)  # by far the commonest kind, which needs no Jinja
-            return _JUST_A_NAME.sub(lambda found: str(self.names[found[1]]), source)
         text = self.sandbox.render(source, self.names, self.record, lambda _: node.location)
         for name in sorted(self.record.undefined) if not late or in_condition else ():
             self.undefined.append(Undefined(name, _word_in(node.location, name), in_condition))

@@ -21,6 +21,7 @@ class Variants:
     zipped: tuple[tuple[str, ...], ...] = ()
     # Where files set each key, the one that people edit first. A built-in default has no entry.
     nodes: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    platform: str = ""  # set once they are complete
 
     def over(self, base: "Variants", is_generated: bool = False) -> "Variants":
         """These values in place of the base's. Naming some of a zipped key's values keeps their rows."""

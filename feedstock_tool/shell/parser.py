@@ -79,11 +79,15 @@ def _parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 
 
+def syntax_tree(text: str) -> Node:
+    """Parsed with one byte for each character, so that the tree's offsets are the text's."""
+    return _parser().parse(re.sub(r"[^\x01-\x7f]", "_", text).encode() + b"\n").root_node
+
+
 class Script:
     def __init__(self, text: str) -> None:
         self.text = text
-        # One byte for each character, so that the tree's offsets are the text's.
-        self._root = _parser().parse(re.sub(r"[^\x01-\x7f]", "_", text).encode() + b"\n").root_node
+        self._root = syntax_tree(text)
 
     def __getitem__(self, span: Span) -> str:
         return self.text[span.start : span.end]

@@ -5,16 +5,32 @@ import pytest
 from feedstock_tool.lint.reference import reference
 from feedstock_tool.lint.rule import example_files
 from feedstock_tool.lint.rules import all_rules
-from tests.support import ROOT, write
+from tests.support import ROOT, commit, write
 
 
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.id)
 @pytest.mark.parametrize("kind", ["bad", "good"])
 def test_example(tool, here, rule, kind):
-    write(here, example_files(getattr(rule, kind)))
-    findings = tool("lint", "--select", rule.id, "--output-format", "json").json
-    assert [finding["rule"] for finding in findings] == [rule.id] * (kind == "bad")
-    assert all(finding["help"] for finding in findings)
+    files = example_files(getattr(rule, kind))
+    before = {
+        name.removeprefix("before/"): files.pop(name) for name in list(files) if name.startswith("before/")
+    }
+    if before:
+        commit(here, before)
+    write(here, files)
+    lint = [
+        "lint",
+        "--select",
+        rule.id,
+        "--output-format",
+        "json",
+        *["--changed-since", "HEAD"] * bool(before),
+    ]
+    findings = tool(*lint).json
+    assert [(f["rule"], f["severity"]) for f in findings] == [(rule.id, rule.severity)] * (kind == "bad")
+    assert all(finding["help"] and "the rule failed" not in finding["message"] for finding in findings)
+    if findings and findings[0]["fixable"]:
+        assert tool(*lint, "--fix").json == []
 
 
 def test_ids_are_unique_and_documented(tool):

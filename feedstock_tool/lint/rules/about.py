@@ -1,9 +1,16 @@
-"""What a recipe says about its package and its people."""
+"""What a recipe says about its package, its people and its tests."""
 
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
-from feedstock_tool.recipe.model import Job
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.recipe.model import Job, Output, is_static
+
+_ABOUT = "about:\n  home: https://example.org/tern\n  license: MIT\n"
+_FAMILIES = "AGPL APACHE BSD CC GPL GPL2 GPL3 LGPL MIT MOZILLA NONE OTHER PROPRIETARY PSF PUBLIC-DOMAIN"
 
 
 @rule(
@@ -40,3 +47,108 @@ def missing_license_file(job: Job, context: Context) -> Iterator[Fault]:
     if not about["license_file"] and not any(output.node["about"]["license_file"] for output in job.outputs):
         help = "add `license_file`, with its path in the source or the recipe's folder"
         yield Fault(about["license"].key_location, "`about` names no licence file", help)
+
+
+@rule(Severity.WARNING, Scope.JOB, bad=_ABOUT, good=_ABOUT + "  summary: Counts terns")
+def missing_about(job: Job, context: Context) -> Iterator[Fault]:
+    """`about` lacks the home page, the licence or the summary.
+
+    Channels show them, and conda-forge requires them.
+    """
+    about = job.document["about"]
+    missing = [
+        key
+        for key in ("home", "license", "summary")
+        if not about[key] and not all(o.node["about"][key] for o in job.outputs)
+    ]
+    if missing:
+        names = " and ".join(
+            f"`{key}page`" if key == "home" and job.feedstock.is_v1 else f"`{key}`" for key in missing
+        )
+        yield Fault(about.key_location, f"`about` lacks {names}", "add what is missing")
+
+
+@rule(
+    Severity.WARNING,
+    Scope.OUTPUT,
+    bad="about:\n  license: Apache 2 License",
+    good="about:\n  license: Apache-2.0",
+)
+def license_not_spdx(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """The licence is not an SPDX expression.
+
+    Tools that check what may be redistributed read only those. A licence that SPDX lacks is `LicenseRef-…`.
+    """
+    license = output.node["about"]["license"] or job.document["about"]["license"]
+    if (
+        license.text
+        and is_static(license.text)
+        and (canonical := _canonical(license.text)) != license.text.strip()
+    ):
+        fix = replacing(license.location, license.text, canonical) if canonical else None
+        help = (
+            f"write `{canonical}`"
+            if canonical
+            else "use identifiers such as `BSD-3-Clause`, with AND, OR and WITH"
+        )
+        yield Fault(license.location, f"`{license.text}` is not an SPDX expression", help, fix)
+
+
+@lru_cache(maxsize=256)
+def _canonical(expression: str) -> str:
+    try:
+        return canonicalize_license_expression(expression)
+    except InvalidLicenseExpression:
+        return ""
+
+
+@rule(
+    Severity.ERROR,
+    Scope.JOB,
+    bad="about:\n  license_family: BSD-3-Clause",
+    good="about:\n  license_family: BSD",
+)
+def invalid_license_family(job: Job, context: Context) -> Iterator[Fault]:
+    """`license_family` is not one of conda-build's.
+
+    conda-build refuses the recipe.
+    """
+    family = job.document["about"]["license_family"]
+    text = (
+        family.text.upper()
+        .replace("GENERAL PUBLIC LICENSE", "GPL")
+        .replace("LESSER", "L")
+        .replace("AFFERO", "A")
+    )
+    if (
+        text
+        and is_static(text)
+        and not job.feedstock.is_v1
+        and re.sub(r"[\W_]", "", text) not in _FAMILIES.replace("-", "").split()
+    ):
+        yield Fault(
+            family.location,
+            f"`{family.text}` is not a licence family",
+            f"remove the key, or use one of {_FAMILIES}",
+        )
+
+
+@rule(
+    Severity.WARNING,
+    Scope.OUTPUT,
+    bad="package:\n  name: tern",
+    good="package:\n  name: tern\ntest:\n  imports:\n    - tern",
+)
+def missing_tests(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A package has no test.
+
+    Even one import shows that it installs and loads.
+    """
+    test = output.node["test"]
+    has_script = not job.feedstock.is_v1 and any(name.startswith("run_test.") for name in job.folder.names)
+    if not has_script and not any(test[key] for key in ("imports", "commands", "script", "others")):
+        yield Fault(
+            output.name_node.location,
+            f"{output.name or 'the package'} has no test",
+            "add an import or a command",
+        )

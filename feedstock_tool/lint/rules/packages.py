@@ -1,12 +1,25 @@
 """The checks behind the package rules of `lint_rules/`."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
-from feedstock_tool.diagnostics import Location, shown
-from feedstock_tool.lint.rule import Context, Fault, Product, Scope, Severity, rule
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.lint.cuda_targets import cuda_targets
+from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.lint.scripts import build_scripts, code_lines, settings
+from feedstock_tool.policy import PackageRule
 from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static
-from feedstock_tool.versions import admits, is_exactly, is_same, is_within, package_name, version_range
+from feedstock_tool.versions import (
+    admits,
+    admits_none,
+    build_pattern,
+    is_exactly,
+    is_within,
+    package_name,
+    version_range,
+)
 
 _PINNED = """
 --- lint_rules/tern.yaml
@@ -21,7 +34,6 @@ requirements:
   run:
     - tern {}
 """
-_PARTNER = "--- tern/recipe/meta.yaml\npackage:\n  name: tern\n  version: {}"
 _REQUIRING = """
 package:
   name: tern
@@ -33,6 +45,11 @@ requirements:
   {}
   reason: {}
 """
+_SETTING = _REQUIRING.replace("requirements:\n  run:", "build:\n  script_env:")
+_FROM_75 = ('capabilities: ">=7.5"', "Its kernels use instructions that came with 7.5.")
+_NO_HOPPER = ("sets: TERN_HOPPER=0", "Its Hopper kernels need a newer toolkit.")
+_OLD_NAME = ("excludes: sterna", "sterna is its earlier name, and owns the same module.")
+_FORBIDS = ("forbids: TERN_UNSAFE", "It turns off bounds checks.")
 _CUDNN = ("requires: cudnn >=9.1", "It calls functions that came with cuDNN 9.1.")
 _CUDA_12 = ('toolkits: ">=12,<13"', "Its wheels link against CUDA 12.")
 
@@ -51,57 +68,55 @@ def _ranges(requirements: Sequence[Requirement]) -> list[str] | None:
     return None if None in ranges else list(filter(None, ranges))
 
 
-def _run_section(output: Output) -> Location:
-    return output.node["requirements"]["run"].key_location
+def _section(output: Output, name: str = "run") -> Location:
+    return output.node["requirements"][name].key_location
+
+
+def _version(job: Job) -> str:
+    return "${{ version }}" if job.feedstock.is_v1 else "{{ version }}"
+
+
+def _fault(
+    package_rule: PackageRule, location: Location, message: str, help: str, fix: Fix | None = None
+) -> Fault:
+    return Fault(location, message, f"{help}. {package_rule.reason}", fix, Severity(package_rule.severity))
 
 
 @rule(Severity.ERROR, Scope.OUTPUT, bad=_PINNED.format("=1.4.0"), good=_PINNED.format("==1.4.0"))
 def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package does not pin its partner to exactly its own version.
 
-    An `exact-pin` package rule names a partner that works only at the same version. The package must
-    depend on it, or on one of the alternatives listed. `=1.4.0` is not exact: it admits 1.4.0.1.
+    An `exact-pin` or `lockstep` package rule names a partner that works only at the same version. With
+    `exact-pin`, the package must depend on it, or on one of the alternatives listed. `=1.4.0` is not exact:
+    it admits 1.4.0.1.
     """
-    for package_rule in context.policy.for_package(output.name, "exact-pin"):
-        partners = [name for name in package_rule.values if _named(output, [name], "run")]
-        if not partners:
+    for package_rule in context.policy.for_package(output.name, "exact-pin", "lockstep"):
+        partners = [name for name in package_rule.values if output.named(name, "run")]
+        if not partners and package_rule.check == "exact-pin":
             message = f"{output.name} must depend on {' or '.join(package_rule.values)}"
-            help = f"add `{package_rule.value} =={{{{ version }}}}` to `run`. {package_rule.reason}"
-            yield Fault(_run_section(output), message, help)
+            yield _fault(
+                package_rule,
+                _section(output),
+                message,
+                f"add `{package_rule.value} =={_version(job)}` to `run`",
+            )
         for partner in partners if is_static(output.version) else ():
-            requirements = _named(output, [partner], "run")
+            requirements = output.named(partner, "run")
             if (ranges := _ranges(requirements)) is not None and not is_exactly(ranges, output.version):
                 message = f"{output.name} must pin {partner} to its own version, {output.version}"
-                help = f"write `{partner} =={{{{ version }}}}`. {package_rule.reason}"
-                yield Fault(requirements[0].node.location, message, help)
-
-
-@rule(
-    Severity.ERROR,
-    Scope.ALL,
-    bad=_PINNED.format("==1.4.0") + _PARTNER.format("1.5.0"),
-    good=_PINNED.format("==1.4.0") + _PARTNER.format("1.4.0"),
-)
-def lockstep(products: Sequence[Product], context: Context) -> Iterator[Fault]:
-    """Two feedstocks that must have one version differ.
-
-    A package with an `exact-pin` rule cannot be installed while its partner's feedstock builds another
-    version. The partner is looked for among the recipes that are checked, and in the folder beside this one.
-    """
-    by_name: dict[str, list[Product]] = {}
-    for product in products:
-        by_name.setdefault(product.name, []).append(product)
-    for product in products:
-        rules = context.policy.for_package(product.name, "exact-pin") if product.is_checked else []
-        for name in (name for found in rules for name in found.values if name in product.depends_on):
-            partners = by_name.get(name, [])
-            comparable = partners and all(is_static(p.version) for p in (product, *partners))
-            if comparable and not any(is_same(p.version, product.version) for p in partners):
-                where = shown(partners[0].feedstock.root)
-                message = (
-                    f"{product.name} is at {product.version}, but {where} builds {name} {partners[0].version}"
+                location, right = requirements[0].node.location, f"{partner} =={_version(job)}"
+                has_variable = re.search(
+                    r"set version\b|^context:\n(.*\n)*? +version:",
+                    job.folder.text(job.feedstock.recipe.name) or "",
+                    re.MULTILINE,
                 )
-                yield Fault(product.version_location, message, "move both to the same version")
+                is_simple = (
+                    len(requirements) == 1
+                    and not build_pattern(requirements[0].text)
+                    and location.find(partner) == location
+                )
+                fix = Fix(location, right) if has_variable and is_simple else None
+                yield _fault(package_rule, location, message, f"write `{right}`", fix)
 
 
 @rule(
@@ -114,21 +129,29 @@ def required_dependency(output: Output, job: Job, context: Context) -> Iterator[
     """A run dependency that a package needs is missing, or admits versions that don't work.
 
     A `requires` package rule gives a match spec. `run` must admit nothing outside it, under any of the
-    library's names.
+    library's names. `host-requires` asks the same of `host`; `limits` holds only where the package is listed.
     """
-    for package_rule in context.policy.for_package(output.name, "requires"):
+    for package_rule in context.policy.for_package(output.name, "requires", "host-requires", "limits"):
+        section = "host" if package_rule.check == "host-requires" else "run"
         for wanted in package_rule.values:
-            requirements = _named(output, context.names.aliases(package_name(wanted)), "run")
-            versions = version_range(wanted) or "*"
-            if not requirements:
-                message = f"{output.name} must depend on {wanted}"
-                yield Fault(_run_section(output), message, f"add it to `run`. {package_rule.reason}")
-            elif (ranges := _ranges(requirements)) is not None and not is_within(ranges, versions):
-                message = f"{output.name} needs {wanted}, but `{requirements[0].text}` does not ensure it"
-                help = (
-                    f"write `{requirements[0].name} {versions}`, or a narrower range. {package_rule.reason}"
+            requirements = _named(output, context.names.aliases(package_name(wanted)), section)
+            versions, build = version_range(wanted) or "*", build_pattern(wanted)
+            if not requirements and package_rule.check != "limits":
+                yield _fault(
+                    package_rule,
+                    _section(output, section),
+                    f"{output.name} must depend on {wanted}",
+                    f"add it to `{section}`",
                 )
-                yield Fault(requirements[0].node.location, message, help)
+            elif requirements and (ranges := _ranges(requirements)) is not None:
+                has_build = not build or any(fnmatchcase(build_pattern(r.text), build) for r in requirements)
+                if not has_build or not is_within(ranges, versions):
+                    message = f"{output.name} needs {wanted}, but `{requirements[0].text}` does not ensure it"
+                    help = (
+                        f"write `{f'{requirements[0].name} {versions} {build}'.strip()}`, or "
+                        "something narrower"
+                    )
+                    yield _fault(package_rule, requirements[0].node.location, message, help)
 
 
 @rule(
@@ -147,20 +170,127 @@ def unsupported_toolkit(output: Output, job: Job, context: Context) -> Iterator[
         supported = f"{output.name} supports only CUDA {package_rule.value}"
         requirements = _named(output, ["cuda-version"], "run", "run_constrained")
         if job.toolkit and not admits(package_rule.value, job.toolkit):
-            help = f"remove {job.toolkit} from `cuda_compiler_version`. {package_rule.reason}"
-            yield Fault(
-                job.where_set(TOOLKIT_KEY) or output.version_node.location,
-                f"{supported}, not {job.toolkit}",
-                help,
-            )
+            if location := job.where_set(TOOLKIT_KEY):
+                yield _fault(
+                    package_rule, location, f"{supported}, not {job.toolkit}", "remove it, or skip it"
+                )
         elif (
             not job.toolkit
             and (ranges := _ranges(requirements))
             and not is_within(ranges, package_rule.value)
         ):
-            help = f"write `cuda-version {package_rule.value}`. {package_rule.reason}"
-            yield Fault(
+            message = f"{supported}, but `{requirements[0].text}` admits others"
+            yield _fault(
+                package_rule,
                 requirements[0].node.location,
-                f"{supported}, but `{requirements[0].text}` admits others",
-                help,
+                message,
+                f"write `cuda-version {package_rule.value}`",
             )
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_SETTING.format("CUDAARCHS=70", *_FROM_75),
+    good=_SETTING.format("CUDAARCHS=75", *_FROM_75),
+)
+def excluded_capability(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A package is built for a capability that it does not support.
+
+    A `capabilities` package rule gives the range, as in `>=7.5` or `!=10.3`.
+    """
+    for package_rule in context.policy.for_package(output.name, "capabilities"):
+        for target in cuda_targets(output, job):
+            if not admits(package_rule.value, target.entry.capability.card):
+                message = f"{output.name} does not build for capability {target.entry.capability}"
+                yield _fault(package_rule, target.location, message, "remove it, or skip it")
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_SETTING.format("TERN_HOPPER=1", *_NO_HOPPER),
+    good=_SETTING.format("TERN_HOPPER=0", *_NO_HOPPER),
+)
+def required_variable(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """The build does not set a variable that the package needs.
+
+    A `sets` package rule gives `NAME` or `NAME=VALUE`. With `when`, it holds only for builds whose
+    capabilities all lie in that range.
+    """
+    for package_rule in context.policy.for_package(output.name, "sets"):
+        cards = (
+            [target.entry.capability.card for target in cuda_targets(output, job)]
+            if package_rule.when
+            else []
+        )
+        applies = not package_rule.when or (cards and all(admits(package_rule.when, card) for card in cards))
+        for name, equals, value in (
+            (wanted.partition("=") for wanted in package_rule.values) if applies else ()
+        ):
+            found = next((s for s in settings(output, job, re.compile(name)) if s.name == name), None)
+            is_unsure = (
+                "\0" in found.value
+                if found
+                else any(f"{name}=" in s.text for s in build_scripts(output, job))
+            )
+            if not is_unsure and (found is None or (equals and found.value != value)):
+                location = found.location if found else output.node["build"].key_location
+                yield _fault(
+                    package_rule,
+                    location,
+                    f"{output.name} needs {name}{equals}{value} in its build",
+                    "set it in `script_env` or the script",
+                )
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_REQUIRING.format("python", *_OLD_NAME),
+    good=_REQUIRING.format("python\n  run_constrained:\n    - sterna <0a0", *_OLD_NAME),
+)
+def missing_exclusion(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A package can be installed beside one that owns the same files.
+
+    An `excludes` package rule names the other, and `run_constrained` must admit no version of it.
+    """
+    for package_rule in context.policy.for_package(output.name, "excludes"):
+        for name in package_rule.values:
+            ranges = _ranges(output.named(name, "run_constrained"))
+            if ranges is not None and not (ranges and any(admits_none(versions) for versions in ranges)):
+                yield _fault(
+                    package_rule,
+                    _section(output, "run_constrained"),
+                    f"{output.name} must exclude {name}",
+                    f"add `{name} <0a0` to `run_constrained`",
+                )
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_SETTING.format("TERN_UNSAFE=1", *_FORBIDS),
+    good=_SETTING.format("TERN_FAST=1", *_FORBIDS),
+)
+def forbidden_text(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A recipe or its scripts hold text that a package rule forbids.
+
+    A `forbids` package rule gives the text, such as the name of a patch that must not be applied. Comments
+    don't count.
+    """
+    for package_rule in context.policy.for_package(output.name, "forbids"):
+        for name in (name for name in job.folder.names if name.endswith((".yaml", ".sh", ".bat"))):
+            text = job.folder.text(name) or ""
+            for forbidden in (forbidden for forbidden in package_rule.values if forbidden in text):
+                for offset, line in code_lines(text):
+                    if forbidden in line:
+                        location = Location.at_offset(
+                            job.folder.path / name, text, offset + line.index(forbidden), len(forbidden)
+                        )
+                        yield _fault(
+                            package_rule,
+                            location,
+                            f"`{forbidden}` does not belong in this recipe",
+                            "take it out",
+                        )

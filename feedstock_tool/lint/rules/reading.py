@@ -1,12 +1,15 @@
 """Whether a recipe can be read, and is finished."""
 
+import re
 from collections.abc import Iterator
 
-from feedstock_tool.diagnostics import Location
+from feedstock_tool.diagnostics import Location, closest, did_you_mean
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.lint.suppression import SUPPRESSION, suppressed_ids
 from feedstock_tool.recipe.markers import conflicts, open_items
-from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
-from feedstock_tool.versions import version_range
+from feedstock_tool.recipe.model import Recipe
+from feedstock_tool.recipe.selectors import InvalidSelector
+from feedstock_tool.recipe.variant_files import UnevenZip
 
 
 @rule(Severity.ERROR, Scope.RECIPE, bad="package:\n  name: {{ name\n", good="package:\n  name: tern\n")
@@ -17,7 +20,8 @@ def unreadable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     cannot be built, and no other rule has checked it.
     """
     for problem in recipe.problems:
-        yield Fault(problem.location or Location(recipe.feedstock.recipe), problem.message, problem.help)
+        if not isinstance(problem, InvalidSelector | UnevenZip):  # these have rules of their own
+            yield Fault(problem.location or Location(recipe.feedstock.recipe), problem.message, problem.help)
 
 
 @rule(
@@ -55,18 +59,46 @@ def merge_conflict(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
-    bad="requirements:\n  run:\n    - numpy >=1.26,<",
-    good="requirements:\n  run:\n    - numpy >=1.26,<3",
+    Scope.RECIPE,
+    bad='{% set version = "1.4" %}\npackage:\n  version: {{ verison }}',
+    good='{% set version = "1.4" %}\npackage:\n  version: {{ version }}',
 )
-def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
-    """A requirement is not a match spec.
+def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A template uses a variable that nothing defines.
 
-    conda cannot parse it, so the build or every installation of the package fails.
+    The build tool refuses the recipe. A name that could be a key of conda-forge's pinning gives a warning,
+    unless `--pinning` is given. One in capitals is taken for a variable of the build's environment.
     """
-    for requirement in output.required(*output.requirements):
-        if is_static(requirement.text) and version_range(requirement.text) is None:
-            message = f"`{requirement.text}` is not a valid match spec"
-            yield Fault(
-                requirement.node.location, message, "write `name`, `name >=1.2,<2` or `name 1.2.* build`"
-            )
+    for entry in recipe.undefined:
+        if not entry.in_condition and not entry.name.isupper():
+            own = re.findall(r"set\s+(\w+)\s*=", recipe.text)
+            known = set(own) | {k for v in recipe.variants for k in v.values}
+            known |= {name for job in recipe.jobs for name in job.native["context"].mapping}
+            meant = closest(entry.name, known - {entry.name}, 0.8)
+            is_certain = recipe.knows_all_keys or (meant and meant not in _near_pins(recipe))
+            help = f"did you mean `{meant}`?" if meant else "define it, here or in a variant file"
+            severity = Severity.ERROR if is_certain else Severity.WARNING
+            yield Fault(entry.location, f"`{entry.name}` is not defined", help, severity=severity)
+
+
+def _near_pins(recipe: Recipe) -> set[str]:
+    """The built-in keys. conda-forge's pinning has many more that resemble them."""
+    return {key for variants in recipe.variants for key in variants.values if key not in variants.nodes}
+
+
+@rule(
+    Severity.WARNING,
+    Scope.RECIPE,
+    bad="package:\n  name: tern  # feedstock-tool: ignore missing-test",
+    good="package:\n  name: tern  # feedstock-tool: ignore missing-tests",
+)
+def unknown_suppression(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """An `ignore` comment names a rule that does not exist.
+
+    It suppresses nothing.
+    """
+    for found in SUPPRESSION.finditer(recipe.text):
+        for id in suppressed_ids(found):
+            if id not in context.rule_ids:
+                help = did_you_mean(id, context.rule_ids, "`feedstock-tool rule` lists them")
+                yield Fault(recipe.span(*found.span()), f"there is no rule `{id}`", help)

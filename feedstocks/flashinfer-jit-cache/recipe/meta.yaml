@@ -57,6 +57,8 @@ requirements:
   run:
     - python
     - flashinfer-python =={{ version }}
+    # The pytorch in host exports itself, and its export admits the CPU build.
+    - pytorch * cuda*
     # FlashInfer compiles 9.0 as 9.0a and 10.x as 10.xa, which run on those cards alone.
     {% if capability | int in (9, 10) %}
     - cuda-arch {{ capability }}.*

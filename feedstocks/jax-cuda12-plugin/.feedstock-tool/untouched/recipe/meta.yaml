@@ -35,7 +35,7 @@ requirements:
     - cuda-version >=12,<13
     - __glibc >=2.27
     - cuda-nvcc-tools
-    - jax-cuda12-pjrt
+    - jax-cuda12-pjrt =={{ version }}
     - libcudnn >=9.1
 
 test:

@@ -1,0 +1,67 @@
+"""Times feedstock-tool against its peers, each as a whole process, in one run: speed.py CORPUS."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from corpus import ORACLE, drawn, program, recipes
+
+TOOL = [sys.executable, "-m", "feedstock_tool"]
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def run(command: Sequence[object], repeats: int = 1, one_core: bool = False) -> tuple[float, float]:
+    """The best time in seconds, and the largest process's peak memory in MB."""
+    times, peak = [], 0
+    for _ in range(repeats):
+        started = time.perf_counter()
+        arguments = [*["taskset", "-c", "0"] * one_core, *map(str, command)]
+        process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        errors = process.stderr.read() if process.stderr else ""
+        peak = max(peak, os.wait4(process.pid, 0)[2].ru_maxrss)
+        times.append(time.perf_counter() - started)
+        assert "Traceback" not in errors, errors
+    return min(times), peak / 1024
+
+
+def compare(title: str, ours: tuple[float, float], theirs: tuple[float, float]) -> None:
+    print(
+        f"{title}: {ours[0]:.2f} s against {theirs[0]:.2f} s, {theirs[0] / ours[0]:.1f} times as fast",
+        flush=True,
+    )
+
+
+def main(corpus: Path) -> None:
+    smithy = [program("conda-smithy", "conda-smithy"), "recipe-lint"]
+    run([*TOOL, "render", EXAMPLES, "--cuda", "12.9", "--maintainer", "conda-forge/cuda"])
+    recipe = "feedstocks/tiny-saxpy/recipe"  # six capabilities and four Pythons
+    compare("lint, 24 variants", run([*TOOL, "lint", recipe], 5), run([*smithy, recipe], 5))
+    renderer = [program("conda-build >=25", "python"), ORACLE, "linux-64", "", recipe]
+    compare("matrix, 24 variants", run([*TOOL, "matrix", recipe], 5), run(renderer, 3))
+
+    # conda-smithy stops at the first recipe that it crashes on, so it runs in a loop that goes on.
+    sample = [feedstock.recipe_folder for feedstock in drawn(recipes(corpus, since=2024), 1000, seed=2)]
+    loop = "import contextlib, sys\nfrom conda_smithy.lint_recipe import main\nfor path in sys.argv[1:]:\n"
+    loop += "    with contextlib.suppress(Exception): main(path, return_hints=True)"
+    theirs = run([program("conda-smithy", "python"), "-c", loop, *sample])
+    compare("lint, 1,000 recipes", run([*TOOL, "lint", *sample], 2), theirs)
+    compare("lint, 1,000 recipes on one core", run([*TOOL, "lint", *sample], 2, one_core=True), theirs)
+
+    many = [feedstock.recipe_folder for feedstock in drawn(recipes(corpus), 10_000, seed=3)]
+    for count in (1000, 10_000):
+        seconds, memory = run([*TOOL, "lint", *many[:count]])
+        print(
+            f"lint, {count:,} recipes of any year: {1000 * seconds / count:.1f} ms each, {memory:.0f} MB",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]).absolute()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        main(folder)

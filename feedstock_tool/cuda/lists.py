@@ -1,0 +1,64 @@
+"""The lists of capabilities that build systems read, each in its own spelling."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.files import read_table
+
+_ENTRY = re.compile(
+    r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})(?P<dot>\.?)(?P<minor>\d)(?P<suffix>[af]?)(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    capability: Capability
+    has_ptx: bool
+
+
+@dataclass(frozen=True)
+class Spelling:
+    dots: bool
+    separators: str
+    never_empty: bool = False
+
+    def respelled(self, value: str) -> str:
+        """The same list as it has to be written. Words that are no capability, such as `all`, stay."""
+
+        def entry(match: re.Match[str]) -> str:
+            kind = match["kind"] or ""
+            if self.dots:
+                kind = {"-real": "", "-virtual": "+PTX"}.get(kind, kind)
+            else:
+                kind = kind.replace("+PTX", "")  # CMake adds PTX unless it is told not to
+            return f"{match['major']}{'.' * self.dots}{match['minor']}{match['suffix']}{kind}"
+
+        def separator(match: re.Match[str]) -> str:
+            return match[0] if set(match[0]) <= set(self.separators) else self.separators[0]
+
+        return re.sub(r"[;, ]+", separator, _ENTRY.sub(entry, value.strip()))
+
+
+@cache
+def list_variables() -> dict[str, Spelling]:
+    table = read_table("cuda")["lists"]
+    return {
+        name: Spelling(e["dots"], e["separators"], e.get("never-empty", False)) for name, e in table.items()
+    }
+
+
+def entries_in(value: str, only_prefixed: bool = False) -> list[Entry]:
+    """The capabilities in a list of any spelling, or the `sm_80` and `compute_80` in compiler options."""
+    return [
+        Entry(
+            found[0],
+            Capability(int(found["major"]), int(found["minor"]), found["suffix"]),
+            found["kind"] in ("+PTX", "-virtual")
+            or (value.endswith("code=", 0, found.start()) and found["prefix"] == "compute_"),
+        )
+        for found in _ENTRY.finditer(value)
+        if found["prefix"] or not only_prefixed
+    ]

@@ -1,0 +1,49 @@
+"""A feedstock as it was at an earlier commit."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import git
+
+from feedstock_tool.diagnostics import UsageError, shown
+from feedstock_tool.files import MAX_FILE_BYTES
+from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
+
+
+@contextmanager
+def as_it_was(feedstock: Feedstock, ref: str) -> Iterator[Feedstock | None]:
+    """A copy from where HEAD branched off `ref`, or None if the feedstock is newer than that."""
+    root = feedstock.root.resolve()
+    try:
+        repository = git.Repo(root, search_parent_directories=True)
+    except git.InvalidGitRepositoryError:
+        raise UsageError(
+            f"{shown(root)} is not in a git repository", help="leave out --changed-since"
+        ) from None
+    with repository, tempfile.TemporaryDirectory() as scratch:
+        try:
+            commit = repository.commit(ref)
+            base = next(iter(repository.merge_base(commit, repository.head.commit)), commit)
+        except (git.BadName, git.GitCommandError, ValueError, IndexError):
+            help = "give a branch, tag or commit; a shallow clone has to fetch it first"
+            raise UsageError(f"git does not know `{ref}`", help=help) from None
+        top = Path(repository.working_dir).resolve()
+        copy = Path(scratch, feedstock.name)
+        copy.mkdir()
+        for part in (feedstock.recipe_folder.resolve(), root / ".ci_support", root / FORGE_CONFIG):
+            for blob in _blobs(base.tree, part.relative_to(top)):
+                path = copy / (top / blob.path).relative_to(root)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(blob.data_stream.read() if blob.size <= MAX_FILE_BYTES else b"")
+        yield feedstock_at(copy)
+
+
+def _blobs(tree: git.Tree, path: Path) -> list[git.Blob]:
+    try:
+        found = tree / path.as_posix() if path.parts else tree
+    except KeyError:
+        return []
+    items = found.traverse() if isinstance(found, git.Tree) else [found]
+    return [item for item in items if isinstance(item, git.Blob) and ".." not in Path(item.path).parts]

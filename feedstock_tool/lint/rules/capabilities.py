@@ -1,0 +1,124 @@
+"""The capabilities that a build compiles for, and the cards that it can be installed on."""
+
+from collections.abc import Iterator
+
+from feedstock_tool.cuda.capabilities import Capability, cards_range
+from feedstock_tool.cuda.lists import list_variables
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities, toolkit_of, toolkits
+from feedstock_tool.lint.cuda_targets import capability_lists, cuda_targets, toolkit_severity
+from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.recipe.model import Job, Output, is_static
+from feedstock_tool.versions import admits, version_range
+
+_SETS = "build:\n  script_env:\n    - {}\nrequirements:\n  build:\n    - {{{{ compiler('cuda') }}}}\n"
+_TOOLKIT = '--- recipe/conda_build_config.yaml\ncuda_compiler_version:\n  - "13.0"\n'
+_EACH = _SETS.format("TORCH_CUDA_ARCH_LIST={{ gpu }}")
+_GPUS = _TOOLKIT + 'gpu:\n  - "8.0"\n  - "9.0"'
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_SETS.format("CUDAARCHS=70;90") + _TOOLKIT,
+    good=_SETS.format("CUDAARCHS=75;90") + _TOOLKIT,
+)
+def unsupported_capability(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """The toolkit cannot compile for a capability that the recipe asks for.
+
+    nvcc stops at the first kernel, which may come hours into the build. Capabilities are traced through
+    variant keys, `script_env` and the build script, whose conditions are followed as far as the variant
+    decides them.
+    """
+    if toolkit := toolkit_of(job.toolkit or ""):
+        for target in cuda_targets(output, job):
+            if (name := str(target.entry.capability)) not in toolkit.capabilities:
+                able = [version for version, other in toolkits().items() if name in other.capabilities]
+                span = f"CUDA {able[0]} to {able[-1]} compile it" if able else "no toolkit compiles it"
+                message = f"CUDA {job.toolkit} cannot compile for capability {name}"
+                help = (
+                    f"{span}; {'skip this pair' if target.key and able else 'take it out for this toolkit'}"
+                )
+                yield Fault(target.location, message, help, severity=toolkit_severity(job))
+
+
+@rule(
+    Severity.ERROR, Scope.OUTPUT, bad=_SETS.format("CUDAARCHS=8.0,9.0"), good=_SETS.format("CUDAARCHS=80;90")
+)
+def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A list of capabilities is in the wrong spelling for its variable.
+
+    PyTorch reads `8.0;9.0+PTX`, CMake and Transformer Engine `80;90`, and FlashInfer `8.0 9.0`. Each rejects
+    or misreads the others' forms.
+    """
+    for setting in capability_lists(output, job):
+        spelling = list_variables()[setting.name]
+        right = spelling.respelled(setting.value)
+        if "\0" not in right and right != setting.value.strip():
+            # An unquoted `;` or space would end the word in a script.
+            is_safe = "script" not in setting.location.excerpt and setting.location.path.suffix == ".yaml"
+            is_safe |= f'"{setting.value}"' in setting.location.excerpt or not set(right) & set("; ")
+            fix = replacing(setting.location, setting.value, right) if is_safe else None
+            wrong = "with dots" if spelling.dots else "without dots"
+            message = f"{setting.name} takes capabilities {wrong}, separated by `{spelling.separators[0]}`"
+            yield Fault(setting.location, message, f"write them as in `{spelling.respelled('8.0;9.0')}`", fix)
+        elif spelling.never_empty and not setting.value.strip():
+            yield Fault(
+                setting.location, f"{setting.name} is empty", "list a capability, or skip this variant"
+            )
+
+
+@rule(
+    Severity.WARNING,
+    Scope.OUTPUT,
+    bad=_EACH + _GPUS,
+    good=_EACH + "  run:\n    - cuda-arch >={{ gpu }},<{{ gpu | int + 1 }}\n" + _GPUS,
+)
+def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A per-capability build can be installed on a card that cannot run it.
+
+    Such a package may import, and then compute wrong numbers without any error. Code for X.Y runs on X.Z from
+    Y on, an `a` form on X.Y alone, and only PTX on anything later. Bounds that admit an earlier card are an
+    error.
+    """
+    bounds = output.named(CAPABILITY_PACKAGE, "run", "run_constrained")
+    builds_code = "cuda_compiler" in output.toolchain or bounds
+    targets = cuda_targets(output, job) if job.toolkit and builds_code else []
+    is_per_capability = any(
+        t.key in job.variant and len(set(job.variants.values[t.key])) > 1 for t in targets
+    )
+    if not (is_per_capability or (targets and (bounds or job.capability))):
+        return
+    forms = [
+        Capability.parse(v) for r in context.policy.for_package(output.name, "compiles-as") for v in r.values
+    ]
+    narrower = {form.card: form for form in forms if form}
+    code = [narrower.get(str(target.entry.capability), target.entry.capability) for target in targets]
+    with_ptx = [t.entry.capability for t in targets if t.entry.has_ptx and not t.entry.capability.suffix]
+    exported = output.named(CAPABILITY_PACKAGE, "host")  # its run export is `>=` its own version
+    if not bounds and not exported:
+        location = output.node["requirements"]["run"].key_location
+        help = f"bound `{CAPABILITY_PACKAGE}` in `run` on both sides, as in `{CAPABILITY_PACKAGE} >=8.6,<9`"
+        yield Fault(location, "the per-capability builds have no bound on the GPU architecture", help)
+        return
+    ranges = [version_range(r.text) if is_static(r.text) and not r.pin else None for r in bounds]
+    ranges += [f">={min(code).card}"] * bool(exported)
+    cards = sorted({Capability(card.major, card.minor) for card in known_capabilities()})
+    wrong = [
+        card
+        for card in cards
+        if all(versions and admits(versions, card.card) for versions in ranges)
+        and not admits(cards_range(code), card.card)
+        and not any(card >= capability for capability in with_ptx)
+    ]
+    if wrong:
+        first = (bounds or exported)[0]
+        message = (
+            f"`{first.text}` admits a {wrong[0]} card, which cannot run code for "
+            f"{', '.join(map(str, sorted(set(code))))}"
+        )
+        severity = (
+            Severity.ERROR if wrong[0] < Capability(min(code).major, min(code).minor) else Severity.WARNING
+        )
+        yield Fault(
+            first.node.location, message, f"the range must be within `{cards_range(code)}`", severity=severity
+        )

@@ -1,0 +1,189 @@
+"""Toolkits, compilers and libraries in a CUDA build."""
+
+import re
+from collections.abc import Iterator
+
+from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkit_of
+from feedstock_tool.lint.cuda_targets import toolkit_severity
+from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.lint.scripts import build_scripts, code_lines
+from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
+from feedstock_tool.versions import (
+    admits,
+    build_pattern,
+    is_within,
+    lowest_admitted,
+    package_name,
+    version_range,
+)
+
+_CUDA = "requirements:\n  build:\n    - {{ compiler('cuda') }}\n"
+_VARIANTS = '--- recipe/conda_build_config.yaml\ncuda_compiler_version:\n  - "12.9"\n'
+_WITH_GCC = _CUDA + "    - {{ compiler('cxx') }}\n" + _VARIANTS + "cxx_compiler_version:\n  - "
+_HOST = _CUDA + "  host:\n    - "
+_PREBUILT = re.compile(r"/redist/|\.whl$")
+_ALL_LIBRARIES = ("cuda-libraries-dev", "cuda-toolkit", "cudatoolkit-dev", "cuda")
+_UNEXPORTED = (
+    "build:\n  ignore_run_exports:\n    - cudnn\nrequirements:\n  host:\n    - cudnn 9.13.*\n  "
+    "run:\n    - cudnn "
+)
+
+
+def _compiles_cuda(output: Output, job: Job) -> bool:
+    return job.toolkit is not None and "cuda_compiler" in output.toolchain
+
+
+@rule(Severity.ERROR, Scope.OUTPUT, bad=_WITH_GCC + "15", good=_WITH_GCC + "14")
+def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """nvcc does not accept the gcc that is paired with it.
+
+    Each toolkit has a highest gcc. With a newer one, the build environment does not solve, or nvcc refuses
+    the first file.
+    """
+    toolkit = toolkit_of(job.toolkit or "") if _compiles_cuda(output, job) else None
+    for key in ("cxx_compiler", "c_compiler"):
+        major = job.values.get(f"{key}_version", "").partition(".")[0]
+        is_gcc = key in output.toolchain and job.values.get(key) in ("gcc", "gxx") and major.isdecimal()
+        # A default of ours says nothing: conda-forge pairs each toolkit with a gcc that fits.
+        location = (
+            job.where_set(f"{key}_version")
+            if toolkit and is_gcc and int(major) > toolkit.highest_gcc
+            else None
+        )
+        if toolkit and location:
+            message = f"CUDA {job.toolkit} accepts gcc up to {toolkit.highest_gcc}, not {major}"
+            help = (
+                f"use {toolkit.highest_gcc} with it, and tie the compilers' versions to "
+                f"{TOOLKIT_KEY} with zip_keys"
+            )
+            yield Fault(location, message, help, severity=toolkit_severity(job))
+            return
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_HOST + "cuda-version 12.6\n" + _VARIANTS,
+    good=_HOST + "cuda-version {{ cuda_compiler_version }}\n" + _VARIANTS,
+)
+def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """`cuda-version` rules out the toolkit that compiles the package.
+
+    In `host`, it picks headers and libraries of another toolkit than nvcc's. In `run`, it contradicts the
+    range that the compiler exports. A lower floor within the same major version is fine.
+    """
+    for section in ("build", "host", "run", "run_constrained") if _compiles_cuda(output, job) else ():
+        for requirement in output.named("cuda-version", section):
+            versions = version_range(requirement.text) if is_static(requirement.text) else None
+            if versions and job.toolkit and not admits(versions, ".".join(job.toolkit.split(".")[:2])):
+                message = f"`{requirement.text}` in {section} rules out the compiler's CUDA {job.toolkit}"
+                help = "let it follow `cuda_compiler_version`"
+                yield Fault(requirement.node.location, message, help, severity=toolkit_severity(job))
+
+
+@rule(Severity.ERROR, Scope.OUTPUT, bad=_HOST + "libcublas", good=_HOST + "libcublas-dev")
+def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A CUDA library is built against without its `-dev` package.
+
+    From CUDA 12 on, headers and the unversioned `.so` are in the `-dev` package, which also exports the
+    library to `run`. It is missing where the script links the library, or `host` has only its run-time
+    package.
+    """
+    urls = (url for source in job.sources for url in source["url"].texts)
+    if (
+        not _compiles_cuda(output, job)
+        or (job.toolkit or "").startswith(("10.", "11."))
+        or any(map(_PREBUILT.search, urls))
+    ):
+        return
+    present = {requirement.name for requirement in output.required("build", "host")}
+    lines = [
+        (s, offset, line)
+        for s in build_scripts(output, job)
+        for offset, line in code_lines(s.text)
+        if "-l" in line
+    ]
+    for component in context.names.cuda.values() if not present.intersection(_ALL_LIBRARIES) else ():
+        dev, library = component.host, component.run
+        if (
+            not dev.endswith("-dev")
+            or component.compiler
+            or present & {dev, *component.also, f"{library}-static"}
+        ):
+            continue
+        comes_with_nvcc = library == "cuda-cudart"
+        for requirement in output.named(library, "host") if not comes_with_nvcc else ():
+            location = requirement.node.location
+            yield Fault(
+                location, f"{library} has no headers", f"write `{dev}`", replacing(location, library, dev)
+            )
+        option = re.compile(rf"(?<![\w-])-l{re.sub('^(lib|cuda-)', '', library or dev)}\b", re.IGNORECASE)
+        for script, offset, line in lines if not comes_with_nvcc and library not in present else ():
+            if found := option.search(line):
+                location = script.locate(offset + found.start(), offset + found.end())
+                yield Fault(
+                    location, f"the script links {library}, but `host` lacks {dev}", f"add `{dev}` to `host`"
+                )
+
+
+@rule(
+    Severity.ERROR,
+    Scope.OUTPUT,
+    bad=_HOST + "pytorch\n  run:\n    - pytorch * cuda*",
+    good=_HOST + "pytorch\n    - pytorch * cuda*\n  run:\n    - pytorch * cuda*",
+)
+def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A CUDA build can get the CPU build of pytorch.
+
+    A bare name admits both builds, and its run export keeps only the version. In `host`, the extension is
+    then compiled without CUDA; in `run`, it fails at import. Where only the export puts it in `run`, this is
+    a warning.
+    """
+    for name, pattern in context.names.cuda_builds.items() if _compiles_cuda(output, job) else ():
+        in_host = output.named(name, "host")
+        for section in ("host", "run") if in_host else ():
+            sections = ("host",) if section == "host" else ("run", "run_constrained")
+            listed = output.named(name, *sections)
+            picks_cuda = any("cuda" in build_pattern(r.text) or "${" in r.text or r.pin for r in listed)
+            if not picks_cuda and not output.named(f"{name}-gpu", section):
+                location = (listed or in_host)[0].node.location
+                message = f"{section} admits the CPU build of {name} in a CUDA build"
+                help = f"add `{name} * {pattern}` to `{section}`, beside the bare name"
+                yield Fault(location, message, help, severity=Severity.ERROR if listed else Severity.WARNING)
+
+
+@rule(Severity.ERROR, Scope.OUTPUT, bad=_UNEXPORTED + ">=9.1", good=_UNEXPORTED + ">=9.13,<10")
+def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """`run` admits an older library than the package was built against.
+
+    The run export, which would prevent it, is ignored, and the older library may lack symbols that the
+    package uses. The toolkit's own libraries are exempt, since CUDA keeps them compatible within a major
+    version. For a library that is not CUDA's, this is a warning.
+    """
+    build = output.node["build"]
+    ignored = {
+        package_name(t) for key in ("ignore_run_exports", "ignore_run_exports_from") for t in build[key].texts
+    }
+    for built_against in output.required("host") if ignored - {"python"} else ():
+        names = context.names.aliases(built_against.name)
+        component = context.names.component(built_against.name)
+        is_toolkit = built_against.name.startswith(("cuda-", "cudatoolkit")) or (
+            component and not component.prefix
+        )
+        floor = _floor(built_against) if names & ignored and not is_toolkit else None
+        listed = [r for r in output.required("run", "run_constrained") if r.name in names]
+        ranges = [version_range(r.text) if is_static(r.text) and not r.pin else None for r in listed]
+        if floor and ranges and all(ranges) and not is_within(filter(None, ranges), f">={floor}.0a0"):
+            message = f"`{listed[0].text}` admits versions below {floor}, which the package is built against"
+            severity = Severity.ERROR if component else Severity.WARNING
+            yield Fault(
+                listed[0].node.location,
+                message,
+                f"write `>={floor}`, or build against an older one",
+                severity=severity,
+            )
+
+
+def _floor(requirement: Requirement) -> str | None:
+    versions = version_range(requirement.text) if is_static(requirement.text) else None
+    return lowest_admitted(versions) if versions else None

@@ -1,0 +1,124 @@
+"""The files of a conda-forge feedstock around its recipe."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from feedstock_tool.diagnostics import Location, did_you_mean
+from feedstock_tool.files import read_table
+from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.platforms import SELECTOR_NAMES
+from feedstock_tool.recipe.model import Recipe
+from feedstock_tool.versions import is_older
+
+_RECIPE = "package:\n  name: tern\n"
+_CONFIG = _RECIPE + "--- conda-forge.yml\n"
+_MACOS = _RECIPE + '--- recipe/conda_build_config.yaml\n{}:  # [osx]\n  - "12.0"  # [osx]'
+_V1 = "--- recipe/recipe.yaml\n" + _RECIPE
+_LOWEST_MACOS = "11.0"
+
+
+@cache
+def _settings() -> list[str]:
+    keys: str = read_table("recipe_keys")["forge-config"]
+    return keys.split()
+
+
+@rule(
+    Severity.WARNING,
+    Scope.RECIPE,
+    bad=_CONFIG + "provider:\n  linux-aarch64: default",
+    good=_CONFIG + "provider:\n  linux_aarch64: default",
+)
+def forge_config(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """conda-forge.yml has a setting or platform that conda-smithy does not know, or asks for an old image.
+
+    An unknown one has no effect. Only repackaged binaries need an image older than the default.
+    """
+    config = recipe.forge_config
+    for key, value in config.mapping.items():
+        if key not in _settings():
+            yield Fault(
+                value.key_location,
+                f"conda-smithy has no setting `{key}`",
+                did_you_mean(key, _settings(), "remove it"),
+            )
+    for section in ("provider", "build_platform", "os_version") if config else ():
+        platforms = {"linux", "osx", "win", *(platform.replace("-", "_") for platform in SELECTOR_NAMES)}
+        for key, value in config[section].mapping.items():
+            if key not in platforms:
+                yield Fault(
+                    value.key_location,
+                    f"`{key}` is not a platform here",
+                    did_you_mean(key, platforms, "remove it"),
+                )
+            elif value.text in ("cos6", "cos7", "alma8", "ubi8"):
+                yield Fault(
+                    value.location,
+                    f"{value.text} is older than the default image",
+                    "remove it; `c_stdlib_version` sets the glibc",
+                )
+
+
+@rule(
+    Severity.WARNING,
+    Scope.RECIPE,
+    bad=_MACOS.format("MACOSX_DEPLOYMENT_TARGET"),
+    good=_MACOS.format("c_stdlib_version"),
+)
+def macos_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """The variant file asks for macOS versions in an old or impossible way.
+
+    `c_stdlib_version` replaces `MACOSX_DEPLOYMENT_TARGET`. It cannot be below conda-forge's baseline, or
+    above the SDK's version.
+    """
+    for variants in (variants for variants in recipe.variants if variants.platform.startswith("osx")):
+        nodes = {
+            key: found[0]
+            for key, found in variants.nodes.items()
+            if key.startswith(("MACOSX_", "c_stdlib_v"))
+        }
+        own = {
+            key: node.items[0]
+            for key, node in nodes.items()
+            if node.location.path.parent == recipe.folder.path
+        }
+        target = variants.values.get("c_stdlib_version", [_LOWEST_MACOS])[0]
+        if old := own.get("MACOSX_DEPLOYMENT_TARGET"):
+            yield Fault(
+                old.location, "MACOSX_DEPLOYMENT_TARGET is outdated", "set `c_stdlib_version` for osx"
+            )
+        if (
+            (floor := own.get("c_stdlib_version"))
+            and "osx" in floor.location.excerpt
+            and is_older(target, _LOWEST_MACOS)
+        ):
+            yield Fault(
+                floor.location,
+                f"macOS {target} is below conda-forge's baseline, {_LOWEST_MACOS}",
+                "remove it",
+            )
+        if (sdk := own.get("MACOSX_SDK_VERSION")) and is_older(sdk.text, target):
+            yield Fault(
+                sdk.location,
+                f"the SDK is older than the macOS {target} that is built for",
+                "remove it, or raise it",
+            )
+
+
+@rule(
+    Severity.WARNING,
+    Scope.RECIPE,
+    bad=_V1 + "--- recipe/bld.bat\nnmake",
+    good=_V1 + "--- recipe/build.bat\nnmake",
+)
+def unused_bld_bat(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """bld.bat stands beside a recipe.yaml.
+
+    rattler-build runs build.bat, so the Windows package would be empty.
+    """
+    if recipe.feedstock.is_v1 and "bld.bat" in recipe.folder.names and "bld.bat" not in recipe.text:
+        yield Fault(
+            Location(recipe.folder.path / "bld.bat"),
+            "rattler-build does not run bld.bat",
+            "rename it to build.bat",
+        )

@@ -1,0 +1,294 @@
+"""The build matrix: which variants are built, and whether they can be told apart."""
+
+import re
+from collections.abc import Iterator
+
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.lint.scripts import code_lines
+from feedstock_tool.platforms import ALL_SELECTOR_NAMES
+from feedstock_tool.recipe.model import Job, Output, Pin, Recipe, is_static
+from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE, UnevenZip
+
+_GPUS = '--- recipe/conda_build_config.yaml\ngpu:\n  - "8.0"\n  - "9.0"\n'
+_SCRIPT = '--- recipe/build.sh\nexport CUDAARCHS="${gpu//./}"\n' + _GPUS
+_NAMED = "package:\n  name: tern\nbuild:\n  string: {}\n  script_env:\n    - GPU={{{{ gpu }}}}\n" + _GPUS
+_ZIPPED = "package:\n  name: tern\n" + _GPUS + "zip_keys:\n  - - gpu\n    - threads\nthreads:\n  - 2\n"
+_FRONT = """
+outputs:
+  - name: tern-kernels
+    build:
+      string: sm{{{{ gpu | replace('.', '') }}}}_{{{{ PKG_BUILDNUM }}}}
+  - name: tern
+    requirements:
+      run:
+        - {{{{ pin_subpackage('tern-kernels', {}) }}}}
+"""
+_SKIP_WORDS = frozenset(["skip", "true", "True", "and", "or", "not", "in", "py", "python", "match"])
+_EVERY_PYTHON = ("2.7", *(f"3.{minor}" for minor in range(5, 16)))
+
+
+@rule(
+    Severity.ERROR,
+    Scope.RECIPE,
+    bad="package:\n  name: tern\n" + _SCRIPT,
+    good="build:\n  script_env:\n    - GPU={{ gpu }}\n" + _SCRIPT,
+)
+def unseen_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A variant key with several values is used in a way that the build tool does not see.
+
+    conda-build finds keys by the look of the text. It misses `"$key"`, `${key/./}` and `{{ "sm" ~ key }}`,
+    and for an output it reads only that output's lines. rattler-build reads no script at all. Then one
+    variant is built.
+    """
+    seen = {key for job in recipe.jobs for key in job.variant}
+    own = {
+        key
+        for v in recipe.variants
+        for key in v.nodes
+        if len(set(v.values[key])) > 1 and _is_own(v.nodes[key][0].location)
+    }
+    zipped = {key for v in recipe.variants for group in v.zipped if seen.intersection(group) for key in group}
+    for key in sorted(own - seen - zipped) if recipe.jobs else ():
+        if location := _use_of(key, recipe):
+            how = (
+                "list it in `build.variant.use_keys`"
+                if recipe.feedstock.is_v1
+                else f"add `NAME={{{{ {key} }}}}` to `build.script_env`"
+            )
+            tool = "rattler-build" if recipe.feedstock.is_v1 else "conda-build"
+            yield Fault(
+                location, f"{tool} will not see this use of `{key}`, and builds only one of its values", how
+            )
+    yield from () if recipe.feedstock.is_v1 else _unseen_in_outputs(recipe)
+
+
+def _is_own(location: Location) -> bool:
+    return location.path.name in (VARIANT_FILE, V1_VARIANT_FILE)
+
+
+def _use_of(key: str, recipe: Recipe) -> Location | None:
+    in_script = re.compile(rf"(?<=\$){re.escape(key)}\b|(?<=\$\{{){re.escape(key)}\b")
+    in_jinja = re.compile(rf"\{{[{{%][^}}]*?(?<![\w.'\"])({re.escape(key)})\b(?!['\"])")
+    for name in (
+        recipe.feedstock.recipe.name,
+        *(name for name in recipe.folder.names if name.endswith(".sh")),
+    ):
+        text = recipe.folder.text(name) or ""
+        for offset, line in code_lines(text) if key in text else ():
+            if found := in_script.search(line) or (in_jinja.search(line) if name == "meta.yaml" else None):
+                start = found.start(found.lastindex or 0)
+                return Location.at_offset(recipe.folder.path / name, text, offset + start, len(key))
+    return None
+
+
+def _unseen_in_outputs(recipe: Recipe) -> Iterator[Fault]:
+    """Two jobs in which an output differs, though conda-build takes it to be the same package."""
+    first: dict[object, tuple[Output, Job]] = {}
+    for job in (job for job in recipe.jobs if job.document["outputs"]):
+        for output in job.outputs:
+            other, other_job = first.setdefault(
+                (job.platform, output.name, *output.variant.items()), (output, job)
+            )
+            differs = [[r.text for r in o.required("host", "run") if not r.pin] for o in (output, other)]
+            keys = [key for key, value in job.variant.items() if other_job.variant.get(key) != value]
+            if differs[0] != differs[1] and len(keys) == 1:
+                message = (
+                    f"{output.name} depends on `{keys[0]}`, but conda-build will not see that in its lines"
+                )
+                yield Fault(
+                    output.name_node.location, message, f"add `{keys[0]}` to its `build.force_use_keys`"
+                )
+
+
+@rule(Severity.ERROR, Scope.RECIPE, bad=_NAMED.format("cuda_0"), good=_NAMED.format("cuda_h{{ PKG_HASH }}_0"))
+def same_file_name(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """Several variants give one file name.
+
+    A build string of your own replaces the one with the variant's hash. Each build then overwrites the last.
+    """
+    files: dict[tuple[str, ...], Output] = {}
+    for job in recipe.jobs:
+        for output in job.outputs:
+            other = files.setdefault((job.platform, output.name, output.version, output.build_string), output)
+            keys = sorted(
+                key for key, value in output.variant.items() if other.variant.get(key, value) != value
+            )
+            keys = [key for key in keys if key not in ("channel_targets", "channel_sources")]
+            if keys and is_static(output.build_string):
+                hash = "${{ hash }}" if recipe.feedstock.is_v1 else "{{ PKG_HASH }}"
+                message = f"the variants of {output.name} that differ in `{keys[0]}` get the same file name"
+                yield Fault(
+                    output.node["build"]["string"].location, message, f"put `h{hash}` in the build string"
+                )
+
+
+@rule(Severity.ERROR, Scope.RECIPE, bad=_ZIPPED, good=_ZIPPED + "  - 4")
+def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """Keys that are zipped together have different numbers of values.
+
+    The build tool pairs them by position, and refuses the file. A selector can make them uneven on one
+    platform only.
+    """
+    for problem in recipe.problems:
+        if isinstance(problem, UnevenZip) and problem.location:
+            yield Fault(problem.location, problem.message, problem.help)
+
+
+@rule(
+    Severity.ERROR,
+    Scope.RECIPE,
+    bad="build:\n  skip: true  # [linux or not linux]",
+    good="build:\n  skip: true  # [not linux]",
+)
+def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """Every variant is skipped, on every platform.
+
+    CI then passes without building anything. It is a warning where a key that the recipe leaves to
+    conda-forge's pinning, such as the Python or CUDA version, decides it.
+    """
+    if recipe.jobs or recipe.problems:
+        return
+    skips = list(re.finditer(r"^ *skip:.*(\n +- .*)*", recipe.text, re.MULTILINE))
+    own = {key for variants in recipe.variants for key in variants.nodes}
+    words = set(re.findall(r"(?<![\w.\"'])[A-Za-z_]\w*", " ".join(skip[0] for skip in skips)))
+    is_open = words - own - ALL_SELECTOR_NAMES - _SKIP_WORDS or recipe.undefined
+    if is_open or read_recipe(recipe.feedstock, ReadOptions(pythons=_EVERY_PYTHON, probe=True)).jobs:
+        severity = Severity.WARNING
+    else:
+        severity = Severity.ERROR
+    location = recipe.line(recipe.text.count("\n", 0, skips[0].start()) + 1 if skips else 1)
+    yield Fault(
+        location,
+        "every variant is skipped, so nothing is built",
+        "narrow the skip, or widen the matrix",
+        severity=severity,
+    )
+
+
+@rule(
+    Severity.WARNING,
+    Scope.RECIPE,
+    bad=_FRONT.format("exact=True") + _GPUS,
+    good=_FRONT.format("max_pin='x.x.x'") + _GPUS,
+)
+def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """An exact pin reaches only one variant of the output that it pins.
+
+    conda-build builds the pinning output once, unless its own lines use the key that the other varies with.
+    The other variants are built, and can never be installed with it.
+    """
+    built: dict[tuple[str, str, str], set[str]] = {}
+    for job in recipe.jobs:
+        for output in job.outputs:
+            for key, value in output.variant.items():
+                built.setdefault((job.platform, output.name, key), set()).add(value)
+    for job in recipe.jobs if not recipe.feedstock.is_v1 else ():
+        variants = {output.name: output.variant for output in job.outputs}
+        for output in job.outputs:
+            zipped = {key for group in job.variants.zipped if output.variant.keys() & group for key in group}
+            for pinned in (
+                r for r in output.required("run") if r.pin is Pin.EXACT_SUBPACKAGE and r.name in variants
+            ):
+                for key in sorted(variants[pinned.name].keys() - output.variant.keys() - zipped):
+                    if (count := len(built[job.platform, pinned.name, key])) > 1:
+                        message = (
+                            f"{output.name} is built once, so its pin reaches 1 of the {count} "
+                            f"`{key}` variants of {pinned.name}"
+                        )
+                        help = (
+                            f"add `{key}` to its `build.force_use_keys`, or pin only the version and "
+                            "build number"
+                        )
+                        yield Fault(pinned.node.location, message, help)
+                        break
+
+
+@rule(
+    Severity.ERROR,
+    Scope.RECIPE,
+    bad="{% set version = 2.10 %}\npackage:\n  version: {{ version }}",
+    good='{% set version = "2.10" %}\npackage:\n  version: {{ version }}',
+)
+def float_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A version is read as a floating-point number.
+
+    In Jinja, `2.10` is 2.1, and in a selector, `12.9` never equals the text "12.9". It is a warning where the
+    value is still right, or only conda-smithy misreads it.
+    """
+    for found in re.finditer(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+)\s*-?%\}", recipe.text):
+        is_changed = str(float(found[2])) != found[2]
+        is_computed = re.search(
+            rf"\b{found[1]}\s*[-+*/<>]|[+*/<>]=?\s*{found[1]}\b",
+            " ".join(re.findall(r"\{[{%].*?[}%]\}", recipe.text)),
+        )
+        if not is_computed:
+            yield _unquoted(recipe.span(*found.span(2)), found[2], is_error=is_changed)
+    for text in recipe.selected:
+        for selector in text.selectors:
+            if found_in := re.search(r"\b(?!py\b)[a-z_]\w*\s*[=!]=\s*(\d+\.\d+)\b(?!\.)", selector.text):
+                start = selector.column + 1
+                yield _unquoted(
+                    text.location(selector).part(start + found_in.start(1), start + found_in.end(1)),
+                    found_in[1],
+                    is_error=True,
+                )
+        for number, line in enumerate(text.contents, 1):
+            pattern = (
+                r"\s+version: +(\d+\.\d+)"
+                if text.path == recipe.feedstock.recipe
+                else r"\s*- +(\d+\.\d*[1-9]0+)"
+            )
+            if "." in line and (value := re.fullmatch(pattern, line)):
+                yield _unquoted(
+                    Location(text.path, number, value.start(1) + 1, len(value[1]), text.lines[number - 1]),
+                    value[1],
+                    is_error=False,
+                )
+    if recipe.feedstock.is_v1:
+        for found in re.finditer(r"^ +\w*version: +(\d+\.\d+) *$", recipe.text, re.MULTILINE):
+            yield _unquoted(recipe.span(*found.span(1)), found[1], is_error=False)
+
+
+def _unquoted(location: Location, number: str, is_error: bool) -> Fault:
+    changed = f", {float(number)}" if str(float(number)) != number else ""
+    severity = Severity.ERROR if is_error else Severity.WARNING
+    return Fault(
+        location,
+        f"{number} is read as a number{changed}",
+        f'write `"{number}"`',
+        Fix(location, f'"{number}"'),
+        severity,
+    )
+
+
+@rule(
+    Severity.ERROR,
+    Scope.RECIPE,
+    bad="--- recipe/recipe.yaml\npackage:\n  name: tern\n--- recipe/variants.yaml\ngpu:\n  - a\n" + _GPUS,
+    good="--- recipe/recipe.yaml\npackage:\n  name: tern\n" + _GPUS,
+)
+def variant_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A variant file is empty, or stands where it is not read.
+
+    conda-forge allows one variant file, and variants.yaml only beside recipe.yaml. An empty one gives a
+    warning.
+    """
+    names = recipe.folder.names
+    if V1_VARIANT_FILE in names and (VARIANT_FILE in names or not recipe.feedstock.is_v1):
+        message = (
+            "there are two variant files"
+            if VARIANT_FILE in names
+            else f"conda-build does not read {V1_VARIANT_FILE}"
+        )
+        yield Fault(
+            Location(recipe.folder.path / V1_VARIANT_FILE), message, f"move its keys to {VARIANT_FILE}"
+        )
+    if VARIANT_FILE in names and not (recipe.folder.text(VARIANT_FILE) or "").strip():
+        yield Fault(
+            Location(recipe.folder.path / VARIANT_FILE),
+            "the variant file is empty",
+            "delete it",
+            severity=Severity.WARNING,
+        )
