@@ -45,9 +45,9 @@ def lint(
     if fix:
         count = sum(fixes.fix(feedstock, linter) for feedstock in feedstocks)
         click.echo(f"mended {counted(count, 'finding')}", err=True)
-    findings = linter.lint(feedstocks)
-    sys.stdout.writelines(formats.FORMATS[output_format](findings))
+    tally = formats.Tally()
+    sys.stdout.writelines(formats.FORMATS[output_format](map(tally.count, linter.lint(feedstocks))))
     if output_format in ("text", "github"):
-        click.echo(formats.summary(findings, len(feedstocks)), err=output_format == "github")
-    if any(finding.severity is Severity.ERROR for finding in findings):
+        click.echo(tally.summary(len(feedstocks)), err=output_format == "github")
+    if tally.counts[Severity.ERROR]:
         raise SystemExit(1)

@@ -1,18 +1,20 @@
 """Runs the rules over feedstocks, and reports each fault once, with the variants that it affects."""
 
 import os
+import pickle
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 
 from feedstock_tool.diagnostics import Location, UsageError, did_you_mean
+from feedstock_tool.files import read_text
 from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.products import Product, products_of
 from feedstock_tool.lint.rule import Context, Fault, Rule, Scope, Severity
 from feedstock_tool.lint.rules import all_rules
-from feedstock_tool.lint.suppression import ignored_in, is_suppressed
+from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_by
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
@@ -70,28 +72,39 @@ class Linter:
         ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
         return cls(ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since)
 
-    def lint(self, feedstocks: Sequence[Feedstock]) -> list[Finding]:
-        findings: list[Finding] = []
-        products: list[Product] = []
-        for found, made in _each(partial(_lint_one, self), feedstocks):
-            findings += found
-            products += made
-        products += self._partners(products)
-        names = {product.recipe: product.root.absolute().name for product in products}
+    def lint(self, feedstocks: Sequence[Feedstock]) -> Iterator[Finding]:
+        """The findings of each feedstock in turn. Results wait on disk, so that memory stays flat."""
+        with tempfile.SpooledTemporaryFile(max_size=1_000_000) as spool:
+
+            def results() -> Iterator[_Result]:
+                spool.seek(0)
+                return (pickle.load(spool) for _ in feedstocks)
+
+            made: dict[str, list[Path]] = {}
+            for result in _each(partial(_lint_one, self), feedstocks):
+                pickle.dump(result, spool)
+                for product in result[1]:
+                    roots = made.setdefault(product.name, [])
+                    roots += [product.root] if self.policy.for_package(product.name) else []
+            partners = self._partners(made)
+            known = made.keys() | {product.name for product in partners}
+            products = [product.needing_only(known) for _, found in results() for product in found]
+            across = self._across([*products, *partners])
+            for feedstock, (findings, _) in zip(feedstocks, results(), strict=True):
+                yield from sorted([*findings, *across.pop(feedstock.recipe, ())], key=_place)
+            yield from across.get(Path(), ())
+
+    def _across(self, products: Sequence[Product]) -> dict[Path, list[Finding]]:
+        """The findings of the rules that compare feedstocks, by their recipe."""
+        found: dict[Path, list[Finding]] = {}
         for rule in _rules(self.ids)[Scope.ALL]:
-            for finding in _findings(
-                rule, partial(_across, rule, products, self.context()), Location(Path()), 0
-            ):
-                text = finding.location.path.read_text("utf-8-sig") if finding.location.path in names else ""
-                is_off = any(
-                    rule.id in ids and fnmatchcase(names.get(finding.location.path, ""), p)
-                    for p, ids in self.ignore_in.items()
-                )
-                findings += [] if is_off or is_suppressed(finding, text) else [finding]
-        return sorted(
-            findings,
-            key=lambda f: (str(f.location.path), f.location.line, f.location.column, f.rule, f.message),
-        )
+            faults = partial(_faults_across, rule, products, self.context())
+            for finding in _findings(rule, faults, Location(Path()), 0):
+                path = finding.location.path
+                is_off = rule.id in ignored_in(Feedstock(path).name, self.ignore_in)
+                if path == Path() or not (is_off or is_suppressed(finding, read_text(path))):
+                    found.setdefault(path, []).append(finding)
+        return found
 
     def context(self) -> Context:
         return Context(self.policy, builtin_names(), _all_ids())
@@ -99,15 +112,15 @@ class Linter:
     def read(self, feedstock: Feedstock) -> Recipe:
         return read_recipe(feedstock, _read_options(self.pinning))
 
-    def _partners(self, products: Sequence[Product]) -> list[Product]:
-        """The packages that a package rule ties to those checked, where their feedstocks lie beside them."""
-        checked = {product.name for product in products}
+    def _partners(self, made: Mapping[str, list[Path]]) -> list[Product]:
+        """The packages that a package rule ties to those made, where their feedstocks lie beside them."""
         folders = {
-            Path(os.path.normpath(product.root / ".." / folder))
-            for product in products
-            for rule in self.policy.for_package(product.name, "exact-pin", "lockstep")
+            Path(os.path.normpath(root / ".." / folder))
+            for package, roots in made.items()
+            for root in roots
+            for rule in self.policy.for_package(package, "exact-pin", "lockstep")
             for name in rule.values
-            if name not in checked
+            if name not in made
             for folder in (name, f"{name}-feedstock")
         }
         found = filter(None, map(feedstock_at, sorted(folders)))
@@ -153,7 +166,9 @@ def _each(function: Callable[[Feedstock], _Result], feedstocks: Sequence[Feedsto
 def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:
     recipe = linter.read(feedstock)
     context, rules = linter.context(), _rules(linter.ids)
-    ignored = ignored_in(feedstock.name, recipe.forge_config, linter.ignore_in).difference(_UNFINISHED)
+    ignored = (ignored_in(feedstock.name, linter.ignore_in) | skipped_by(recipe.forge_config)).difference(
+        _UNFINISHED
+    )
     start = Location(feedstock.recipe)
     findings: list[Finding] = []
 
@@ -191,7 +206,11 @@ def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:
     return list(filter(stands, findings)), products_of(recipe) if rules[Scope.ALL] else []
 
 
-def _across(rule: Rule, products: Sequence[Product], context: Context) -> list[tuple[Fault, str]]:
+def _place(finding: Finding) -> tuple[Location, str, str]:
+    return finding.location, finding.rule, finding.message
+
+
+def _faults_across(rule: Rule, products: Sequence[Product], context: Context) -> list[tuple[Fault, str]]:
     return [(fault, "") for fault in rule.check(products, context)]
 
 

@@ -19,7 +19,7 @@ _BOM = "\ufeff"
 def fix(feedstock: Feedstock, linter: Linter) -> int:
     """Gives the number of fixes that were made."""
     count = 0
-    findings = linter.lint([feedstock])
+    findings = list(linter.lint([feedstock]))
     for _ in range(_PASSES):
         by_file: dict[Path, list[Fix]] = {}
         for found in filter(None, (finding.fix for finding in findings)):
@@ -29,7 +29,7 @@ def fix(feedstock: Feedstock, linter: Linter) -> int:
         if not any(made for _, made in edited.values()):
             break
         _write({path: content for path, (content, _) in edited.items()})
-        before, findings = findings, linter.lint([feedstock])
+        before, findings = findings, list(linter.lint([feedstock]))
         if _unreadable(findings) - _unreadable(before):
             _write(originals)
             break

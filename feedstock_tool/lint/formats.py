@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,20 +12,30 @@ from feedstock_tool.lint.rule import Severity
 from feedstock_tool.lint.rules import all_rules
 
 
-def as_text(findings: Sequence[Finding]) -> Iterator[str]:
+def as_text(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
         label = f"{finding.severity}[{finding.rule}]"
         help = finding.help + " (fixable with --fix)" * bool(finding.fix)
         yield describe(label, finding.message, finding.location, note=_affected(finding), help=help) + "\n\n"
 
 
-def summary(findings: Sequence[Finding], recipes: int) -> str:
-    counts = Counter(finding.severity for finding in findings)
-    fixable = sum(finding.fix is not None for finding in findings)
-    parts = [counted(counts[severity], severity) for severity in Severity]
-    return f"{counted(recipes, 'recipe')}: {', '.join(parts)}" + f" ({fixable} fixable with --fix)" * bool(
-        fixable
-    )
+class Tally:
+    """Counts findings as they pass."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Severity] = Counter()
+        self.fixable = 0
+
+    def count(self, finding: Finding) -> Finding:
+        self.counts[finding.severity] += 1
+        self.fixable += finding.fix is not None
+        return finding
+
+    def summary(self, recipes: int) -> str:
+        parts = ", ".join(counted(self.counts[severity], severity) for severity in Severity)
+        return f"{counted(recipes, 'recipe')}: {parts}" + f" ({self.fixable} fixable with --fix)" * bool(
+            self.fixable
+        )
 
 
 def _affected(finding: Finding) -> str:
@@ -46,10 +56,10 @@ def _end_column(finding: Finding) -> int:
     return finding.location.column + max(1, finding.location.width)
 
 
-def as_json(findings: Sequence[Finding]) -> Iterator[str]:
+def as_json(findings: Iterable[Finding]) -> Iterator[str]:
     """One finding on each line."""
-    yield "["
-    for index, finding in enumerate(findings):
+    before = "["
+    for finding in findings:
         entry = {
             "rule": finding.rule,
             "severity": finding.severity,
@@ -61,11 +71,12 @@ def as_json(findings: Sequence[Finding]) -> Iterator[str]:
             "fixable": finding.fix is not None,
             "variants": finding.variants,
         }
-        yield f"{',' * bool(index)}\n  {json.dumps(entry)}"
-    yield "\n]\n" if findings else "]\n"
+        yield f"{before}\n  {json.dumps(entry)}"
+        before = ","
+    yield "\n]\n" if before == "," else "[]\n"
 
 
-def as_github(findings: Sequence[Finding]) -> Iterator[str]:
+def as_github(findings: Iterable[Finding]) -> Iterator[str]:
     """Workflow commands, escaped so that no text of a recipe can end one or begin another."""
     in_data = {ord(character): quote(character) for character in "%\r\n"}
     in_property = in_data | {ord(character): quote(character) for character in ":,"}
@@ -82,7 +93,7 @@ def as_github(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"::{finding.severity} {listed}::{_whole_message(finding).translate(in_data)}\n"
 
 
-def as_sarif(findings: Sequence[Finding]) -> Iterator[str]:
+def as_sarif(findings: Iterable[Finding]) -> Iterator[str]:
     from importlib.metadata import version
 
     indices = {rule.id: index for index, rule in enumerate(all_rules())}
@@ -123,7 +134,7 @@ def _physical_location(finding: Finding) -> dict[str, object]:
     }
 
 
-FORMATS: dict[str, Callable[[Sequence[Finding]], Iterator[str]]] = {
+FORMATS: dict[str, Callable[[Iterable[Finding]], Iterator[str]]] = {
     "text": as_text,
     "json": as_json,
     "github": as_github,

@@ -1,12 +1,14 @@
 """What is kept of each recipe for the rules that compare feedstocks. It is kept small."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_text
+from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
 from feedstock_tool.versions import version_range
 from feedstock_tool.yaml_nodes import span_at
@@ -38,19 +40,32 @@ class Need(NamedTuple):
 class Product:
     """One package of a feedstock, in all its variants."""
 
-    recipe: Path
-    root: Path
+    recipe: str
     name: str
     version: str
     version_line: int
     is_checked: bool  # false for a sibling that is read only to be compared with
-    builds: set[Build] = field(default_factory=set)
-    needs: dict[Need, set[Build]] = field(default_factory=dict)
+    builds: frozenset[Build] = frozenset()
+    needs: dict[Need, frozenset[Build]] = field(default_factory=dict)
+
+    @property
+    def root(self) -> Path:
+        return Feedstock(Path(self.recipe)).root
+
+    def needing_only(self, names: Collection[str]) -> "Product":
+        needs = {need: _shared(builds) for need, builds in self.needs.items() if need.name in names}
+        return replace(self, builds=_shared(self.builds), needs=needs)
 
     def location(self, line: int, column: int = 0) -> Location:
         """Read again from the file, so that no text has to be kept."""
-        whole = Location.of_line(self.recipe, read_text(self.recipe), line)
-        return span_at(self.recipe, line, column - 1, whole.excerpt) if column else whole
+        path = Path(self.recipe)
+        whole = Location.of_line(path, read_text(path), line)
+        return span_at(path, line, column - 1, whole.excerpt) if column else whole
+
+
+@lru_cache(maxsize=1024)
+def _shared(builds: frozenset[Build]) -> frozenset[Build]:
+    return builds
 
 
 def products_of(recipe: Recipe, is_checked: bool = True) -> list[Product]:
@@ -59,11 +74,11 @@ def products_of(recipe: Recipe, is_checked: bool = True) -> list[Product]:
         for output in job.outputs:
             if (key := (output.name, output.version)) not in found:
                 line = output.version_node.location.line
-                found[key] = Product(recipe.feedstock.recipe, recipe.feedstock.root, *key, line, is_checked)
+                found[key] = Product(str(recipe.feedstock.recipe), *key, line, is_checked)
             builds = {_build(output, job)} if job.is_enabled else set()
             found[key].builds |= builds
             for need in _needs(output, job):
-                found[key].needs.setdefault(need, set()).update(builds)
+                found[key].needs[need] = found[key].needs.get(need, frozenset()) | builds
     return list(found.values())
 
 

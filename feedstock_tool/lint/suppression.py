@@ -23,13 +23,13 @@ def suppressed_ids(comment: re.Match[str]) -> list[str]:
     return re.findall(r"[\w-]+", comment[2])
 
 
-def ignored_in(name: str, forge_config: Node, by_feedstock: Mapping[str, Iterable[str]]) -> set[str]:
-    """The rules that are off for one feedstock."""
-    skipped = (id for skip in forge_config["linter"]["skip"].texts for id in _SKIPS.get(skip, ()))
-    return {
-        *skipped,
-        *(id for pattern, ids in by_feedstock.items() if fnmatchcase(name, pattern) for id in ids),
-    }
+def ignored_in(name: str, by_feedstock: Mapping[str, Iterable[str]]) -> set[str]:
+    """The rules that the settings turn off for one feedstock."""
+    return {id for pattern, ids in by_feedstock.items() if fnmatchcase(name, pattern) for id in ids}
+
+
+def skipped_by(forge_config: Node) -> set[str]:
+    return {id for skip in forge_config["linter"]["skip"].texts for id in _SKIPS.get(skip, ())}
 
 
 def is_suppressed(finding: Finding, text: str) -> bool:

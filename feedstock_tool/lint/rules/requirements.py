@@ -39,7 +39,7 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 fix = replacing(location, spaced[1], spaced[2])
                 yield Fault(location, f"`{text}` has a space after its operator", "take the space out", fix)
             elif not is_package_spec(text):
-                tidy = reduce(lambda spec, pair: re.sub(*pair, spec), _LENIENT, text)
+                tidy = reduce(lambda spec, pair: re.sub(pair[0], pair[1], spec), _LENIENT, text)
                 if is_package_spec(tidy) and not job.feedstock.is_v1:
                     message = f"conda guesses what `{text}` means, and other installers refuse it"
                     fix = replacing(location, text, tidy) if "[" not in text else None

@@ -189,7 +189,7 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
             recipe.knows_all_keys
             or is_python
             or name in _MEANT
-            or not is_compared
+            or (not is_compared and "_" not in name)
             or closest(name, keys, 0.9)
         )
         is_safe = meant and " " not in meant and (name in _MEANT or is_python)

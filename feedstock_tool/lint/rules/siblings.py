@@ -7,6 +7,7 @@ from pathlib import Path
 from feedstock_tool.diagnostics import shown
 from feedstock_tool.lint.products import Need, Product
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import is_static
 from feedstock_tool.versions import admits, is_exactly, is_older, is_same, lowest_admitted
 
@@ -152,10 +153,10 @@ def dependency_cycle(products: Sequence[Product], context: Context) -> Iterator[
 
     Neither can be built and tested first.
     """
-    edges: dict[Path, dict[Path, tuple[Product, Need]]] = {}
+    edges: dict[str, dict[str, tuple[Product, Need]]] = {}
     for product, need, makers in _uses(products):
         for maker in (maker for maker in makers if admits(need.versions, maker.version)):
-            edges.setdefault(product.root, {}).setdefault(maker.root, (product, need))
+            edges.setdefault(product.recipe, {}).setdefault(maker.recipe, (product, need))
     while True:
         try:
             TopologicalSorter(edges).prepare()
@@ -163,7 +164,9 @@ def dependency_cycle(products: Sequence[Product], context: Context) -> Iterator[
         except CycleError as error:
             cycle = error.args[1][::-1]
         product, need = edges[cycle[0]].pop(cycle[1])
-        message = f"feedstocks depend on each other: {' → '.join(root.absolute().name for root in cycle)}"
+        message = (
+            f"feedstocks depend on each other: {' → '.join(Feedstock(Path(recipe)).name for recipe in cycle)}"
+        )
         yield Fault(
             product.location(need.line, need.column),
             message,

@@ -151,6 +151,9 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if recipe.jobs or recipe.problems:
         return
     skips = list(re.finditer(r"^ *skip:.*(\n +- .*)*", recipe.text, re.MULTILINE))
+    if any(re.search(r"#\s*\[[^(]*,", skip[0]) for skip in skips):  # `malformed-selector` names the cause
+        return
+    skips.sort(key=lambda skip: "[" in skip[0])
     own = {key for variants in recipe.variants for key in variants.nodes}
     words = set(re.findall(r"(?<![\w.\"'])[A-Za-z_]\w*", " ".join(skip[0] for skip in skips)))
     is_open = words - own - ALL_SELECTOR_NAMES - _SKIP_WORDS or recipe.undefined
