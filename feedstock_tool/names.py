@@ -53,7 +53,11 @@ class Names:
         """conda-forge's name, for one of nixpkgs or PyPI that it does not have."""
         if name in self.foreign:
             return self.renamed[name]
-        component = self.cuda.get(name) if "_" in name else None
+        if in_set := re.fullmatch(r"(?:python\d*|cuda)packages\w*\.(.+)", name):
+            name = in_set[1]
+            if name not in self.cuda:
+                return self.conda_name(name)
+        component = self.cuda.get(name) if "_" in name or in_set else None
         if name.startswith("nvidia-") and (wheel := re.fullmatch(r"nvidia-([a-z-]+)-cu1\d", name)):
             short = wheel[1].replace("runtime", "cudart").replace("-", "_")
             component = next(filter(None, map(self.cuda.get, (short, f"lib{short}", f"cuda_{short}"))), None)

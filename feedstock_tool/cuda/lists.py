@@ -10,6 +10,17 @@ from feedstock_tool.files import read_table
 _ENTRY = re.compile(
     r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})(?P<dot>\.?)(?P<minor>\d)(?P<suffix>[af]?)(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"
 )
+# The names that PyTorch accepts, each with the oldest capability that it stands for.
+_ARCHITECTURES = {
+    "Kepler": Capability(3, 5),
+    "Maxwell": Capability(5, 0),
+    "Pascal": Capability(6, 0),
+    "Volta": Capability(7, 0),
+    "Turing": Capability(7, 5),
+    "Ampere": Capability(8, 0),
+    "Ada": Capability(8, 9),
+    "Hopper": Capability(9, 0),
+}
 
 
 @dataclass(frozen=True)
@@ -52,13 +63,15 @@ def list_variables() -> dict[str, Spelling]:
 
 def entries_in(value: str, only_prefixed: bool = False) -> list[Entry]:
     """The capabilities in a list of any spelling, or the `sm_80` and `compute_80` in compiler options."""
-    return [
-        Entry(
-            found[0],
-            Capability(int(found["major"]), int(found["minor"]), found["suffix"]),
-            found["kind"] in ("+PTX", "-virtual")
-            or (value.endswith("code=", 0, found.start()) and found["prefix"] == "compute_"),
-        )
-        for found in _ENTRY.finditer(value)
-        if found["prefix"] or not only_prefixed
-    ]
+    entries = []
+    for found in _ENTRY.finditer(value):
+        is_ptx_target = found["prefix"] == "compute_" and value.endswith("code=", 0, found.start())
+        has_ptx = is_ptx_target or found["kind"] in ("+PTX", "-virtual")
+        if found["prefix"] or not only_prefixed:
+            entries.append(
+                Entry(
+                    found[0], Capability(int(found["major"]), int(found["minor"]), found["suffix"]), has_ptx
+                )
+            )
+    named = (word for word in re.findall(r"\w+", value) if word in _ARCHITECTURES and not only_prefixed)
+    return entries + [Entry(word, _ARCHITECTURES[word], has_ptx=True) for word in named]

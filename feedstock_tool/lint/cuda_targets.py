@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from feedstock_tool.cuda.capabilities import Capability
@@ -33,9 +33,9 @@ def capability_lists(output: Output, job: Job) -> Iterator[Setting]:
     for setting in settings(output, job, _of_interest()):
         if setting.name in list_variables():
             yield setting
-        for name, value in re.findall(r"-D(\w+)(?::\w+)?=[\"']?([^\s\"']*)", setting.value):
+        for name, value in re.findall(r"(?:-D|define\.|^)(\w+)(?::\w+)?=[\"']?([^\s\"']*)", setting.value):
             if name in list_variables():
-                yield Setting(name, value, setting.location)
+                yield replace(setting, name=name, value=value)
 
 
 def cuda_targets(output: Output, job: Job) -> list[CudaTarget]:
@@ -51,7 +51,7 @@ def cuda_targets(output: Output, job: Job) -> list[CudaTarget]:
     targets = []
     for entry, setting in found:
         key = _key_holding(entry.capability, job)
-        location = (key and job.where_set(key)) or setting.location.find(entry.text) or setting.location
+        location = (key and job.where_set(key)) or setting.origin(entry.text)
         targets.append(CudaTarget(entry, location, key))
     if not found and job.capability and (listed := job.where_set(CAPABILITY_KEY)):
         targets = [CudaTarget(entry, listed, CAPABILITY_KEY) for entry in entries_in(job.capability)]
@@ -69,11 +69,13 @@ def _stands_alone(entry: Entry, value: str) -> bool:
 
 def _key_holding(capability: Capability, job: Job) -> str:
     for key, value in job.values.items():
-        is_named_so = key in job.variants.nodes and not key.endswith(("_version", "_min"))
+        is_candidate = key in job.variant or re.search("arch|cap|sm|gpu|cuda", key, re.IGNORECASE)
         if (
-            is_named_so
-            and re.search("arch|cap|sm|gpu|cuda|^cc", key, re.IGNORECASE)
-            and any(e.capability == capability for e in entries_in(value))
+            is_candidate
+            and key in job.variants.nodes
+            and not re.search("_version$|_min$|^python|^numpy", key)
         ):
-            return key
+            listed = [entry.capability for entry in entries_in(value)]
+            if capability in listed:
+                return key
     return ""

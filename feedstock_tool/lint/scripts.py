@@ -30,6 +30,18 @@ class Setting:
     name: str
     value: str
     location: Location
+    script: ScriptText | None = None  # the one that it stands in
+
+    def origin(self, part: str) -> Location:
+        """Where a part of its value was written, which may be in another variable's assignment."""
+        if found := self.location.find(part):
+            return found
+        written = re.search(
+            rf"^[^#\n]*?(?<![\w.])({re.escape(part)})(?![\w.])",
+            self.script.text if self.script else "",
+            re.MULTILINE,
+        )
+        return self.script.locate(*written.span(1)) if self.script and written else self.location
 
 
 def build_scripts(output: Output, job: Job) -> Iterator[ScriptText]:
@@ -41,7 +53,7 @@ def build_scripts(output: Output, job: Job) -> Iterator[ScriptText]:
     names = [item.text for item in commands if _FILE_NAME.fullmatch(item.text)]
     for item in commands:
         if item.text not in names:
-            names += re.findall(r"RECIPE_DIR\W{1,3}/([\w./-]+\.sh)", item.text)
+            names += re.findall(r"RECIPE_DIR\W{0,3}/([\w./-]+\.sh)", item.text)
             yield ScriptText(item.text, partial(_within, item, job), not on_windows)
     if not commands or job.document["outputs"]:
         names += [("build.bat" if job.feedstock.is_v1 else "bld.bat") if on_windows else "build.sh"]
@@ -67,7 +79,8 @@ def _within(item: Node, job: Job, start: int, end: int) -> Location:
 
 def settings(output: Output, job: Job, of_interest: re.Pattern[str]) -> list[Setting]:
     """The variables and arguments that the build ends up with. Scripts without a match are not followed."""
-    variables = {}
+    places = {key: job.where_set(key) for key in job.variant if key.isupper()}  # keys are exported too
+    variables = {key: Setting(key, job.variant[key], place) for key, place in places.items() if place}
     for item in output.node["build"]["script_env"].items or job.document["build"]["script_env"].items:
         name, equals, value = item.text.partition("=")
         if equals:
@@ -85,12 +98,13 @@ def settings(output: Output, job: Job, of_interest: re.Pattern[str]) -> list[Set
             )
             variables = {name: setting for name, setting in variables.items() if name not in found.mentioned}
             for name, (value, span) in found.variables.items():
-                variables[name] = Setting(name, value, script.locate(span.start, span.end))
+                variables[name] = Setting(name, value, script.locate(span.start, span.end), script)
             for command in found.commands:
                 if command and command[0][0] not in ("echo", "grep", "perl", "printf", "sed"):
                     words = ((value, span) for value, span in command if of_interest.search(value))
                     arguments += (
-                        Setting("", value, script.locate(span.start, span.end)) for value, span in words
+                        Setting("", value, script.locate(span.start, span.end), script)
+                        for value, span in words
                     )
     return [*variables.values(), *arguments]
 

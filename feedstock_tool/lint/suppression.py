@@ -33,11 +33,15 @@ def skipped_by(forge_config: Node) -> set[str]:
 
 
 def is_suppressed(finding: Finding, text: str) -> bool:
-    """By a comment in its file's `text`: on its line, alone on the line above, or for the whole file."""
+    """By a comment in its file's `text`: on its line, alone above its command, or for the whole file."""
     for comment in SUPPRESSION.finditer(text):
         if finding.rule in suppressed_ids(comment):
             line = text.count("\n", 0, comment.start()) + 1
             stands_alone = not text[text.rfind("\n", 0, comment.start()) + 1 : comment.start()].strip()
-            if comment[1] or finding.location.line == line + stands_alone:
+            continued = (
+                re.match(r"(?:.*\\\n)*", text[text.find("\n", comment.end()) + 1 :]) if stands_alone else None
+            )
+            last = line + stands_alone + (continued[0].count("\n") if continued else 0)
+            if comment[1] or line + stands_alone <= finding.location.line <= last:
                 return True
     return False

@@ -14,6 +14,7 @@ from feedstock_tool.shell.parser import Span, syntax_tree
 UNKNOWN = "\0"  # stands in a value for each part that only a run could tell
 _MAX_VALUE = 10_000
 _MAX_DEPTH = 100
+_MAX_STEPS = 50_000
 _NUMERIC: Mapping[str, Callable[[Any, Any], bool]] = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
@@ -39,13 +40,16 @@ class _Tracer:
         self.script = script
         self.environment = environment
         self.trace = Trace()
+        self.functions: dict[str, Node] = {}
         self.has_exited = False
+        self.steps = 0
 
     def source(self, node: Node) -> str:
         return self.script[node.start_byte : node.end_byte]
 
     def run(self, node: Node, certain: bool, depth: int) -> None:
-        if self.has_exited or depth > _MAX_DEPTH:
+        self.steps += 1
+        if self.has_exited or depth > _MAX_DEPTH or self.steps > _MAX_STEPS:
             return
         children = node.named_children
         if node.type == "variable_assignment":
@@ -54,6 +58,12 @@ class _Tracer:
             self.choose(self.branches(node), certain, depth)
         elif node.type == "case_statement":
             self.choose(self.cases(node), certain, depth)
+        elif node.type == "function_definition" and len(children) == 2:
+            self.functions[self.source(children[0])] = children[1]
+        elif node.type == "for_statement" and certain and (values := self.loop_values(node)):
+            for value in values:
+                self.environment[self.source(children[0])] = value
+                self.run(children[-1], certain, depth + 1)
         elif node.type == "list" and len(children) == 2:
             self.run(children[0], certain, depth + 1)
             first = self.test(children[0])
@@ -61,13 +71,25 @@ class _Tracer:
             is_chain = children[0].type != "test_command" and node.children[1].type == "&&"
             self.choose([(True if is_chain and first is None else runs, children[1:])], certain, depth)
         else:
-            optional = node.type in ("function_definition", "for_statement", "while_statement", "ERROR")
+            optional = node.type in ("for_statement", "while_statement", "ERROR")
             for child in children:
                 self.run(child, certain and not optional, depth + 1)
-            if node.type == "command" and certain:
-                words = [child for child in children if child.type != "variable_assignment"]
-                self.trace.commands.append([(self.expand(w), Span(w.start_byte, w.end_byte)) for w in words])
-                self.has_exited = bool(words) and self.source(words[0]) == "exit"
+            words = [child for child in children if child.type != "variable_assignment"]
+            if node.type == "command" and words:
+                name = self.source(words[0])
+                if certain:
+                    self.trace.commands.append(
+                        [(self.expand(w), Span(w.start_byte, w.end_byte)) for w in words]
+                    )
+                    self.has_exited = name == "exit"
+                if name in self.functions:
+                    self.run(self.functions[name], certain, depth + 1)
+
+    def loop_values(self, node: Node) -> list[str]:
+        values = [
+            value for word in node.children_by_field_name("value") for value in self.expand(word).split()
+        ]
+        return [] if re.search(f"[*?{{{UNKNOWN}]", "".join(values)) else values
 
     def assign(self, node: Node, certain: bool) -> None:
         name, value = self.source(node.children[0]), node.child_by_field_name("value")
@@ -147,6 +169,8 @@ class _Tracer:
         text = self.source(node)
         if node.type in ("simple_expansion", "expansion"):
             return text[: text.find("$")] + self.variable(text[text.find("$") :])
+        if node.type == "array":
+            return "".join(f" {self.expand(item)}" for item in node.named_children if item.type != "comment")
         if node.type == "raw_string":
             return text[1:-1]
         if node.type in ("word", "number", "string_content", "extglob_pattern", "regex"):

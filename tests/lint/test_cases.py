@@ -77,7 +77,14 @@ def test_lockstep_by_a_package_rule(tool, here):
     ("script", "line"),
     [
         ('export TORCH_CUDA_ARCH_LIST="7.0;9.0+PTX"', 1),
-        ("old=70\nexport CUDAARCHS=$old", 2),
+        ("old=70\nexport CUDAARCHS=$old", 1),
+        ("args=(-DCMAKE_CUDA_ARCHITECTURES=70)", 1),
+        ("cmake -D CMAKE_CUDA_ARCHITECTURES=70 .", 1),
+        ("pip install . -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=70", 1),
+        ("b() {\n  CUDAARCHS=70\n}\nb", 2),
+        ("b() { CUDAARCHS=70; b; }", None),
+        ("for a in 70 80; do nvcc -arch=sm_$a a.cu; done", 1),
+        ('TORCH_CUDA_ARCH_LIST="Pascal;Volta;Ampere"', 1),
         ('list="7.0"\nlist+=";9.0"\nCUDAARCHS="${list//./}" cmake .', 3),
         ('cmake \\\n  "-DCMAKE_CUDA_ARCHITECTURES=70-real;90" .', 2),
         ("nvcc -gencode arch=compute_70,code=sm_70 a.cu", 1),
@@ -173,3 +180,32 @@ def test_what_only_a_build_can_tell_gives_no_error(tool, here):
     """
     write(here, {"recipe/meta.yaml": recipe})
     assert tool("lint").status == 0
+
+
+@pytest.mark.parametrize(
+    ("more", "variants", "rule"),
+    [
+        ("    - gxx_linux-64 15.*\n", "", "gcc-too-new"),
+        ("  run:\n    - cudaPackages.libcublas\n", "", "foreign-name"),
+        ("  run:\n    - a  # [cuda_compiler_version == None]\n", "", "malformed-selector"),
+        ("  run:\n    - a  # [py>=3.9.1]\n", "", "py-comparison"),
+        ("build:\n  skip: true  # [win\n", "", "malformed-selector"),
+        ("build:\n  script: export CUDAARCHS=80;90\n", "", "capability-spelling"),
+        ("build:\n  script: make {{ CUDAARCHS }}\n", "CUDAARCHS:\n  - 70;80", "unsupported-capability"),
+        ("build:\n  script: make {{ kind }}\n", 'kind: ["a", "b"]', "accidental-selector"),
+        (
+            "  run:\n    - cuda-version >=12\nbuild:\n  ignore_run_exports_from:\n    - {{ compiler('cuda') }}\n",
+            "",
+            "run-floor-below-host",
+        ),
+    ],
+)
+def test_one_fault_gives_one_error(tool, here, more, variants, rule):
+    write(here / "recipe", {"meta.yaml": CUDA + more, "conda_build_config.yaml": TOOLKITS + variants})
+    assert [entry[1] for entry in found(tool) if entry[0] == "error"] == [rule]
+
+
+def test_no_fix_puts_a_bare_semicolon_into_a_command(tool, here):
+    recipe = CUDA + "build:\n  script:\n    - export CUDAARCHS=80,90\n"
+    write(here, {"recipe/meta.yaml": recipe})
+    assert (tool("lint", "--fix").status, (here / "recipe/meta.yaml").read_text()) == (1, recipe)

@@ -1,12 +1,14 @@
 """The capabilities that a build compiles for, and the cards that it can be installed on."""
 
+import re
 from collections.abc import Iterator
 
 from feedstock_tool.cuda.capabilities import Capability, cards_range
 from feedstock_tool.cuda.lists import list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities, toolkit_of, toolkits
-from feedstock_tool.lint.cuda_targets import capability_lists, cuda_targets, toolkit_severity
+from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.lint.scripts import build_scripts, code_lines
 from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.versions import admits, version_range
 
@@ -29,16 +31,20 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
     variant keys, `script_env` and the build script, whose conditions are followed as far as the variant
     decides them.
     """
-    if toolkit := toolkit_of(job.toolkit or ""):
-        for target in cuda_targets(output, job):
-            if (name := str(target.entry.capability)) not in toolkit.capabilities:
-                able = [version for version, other in toolkits().items() if name in other.capabilities]
-                span = f"CUDA {able[0]} to {able[-1]} compile it" if able else "no toolkit compiles it"
-                message = f"CUDA {job.toolkit} cannot compile for capability {name}"
-                help = (
-                    f"{span}; {'skip this pair' if target.key and able else 'take it out for this toolkit'}"
-                )
-                yield Fault(target.location, message, help, severity=toolkit_severity(job))
+    toolkit = toolkit_of(job.toolkit or "")
+    by_line: dict[tuple[object, int], list[CudaTarget]] = {}
+    for target in cuda_targets(output, job) if toolkit else ():
+        if toolkit and str(target.entry.capability) not in toolkit.capabilities:
+            by_line.setdefault((target.location.path, target.location.line), []).append(target)
+    for first, *others in by_line.values():
+        names = list(dict.fromkeys(str(target.entry.capability) for target in (first, *others)))
+        able = [version for version, other in toolkits().items() if names[0] in other.capabilities]
+        span = f"CUDA {able[0]} to {able[-1]} compile" if able else "no toolkit compiles"
+        message = f"CUDA {job.toolkit} cannot compile for capability {', '.join(names)}"
+        help = (
+            f"{span} {names[0]}; {'skip this pair' if first.key and able else 'take it out for this toolkit'}"
+        )
+        yield Fault(first.location, message, help, severity=toolkit_severity(job))
 
 
 @rule(
@@ -48,15 +54,19 @@ def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[
     """A list of capabilities is in the wrong spelling for its variable.
 
     PyTorch reads `8.0;9.0+PTX`, CMake and Transformer Engine `80;90`, and FlashInfer `8.0 9.0`. Each rejects
-    or misreads the others' forms.
+    or misreads the others' forms. In a script, a list with `;` needs quotes.
     """
     for setting in capability_lists(output, job):
         spelling = list_variables()[setting.name]
         right = spelling.respelled(setting.value)
         if "\0" not in right and right != setting.value.strip():
             # An unquoted `;` or space would end the word in a script.
-            is_safe = "script" not in setting.location.excerpt and setting.location.path.suffix == ".yaml"
-            is_safe |= f'"{setting.value}"' in setting.location.excerpt or not set(right) & set("; ")
+            is_quoted = re.search(rf"([\"'])[^\"']*{re.escape(setting.value)}\1", setting.location.excerpt)
+            is_safe = (
+                not setting.script
+                or not set(right) & set("; ")
+                or (is_quoted and setting.location.path.suffix == ".sh")
+            )
             fix = replacing(setting.location, setting.value, right) if is_safe else None
             wrong = "with dots" if spelling.dots else "without dots"
             message = f"{setting.name} takes capabilities {wrong}, separated by `{spelling.separators[0]}`"
@@ -65,6 +75,17 @@ def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[
             yield Fault(
                 setting.location, f"{setting.name} is empty", "list a capability, or skip this variant"
             )
+    for script in (s for s in build_scripts(output, job) if s.is_shell and "ARCH" in s.text):
+        for offset, line in code_lines(script.text):
+            found = re.search(r"(?:^|\s)(?:-D)?(\w+)(?::\w+)?=([\w.+-]+(?:;\d[\w.+-]*)+)", line)
+            if found and found[1] in list_variables() and not re.search("[\"']", line[: found.start()]):
+                location = script.locate(offset + found.start(2), offset + found.end(2))
+                fix = (
+                    replacing(location, found[2], f'"{found[2]}"') if location.path.suffix == ".sh" else None
+                )
+                yield Fault(
+                    location, f"the shell ends {found[1]} at its first `;`", "put the list in quotes", fix
+                )
 
 
 @rule(
@@ -112,13 +133,9 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     ]
     if wrong:
         first = (bounds or exported)[0]
-        message = (
-            f"`{first.text}` admits a {wrong[0]} card, which cannot run code for "
-            f"{', '.join(map(str, sorted(set(code))))}"
-        )
+        message = f"the bounds on {CAPABILITY_PACKAGE} admit a card that cannot run the package's code"
+        help = f"`{first.text}` admits {wrong[0]}; for this code it must be within `{cards_range(code)}`"
         severity = (
             Severity.ERROR if wrong[0] < Capability(min(code).major, min(code).minor) else Severity.WARNING
         )
-        yield Fault(
-            first.node.location, message, f"the range must be within `{cards_range(code)}`", severity=severity
-        )
+        yield Fault(first.node.location, message, help, severity=severity)

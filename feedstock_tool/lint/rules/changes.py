@@ -54,7 +54,15 @@ def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) ->
     for job in recipe.jobs:
         for output in job.outputs:
             earlier = old.get((job.id, output.name, output.version))
-            if earlier and output.build_number <= earlier[0].build_number:
+            if earlier and output.build_number < earlier[0].build_number:
+                location = _number_of(output, job).location
+                yield Fault(
+                    location,
+                    "the build number went down",
+                    "it has to rise while the version stays",
+                    jobs=(job.id,),
+                )
+            elif earlier and output.build_number == earlier[0].build_number:
                 was, now = _contents(*earlier), _contents(output, job)
                 if changed := next((part for part in now if now[part] != was[part]), None):
                     message = f"the recipe changed in its {changed}, but the build number did not rise"
@@ -63,13 +71,18 @@ def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) ->
 
 def _plain(node: Node) -> object:
     if isinstance(node.value, dict):
-        return {key: _plain(value) for key, value in node.value.items() if key not in ("skip", "script")}
+        return {
+            key: _plain(value)
+            for key, value in node.value.items()
+            if key not in ("skip", "script", "number", "string")
+        }
     return [_plain(item) for item in node.value] if isinstance(node.value, list) else node.value
 
 
 def _contents(output: Output, job: Job) -> dict[str, object]:
     sections = ("build", "host", "run", "run_constrained", "run_exports")
-    scripts = (script.text for script in build_scripts(output, job))
+    scripts = [script.text for script in build_scripts(output, job)]
+    used = [name for name in job.folder.names if any(name in text for text in scripts) and name != "build.sh"]
     return {
         "requirements": [sorted(r.text for r in output.required(section)) for section in sections],
         "source": [
@@ -78,5 +91,6 @@ def _contents(output: Output, job: Job) -> dict[str, object]:
         ],
         "patches": [job.folder.text(name) for source in job.sources for name in source["patches"].texts],
         "build script": [line.strip() for text in scripts for _, line in code_lines(text) if line.strip()],
+        "files": {name: job.folder.text(name) for name in used},
         "build section": _plain(output.node["build"]),
     }

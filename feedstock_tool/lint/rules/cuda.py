@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkit_of
+from feedstock_tool.cuda.toolkits import toolkit_of
 from feedstock_tool.lint.cuda_targets import toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
 from feedstock_tool.lint.scripts import build_scripts, code_lines
@@ -11,6 +11,7 @@ from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
 from feedstock_tool.versions import (
     admits,
     build_pattern,
+    is_older,
     is_within,
     lowest_admitted,
     package_name,
@@ -41,20 +42,19 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     the first file.
     """
     toolkit = toolkit_of(job.toolkit or "") if _compiles_cuda(output, job) else None
-    for key in ("cxx_compiler", "c_compiler"):
-        major = job.values.get(f"{key}_version", "").partition(".")[0]
-        is_gcc = key in output.toolchain and job.values.get(key) in ("gcc", "gxx") and major.isdecimal()
+    for requirement in output.required("build") if toolkit else ():
+        gcc = re.match(r"g(?:cc|xx)(?:_linux-\w+)? +[=>]*(\d{1,3})", requirement.text)
         # A default of ours says nothing: conda-forge pairs each toolkit with a gcc that fits.
         location = (
-            job.where_set(f"{key}_version")
-            if toolkit and is_gcc and int(major) > toolkit.highest_gcc
-            else None
+            job.where_set(f"{requirement.toolchain}_version")
+            if requirement.toolchain
+            else requirement.node.location
         )
-        if toolkit and location:
-            message = f"CUDA {job.toolkit} accepts gcc up to {toolkit.highest_gcc}, not {major}"
+        if toolkit and gcc and location and int(gcc[1]) > toolkit.highest_gcc:
+            message = f"CUDA {job.toolkit} accepts gcc up to {toolkit.highest_gcc}, not {gcc[1]}"
             help = (
-                f"use {toolkit.highest_gcc} with it, and tie the compilers' versions to "
-                f"{TOOLKIT_KEY} with zip_keys"
+                f"use {toolkit.highest_gcc} with it, and tie the compilers' versions to the toolkit "
+                "with zip_keys"
             )
             yield Fault(location, message, help, severity=toolkit_severity(job))
             return
@@ -182,6 +182,12 @@ def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator
                 f"write `>={floor}`, or build against an older one",
                 severity=severity,
             )
+    ignores_compiler = "cuda-version" in ignored or any(name.startswith("cuda-nvcc") for name in ignored)
+    listed = output.named("cuda-version", "run") if ignores_compiler and _compiles_cuda(output, job) else []
+    major = (job.toolkit or "").partition(".")[0]
+    if listed and is_static(listed[0].text) and is_older(_floor(listed[0]) or major, major):
+        message = f"`{listed[0].text}` admits a CUDA older than {major}, which the package is built with"
+        yield Fault(listed[0].node.location, message, f"write `>={major}`", severity=toolkit_severity(job))
 
 
 def _floor(requirement: Requirement) -> str | None:

@@ -70,7 +70,13 @@ def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     unless `--pinning` is given. One in capitals is taken for a variable of the build's environment.
     """
     for entry in recipe.undefined:
-        if not entry.in_condition and not entry.name.isupper():
+        is_listed = any(
+            line.startswith(f"{entry.name}:")
+            for text in recipe.selected[1:]
+            for line in text.lines
+            if "#" not in line
+        )
+        if not entry.in_condition and not entry.name.isupper() and not is_listed:
             own = re.findall(r"set\s+(\w+)\s*=", recipe.text)
             known = set(own) | {k for v in recipe.variants for k in v.values}
             known |= {name for job in recipe.jobs for name in job.native["context"].mapping}

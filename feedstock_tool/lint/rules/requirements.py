@@ -53,7 +53,11 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 and text == requirement.node.text
                 and not is_strict(text)
             ):
-                yield Fault(location, f"rattler-build does not accept `{text}`", "write `==1.2` or `1.2.*`")
+                yield Fault(
+                    location,
+                    f"rattler-build does not accept `{text}`",
+                    "write `name ==1.2`, `name 1.2.*` or `name * build*`",
+                )
 
 
 @rule(Severity.WARNING, Scope.OUTPUT, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")

@@ -32,6 +32,7 @@ _MEANT = {
     "x64": "x86_64",
     "amd64": "x86_64",
 }
+_PY_NUMBER = re.compile(r"2\d|3\d\d?|400")
 _PY_COMPARISON = re.compile(
     r"""\bpy\s*(?:[<>=!]=|[<>])\s*(["']?[\d.]+["']?)|(["']?\b[\d.]+["']?)\s*(?:[<>=!]=|[<>])\s*py\b"""
 )
@@ -120,6 +121,13 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     A selector is a Python expression: `osx, win` is a tuple and `linux-64` a subtraction, and both are always
     true. A variant key is false on conda-build's first pass, so calling a method of one fails.
     """
+    for text in recipe.selected:
+        for number, line in enumerate(text.lines, 1):
+            if "[" in line and (unclosed := re.match(r"\s*[^#\s][^#]*# *(\[[^\]]*)$", line)):
+                location = Location(text.path, number, unclosed.start(1) + 1, len(unclosed[1]), line)
+                yield Fault(
+                    location, "the selector is never closed, so the line always holds", "end it with `]`"
+                )
     for text, selector, tree in _selectors(recipe):
         location = text.location(selector)
         if not _is_meant_as_selector(selector, tree, recipe):
@@ -140,8 +148,19 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
             message = f"`{dashed[0]}` is a subtraction, and no platform"
             yield Fault(location, message, f"write `{meant}`", replacing(location, dashed[0], meant))
         elif fault := text.faults.get(selector.text):
-            if not _PY_COMPARISON.search(selector.text) or tree is None:
+            if not any(
+                not _PY_NUMBER.fullmatch(m[1] or m[2]) for m in _PY_COMPARISON.finditer(selector.text)
+            ):
                 yield Fault(location, fault.message, fault.help)
+        elif bare := re.search(r"\w\s*[=!]=\s*(None)\b", selector.text):
+            start = selector.column + 1
+            span = location.part(start + bare.start(1), start + bare.end(1))
+            yield Fault(
+                span,
+                'a variant\'s value is the text "None", and never None',
+                'write `"None"`',
+                Fix(span, '"None"'),
+            )
         elif keys := [name for name in called if name not in _DEFINED_FROM_THE_START]:
             message = f"`{keys[0]}` is false on conda-build's first pass, and has no methods then"
             yield Fault(
@@ -220,7 +239,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
             location.excerpt, location.column - 1, location.column + location.width
         ):
             number = found[1] or found[2]
-            if not re.fullmatch(r"2\d|3\d\d?|400", number):
+            if not _PY_NUMBER.fullmatch(number):
                 version = re.fullmatch(r"""["']?([23])\.?(\d\d?)["']?""", number)
                 span = location.part(*found.span(1 if found[1] else 2))
                 meant = "".join(version.groups()) if version else ""

@@ -151,13 +151,17 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if recipe.jobs or recipe.problems:
         return
     skips = list(re.finditer(r"^ *skip:.*(\n +- .*)*", recipe.text, re.MULTILINE))
-    if any(re.search(r"#\s*\[[^(]*,", skip[0]) for skip in skips):  # `malformed-selector` names the cause
+    if any(
+        re.search(r"#\s*\[([^(]*,|[^\]]*$)", skip[0]) for skip in skips
+    ):  # `malformed-selector` names the cause
         return
     skips.sort(key=lambda skip: "[" in skip[0])
     own = {key for variants in recipe.variants for key in variants.nodes}
     words = set(re.findall(r"(?<![\w.\"'])[A-Za-z_]\w*", " ".join(skip[0] for skip in skips)))
     is_open = words - own - ALL_SELECTOR_NAMES - _SKIP_WORDS or recipe.undefined
-    if is_open or read_recipe(recipe.feedstock, ReadOptions(pythons=_EVERY_PYTHON, probe=True)).jobs:
+    if is_open or any(
+        read_recipe(recipe.feedstock, ReadOptions(pythons=(p,), probe=True)).jobs for p in _EVERY_PYTHON
+    ):
         severity = Severity.WARNING
     else:
         severity = Severity.ERROR
