@@ -22,6 +22,7 @@ from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.variant_files import (
     V1_VARIANT_FILE,
     VARIANT_FILE,
+    EmptyZip,
     VariantFile,
     builtin_pinning,
     v1_variants,
@@ -172,7 +173,11 @@ class _Reader:
             enabled = self.options.platforms or enabled_platforms(self.config)
             for platform in dict.fromkeys([*enabled, *self._probed_platforms(mentioned)]):
                 target = target_of(platform, self.config)
-                yield target, platform in enabled, variants_on(target)
+                try:
+                    yield target, platform in enabled, variants_on(target)
+                except EmptyZip:
+                    if platform in enabled:
+                        raise
 
     def _probed_platforms(self, mentioned: set[str]) -> list[str]:
         """The usual platforms, and the rarer ones that the recipe names."""

@@ -38,6 +38,9 @@ class Unknown(jinja2.Undefined):
         self._note(in_condition=False)
         return f"${{{self._undefined_name or 'UNKNOWN'}}}"
 
+    def __format__(self, _: str) -> str:
+        return str(self)
+
     def __bool__(self) -> bool:
         self._note(in_condition=not self._undefined_hint)
         return False
@@ -55,6 +58,10 @@ class Unknown(jinja2.Undefined):
         return not self
 
     def __int__(self) -> Any:
+        return 0
+
+    def __index__(self) -> int:
+        self._note(in_condition=True)  # what follows from a made-up number is a guess
         return 0
 
     def __float__(self) -> Any:

@@ -25,6 +25,10 @@ class UnevenZip(ToolError):
     pass
 
 
+class EmptyZip(UnevenZip):
+    """No key of a group has a value: the file was not written for this platform."""
+
+
 class VariantFile:
     """A file with selectors."""
 
@@ -65,7 +69,8 @@ def _zip_groups(node: Node, values: Mapping[str, tuple[str, ...]]) -> tuple[tupl
         for key in group.items:
             if key.text not in values:
                 message = f"zip_keys names `{key.text}`, which has no values in this file"
-                raise UnevenZip(message, key.location, "give it as many values as the others in its group")
+                kind = UnevenZip if values.keys() & group.texts else EmptyZip
+                raise kind(message, key.location, "give it as many values as the others in its group")
             if key.text in seen:
                 raise UnevenZip(f"zip_keys names `{key.text}` twice", key.location, "join the two groups")
             seen.add(key.text)

@@ -176,6 +176,8 @@ def test_what_only_a_build_can_tell_gives_no_error(tool, here):
         requirements:
           run:
             - boost {{ boost_cpp }}
+            - tzdata {{ "{:%Y.%m}".format(datetime.datetime.now()) }}
+            - zlib {{ "%02d.%x" % (data.major, data.minor) }}
             - openmpi  # [mpi_kind == "openmpi"]
     """
     write(here, {"recipe/meta.yaml": recipe})
@@ -209,3 +211,28 @@ def test_no_fix_puts_a_bare_semicolon_into_a_command(tool, here):
     recipe = CUDA + "build:\n  script:\n    - export CUDAARCHS=80,90\n"
     write(here, {"recipe/meta.yaml": recipe})
     assert (tool("lint", "--fix").status, (here / "recipe/meta.yaml").read_text()) == (1, recipe)
+
+
+@pytest.mark.parametrize(
+    ("more", "variants"),
+    [
+        ("build:\n  missing_dso_allowlist:\n    - libcuda.so.1\n  runpath_allowlist:\n    - x\n", ""),
+        (
+            "build:\n  script: make {{ a }} {{ b }}\n",
+            "a:\n  - x  # [linux]\nb:\n  - y  # [linux]\nzip_keys:\n  - - a\n    - b\n",
+        ),
+        (
+            "requirements:\n  host:\n    - python\noutputs:\n  - name: tern-pure\n    build:\n"
+            "      noarch: python\n    requirements:\n      host:\n        - python\n",
+            'python:\n  - "3.12"\n  - "3.13"\n',
+        ),
+    ],
+    ids=["keys of conda-build 26.5", "zip_keys for the enabled platform", "a noarch output"],
+)
+def test_valid_recipes_give_no_error(tool, here, more, variants):
+    files = {
+        "meta.yaml": "package:\n  name: tern\n  version: 1\n" + more,
+        "conda_build_config.yaml": variants,
+    }
+    write(here / "recipe", {name: text for name, text in files.items() if text})
+    assert [entry for entry in found(tool) if entry[0] == "error"] == []

@@ -93,7 +93,7 @@ def _unseen_in_outputs(recipe: Recipe) -> Iterator[Fault]:
             )
             differs = [[r.text for r in o.required("host", "run") if not r.pin] for o in (output, other)]
             keys = [key for key, value in job.variant.items() if other_job.variant.get(key) != value]
-            if differs[0] != differs[1] and len(keys) == 1:
+            if differs[0] != differs[1] and len(keys) == 1 and not (output.noarch and keys == ["python"]):
                 message = (
                     f"{output.name} depends on `{keys[0]}`, but conda-build will not see that in its lines"
                 )
