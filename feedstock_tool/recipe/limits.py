@@ -3,9 +3,11 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.yaml_nodes import Node
 
 MAX_RECIPE_BYTES = 256_000
 MAX_RENDERED_BYTES = 10_000_000  # of all the distinct variants of a recipe
@@ -13,7 +15,9 @@ MAX_VARIANTS = 2048  # of one recipe on one platform
 MAX_STEPS = 100_000  # loop turns and calls, for one variant
 MAX_VALUE_SIZE = 1_000_000  # characters and items, in one value or in the whole rendered recipe
 MAX_INTEGER_BITS = 1024
-MAX_SECONDS = 3.0  # of processor time, for all the variants of a recipe
+MAX_READ_VALUES = 200_000  # of YAML, in all the variants of a recipe
+MAX_WORDS = 50_000  # of Jinja to compile, with its tags and arithmetic, for all the variants of a recipe
+MAX_SECONDS = 2.0  # of processor time to run them
 
 # Functions whose result can be as large as the product of their arguments' sizes.
 _AMPLIFIERS = frozenset(
@@ -33,6 +37,7 @@ _AMPLIFIERS = frozenset(
         *("round", "slice", "strftime", "to_bytes", "tojson", "translate", "wordwrap", "zfill", "%"),
     ]
 )
+_TAG = re.compile(r"\{[{%](?:[^}]|\}(?<![}%]\}))*+")
 _WIDE_FIELD = re.compile(r"(%|\{[^{}]*:)[^a-zA-Z}]*(\d{5}|[*{])")
 
 
@@ -42,6 +47,19 @@ class LimitError(Exception):
 
 class TooMuchWork(ToolError):
     """A limit was passed, so that no further variant of the recipe is read."""
+
+
+class Tally:
+    """Counts the YAML that is read of one recipe."""
+
+    def __init__(self) -> None:
+        self._values = 0
+
+    def count(self, document: Node) -> None:
+        self._values += sum(1 for _ in document.walk())
+        if self._values > MAX_READ_VALUES:
+            message = f"the variants together pass the limit of {MAX_READ_VALUES:,} values"
+            raise TooMuchWork(message, document.location, "use fewer variants")
 
 
 def size_of(value: object) -> int:
@@ -90,7 +108,7 @@ class Meter:
     """Counts one recipe's work."""
 
     def __init__(self) -> None:
-        self._steps = self._produced = 0
+        self._steps = self._produced = self._words = 0
         self._spent = self._started = 0.0
 
     def __enter__(self) -> None:
@@ -100,6 +118,20 @@ class Meter:
 
     def __exit__(self, *_: object) -> None:
         self._spent += time.process_time() - self._started
+
+    def compiling(self, source: str) -> None:
+        self._words += sum(1 + len(re.findall(r"\w+|[+*~]", tag)) for tag in _TAG.findall(source))
+        if self._words > MAX_WORDS:
+            raise LimitError(f"the variants together pass the limit of {MAX_WORDS:,} words of Jinja")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For work that is bounded by its size, so that a slow machine refuses no more than a fast one."""
+        started = time.process_time()
+        try:
+            yield
+        finally:
+            self._spent -= time.process_time() - started
 
     def step(self) -> None:
         self._steps += 1

@@ -9,7 +9,7 @@ from feedstock_tool.platforms import Target
 from feedstock_tool.recipe import usage
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.functions import Functions
-from feedstock_tool.recipe.limits import MAX_RENDERED_BYTES, TooMuchWork
+from feedstock_tool.recipe.limits import MAX_RENDERED_BYTES, Tally, TooMuchWork
 from feedstock_tool.recipe.line_marks import source_line, without_marks
 from feedstock_tool.recipe.model import Output, Rendered, Undefined, is_static
 from feedstock_tool.recipe.outputs import finished, read_output
@@ -39,6 +39,7 @@ class MetaYaml:
         self._texts: dict[frozenset[str], str] = {frozenset(): self._whole}
         self._documents: dict[str, Node] = {}
         self._rendered_bytes = 0
+        self._parsed = Tally()  # of skipped variants too
         self._found: dict[str, tuple[set[str], set[str]]] = {}
 
     @cached_property
@@ -175,7 +176,9 @@ class MetaYaml:
         if self._rendered_bytes > MAX_RENDERED_BYTES:
             message = f"the variants together pass the limit of {MAX_RENDERED_BYTES:,} characters"
             raise TooMuchWork(message, self._line(1), "use fewer variants")
-        return require_mapping(parse_yaml(without_marks(marked), self._locator(marked)))
+        document = require_mapping(parse_yaml(without_marks(marked), self._locator(marked)))
+        self._parsed.count(document)
+        return document
 
     def _locator(self, marked: str) -> Locator:
         rendered, lines, path = marked.split("\n"), self.selected.lines, self.path

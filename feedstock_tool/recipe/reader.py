@@ -13,7 +13,7 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.forge_config import enabled_platforms, read_forge_config, target_of
 from feedstock_tool.recipe.job_ids import with_ids
-from feedstock_tool.recipe.limits import TooMuchWork
+from feedstock_tool.recipe.limits import Tally, TooMuchWork
 from feedstock_tool.recipe.meta_yaml import MetaYaml
 from feedstock_tool.recipe.model import Job, Recipe, Undefined
 from feedstock_tool.recipe.recipe_yaml import RecipeYaml
@@ -80,6 +80,8 @@ class _Reader:
             jobs += self._jobs()
         except ToolError as error:
             self.problems.append(error)
+            if isinstance(error, TooMuchWork):
+                jobs.clear()  # checking them would hold up the refusal
         faults = [fault for text in self.selected for fault in text.faults.values()]
         problems = {(problem.location, problem.message): problem for problem in (*faults, *self.problems)}
         return Recipe(
@@ -104,6 +106,7 @@ class _Reader:
         self.undefined = format.undefined
         self.config = read_forge_config(self.folder)
         seen: set[Hashable] = set()
+        tally = Tally()
         for target, is_enabled, variants in self._matrices(format.mentioned):
             self.variants.append(replace(variants, platform=target.platform))
             keys = format.candidate_keys(variants.values)
@@ -127,6 +130,8 @@ class _Reader:
                 except ToolError as error:
                     self.problems.append(error)
                     continue
+                if rendered:
+                    tally.count(rendered.native)
                 if rendered and (identity := (target.platform, *rendered.variant.items())) not in seen:
                     seen.add(identity)
                     parts = (

@@ -69,6 +69,7 @@ class _Environment(SandboxedEnvironment):
         """Every method that the sandbox deems safe is allowed."""
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        _current.get().meter.compiling(source)
         tree = super()._parse(source, name, filename)
         self.metered(tree, collecting=False)
         return tree
@@ -159,7 +160,8 @@ def _environment(is_v1: bool) -> _Environment:
 @lru_cache(maxsize=1024)
 def _compiled(source: str, is_v1: bool) -> jinja2.Template:
     environment = _environment(is_v1)
-    code = environment.compile(source, RECIPE_TEMPLATE, RECIPE_TEMPLATE)
+    with _current.get().meter.paused():
+        code = environment.compile(source, RECIPE_TEMPLATE, RECIPE_TEMPLATE)
     return environment.template_class.from_code(environment, code, {})
 
 

@@ -126,6 +126,20 @@ def test_a_fault_is_a_problem_at_its_line(recipe, here, line, message):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("".join(f"    - p{n}\n" for n in range(15_000)), "200,000 values"),
+        ("{% if kind %}" + "{{ a }}" * 26_000 + "{% endif %}", "50,000 words"),
+    ],
+    ids=["YAML", "Jinja"],
+)
+def test_variants_that_are_too_large_together_are_refused(recipe, text, message):
+    variants = "kind:\n" + "".join(f" - {value}\n" for value in range(20))
+    result = read(recipe(RUN + "    - q {{ kind }}\n" + text, variants))
+    assert ([message in problem.message for problem in result.problems], list(result.jobs)) == ([True], [])
+
+
 def test_too_many_variants_are_refused(recipe):
     variants = "".join(f"k{key}:\n" + "".join(f" - {value}\n" for value in range(10)) for key in range(8))
     (problem,) = read(
