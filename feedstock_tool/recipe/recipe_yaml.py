@@ -63,8 +63,12 @@ class RecipeYaml:
         self, evaluation: Evaluation, target: Target, values: Mapping[str, str], functions: Functions
     ) -> Rendered | None:
         raw = self.document
+        from_variant: set[str] = set()  # an entry may read the variant key of its own name
+        defined: set[str] = set()
         for name, node in raw["context"].mapping.items():
             value = evaluation.value(node)
+            from_variant |= evaluation.take_read() - defined
+            defined.add(name)
             plain = typed(value.text) if node.plain else value.text
             evaluation.names[name] = value.texts if isinstance(value.value, list) else plain
         if evaluation.is_skipped(raw["build"]):
@@ -74,7 +78,7 @@ class RecipeYaml:
             for key, node in raw.mapping.items()
             if key not in ("context", "outputs")
         }
-        shared = evaluation.take_read() - raw["context"].mapping.keys()
+        shared = from_variant | (evaluation.take_read() - defined)
         listed = self._outputs(evaluation)
         if raw["outputs"]:
             top["outputs"] = raw["outputs"].changed_to([node for node, _ in listed])

@@ -191,6 +191,7 @@ def test_what_only_a_build_can_tell_gives_no_error(tool, here):
         ("  run:\n    - cudaPackages.libcublas\n", "", "foreign-name"),
         ("  run:\n    - a  # [cuda_compiler_version == None]\n", "", "malformed-selector"),
         ("  run:\n    - a  # [py>=3.9.1]\n", "", "py-comparison"),
+        ("build:\n  script:\n    - echo step: 1\n", "", "wrong-type"),
         ("build:\n  skip: true  # [win\n", "", "malformed-selector"),
         ("build:\n  script: export CUDAARCHS=80;90\n", "", "capability-spelling"),
         ("build:\n  script: make {{ CUDAARCHS }}\n", "CUDAARCHS:\n  - 70;80", "unsupported-capability"),

@@ -58,6 +58,13 @@ def test_outputs_conditions_and_context(here):
     assert library.requirements["host"][1].node.location.line == 20
 
 
+def test_context_may_read_the_variant_key_of_its_own_name(here):
+    context = "context:\n  blas: ${{ blas }}\n  mpi: none\n  both: ${{ blas }}-${{ mpi }}\n"
+    variants = "blas: [mkl, blis]\nmpi: [mpich, openmpi]"
+    write(here, {"recipe.yaml": context + "package:\n  name: tern\n  version: 1", "variants.yaml": variants})
+    assert [dict(job.variant) for job in jobs_of(here)] == [{"blas": "mkl"}, {"blas": "blis"}]
+
+
 @pytest.mark.conda
 def test_rattler_build_has_the_same_packages(here):
     write(here, SPLIT)

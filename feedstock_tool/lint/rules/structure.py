@@ -113,6 +113,12 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
                         "a requirement must be a line of text",
                         "write `name >=1.2`, with no `:`",
                     )
+    for script in (node["script"] for section, node in _sections(job) if section == "build"):
+        for item in (script["content"] or script).items if not script.mapping or script["content"] else ():
+            if item.mapping:
+                yield Fault(
+                    item.location, "YAML reads this command as a mapping", "quote it, because of its `:`"
+                )
     if (maintainers := job.document["extra"]["recipe-maintainers"]) and not isinstance(
         maintainers.value, list
     ):
