@@ -1,5 +1,6 @@
 """Times feedstock-tool against its peers, each as a whole process, in one run: speed.py CORPUS."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def compare(title: str, ours: tuple[float, float], theirs: tuple[float, float]) 
 
 
 def main(corpus: Path) -> None:
+    compileall.compile_dir(EXAMPLES.parent / "feedstock_tool", quiet=1)  # as an installer does for the peers
     smithy = [program("conda-smithy", "conda-smithy"), "recipe-lint"]
     run([*TOOL, "render", EXAMPLES, "--cuda", "12.9", "--maintainer", "conda-forge/cuda"])
     recipe = "feedstocks/tiny-saxpy/recipe"  # six capabilities and four Pythons

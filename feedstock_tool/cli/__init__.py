@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that the others start fast."""
 
+import gc
 import signal
 import sys
 
@@ -45,6 +46,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(30_000)  # at the default, the collector takes a fifth of a short run
     # As an exception, so that a build's child processes are ended on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     cli(prog_name="feedstock-tool")
