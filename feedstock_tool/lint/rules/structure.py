@@ -114,7 +114,7 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
                         "write `name >=1.2`, with no `:`",
                     )
     for script in (node["script"] for section, node in _sections(job) if section == "build"):
-        for item in (script["content"] or script).items if not script.mapping or script["content"] else ():
+        for item in (script["content"] if script.mapping else script).items:
             if item.mapping:
                 yield Fault(
                     item.location, "YAML reads this command as a mapping", "quote it, because of its `:`"
