@@ -237,3 +237,9 @@ def test_valid_recipes_give_no_error(tool, here, more, variants):
     }
     write(here / "recipe", {name: text for name, text in files.items() if text})
     assert [entry for entry in found(tool) if entry[0] == "error"] == []
+
+
+def test_a_float_that_is_computed_with_is_no_version(tool, here):
+    sets = "".join(f"{{% set {name} = 1.10 %}}\n" for name in ("left", "right", "plain"))
+    write(here, {"recipe/meta.yaml": sets + CUDA + "build:\n  script: make {{ left * right }} {{ plain }}\n"})
+    assert [entry[3] for entry in found(tool) if entry[1] == "float-version"] == [3]

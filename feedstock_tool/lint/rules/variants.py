@@ -224,13 +224,13 @@ def float_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
     In Jinja, `2.10` is 2.1, and in a selector, `12.9` never equals the text "12.9". It is a warning where the
     value is still right, or only conda-smithy misreads it.
     """
-    for found in re.finditer(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+)\s*-?%\}", recipe.text):
+    floats = list(re.finditer(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+)\s*-?%\}", recipe.text))
+    # An unclosed tag takes the rest of its line, so that the line is searched only once.
+    tags = " ".join(re.findall(r"(\{[{%].*?[}%]\})|\{[{%].*", recipe.text)) if floats else ""
+    computed = {*re.findall(r"\b(\w+)\s*[-+*/<>]", tags), *re.findall(r"[+*/<>]=?\s*(\w+)", tags)}
+    for found in floats:
         is_changed = str(float(found[2])) != found[2]
-        is_computed = re.search(
-            rf"\b{found[1]}\s*[-+*/<>]|[+*/<>]=?\s*{found[1]}\b",
-            " ".join(re.findall(r"\{[{%].*?[}%]\}", recipe.text)),
-        )
-        if not is_computed:
+        if found[1] not in computed:
             yield _unquoted(recipe.span(*found.span(2)), found[2], is_error=is_changed)
     for text in recipe.selected:
         for selector in text.selectors:
