@@ -21,3 +21,8 @@ def drawn(feedstocks: list[Feedstock], count: int, seed: int) -> list[Feedstock]
 
 def program(package: str, name: str) -> Path:
     return tool_environment(package) / "bin" / name
+
+
+def spec_folders(corpus: Path) -> list[Path]:
+    """`corpus` holds a checkout of each repository. Of corepkgs, only its Python packages count."""
+    return [next(root.glob("python/pkgs"), root) for root in sorted(corpus.iterdir()) if root.is_dir()]

@@ -1,5 +1,7 @@
 """Reading users' text files, and writing files so that a crash leaves none half-written."""
 
+import glob
+import hashlib
 import os
 import shutil
 import tomllib
@@ -46,7 +48,10 @@ def write_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
     """
     folder.parent.mkdir(parents=True, exist_ok=True)
     exists = folder.exists()
-    stage = (folder if exists else folder.parent) / f".staged-{uuid.uuid4().hex}"
+    holder, prefix = (folder, ".staged-") if exists else (folder.parent, f".staged-{folder.name}@")
+    for left_over in holder.glob(f"{glob.escape(prefix)}*"):  # by a run that was killed
+        shutil.rmtree(left_over, ignore_errors=True)
+    stage = holder / f"{prefix}{uuid.uuid4().hex}"
     try:
         for name, content in contents.items():
             if content is not None:
@@ -71,3 +76,8 @@ def write_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
 def is_within(path: Path, folder: Path) -> bool:
     """Whether `path` lies in `folder` once links are followed."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def digest_of(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()

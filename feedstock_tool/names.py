@@ -1,9 +1,10 @@
 """What conda-forge calls the packages of nixpkgs."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 from feedstock_tool.files import read_table
 
@@ -36,11 +37,60 @@ class Names:
     foreign: frozenset[str]
     build_backends: frozenset[str]
 
+    system: Mapping[str, str] = field(default_factory=dict)
+    compilers: Mapping[str, str] = field(default_factory=dict)
+    native: frozenset[str] = frozenset()
+    version_variables: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
+    spellings: Mapping[str, frozenset[str]] = field(default_factory=dict)  # conda's names, by `canonical`
+    converted: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the packages made here, by their specs' names
+
+    def own_name(self, pname: str) -> str:
+        """A package keeps its name, unless conda-forge means something else by it."""
+        name = pname.lower()
+        is_taken = name in self.foreign or name in _common_packages()
+        return self.renamed.get(name, name) if is_taken else name
+
     def conda_name(self, nix_name: str) -> str:
-        return self.renamed.get(nix_name, nix_name.lower())
+        """A name may come with its set, as in `pkgs.lz4`. Members of `pkgs` are no Python packages."""
+        holder, _, name = nix_name.rpartition(".")
+        if holder != "pkgs" and name in self.converted:
+            return self.converted[name]
+        for key in (nix_name, name):
+            if key in self.renamed and (holder != "pkgs" or key == nix_name):
+                return self.renamed[key]
+            if key in self.system:
+                return self.system[key]
+        return self.spelled(name.lower())
+
+    def of_project(self, pypi_name: str) -> str:
+        name = canonical(pypi_name)
+        return self.converted.get(name) or self.renamed.get(name) or self.spelled(name)
+
+    def spelled(self, name: str) -> str:
+        """conda's names keep their `-`, `_` and `.`, which nixpkgs and PyPI make alike."""
+        known = self.spellings.get(canonical(name), frozenset())
+        return name if name in known or not known else min(known)
+
+    def is_guess(self, conda_name: str) -> bool:
+        return not (
+            conda_name in self.spellings.get(canonical(conda_name), ())
+            or conda_name in (*self.renamed.values(), *self.system.values(), *self.converted.values())
+            or conda_name.startswith("__")
+            or any(conda_name in component.names for component in self.cuda.values())
+        )
+
+    def with_spellings(self, conda_names: Iterable[str]) -> "Names":
+        found: dict[str, frozenset[str]] = {}
+        for name in conda_names:
+            found[canonical(name)] = found.get(canonical(name), frozenset()) | {name}
+        return replace(self, spellings={**self.spellings, **found}) if found else self
 
     def knows(self, nix_name: str) -> bool:
-        return any(nix_name in table for table in (self.renamed, self.cuda, self.dropped, self.tools))
+        tables = (self.renamed, self.system, self.compilers, self.cuda, self.dropped, self.tools)
+        return any(nix_name in table for table in tables)
 
     def component(self, conda_name: str) -> CudaComponent | None:
         return next((c for c in self.cuda.values() if conda_name in c.names and not c.compiler), None)
@@ -83,7 +133,38 @@ def builtin_names() -> Names:
         compiled_against=frozenset(table["compiled-against"]),
         foreign=frozenset(table["foreign"]),
         build_backends=frozenset(table["build-backends"]),
+        system=table["system"],
+        compilers=table["compilers"],
+        native=frozenset(table["native"]),
+        version_variables=table["version-variables"],
+        values=table["values"],
     )
+
+
+@cache
+def _common_packages() -> frozenset[str]:
+    return frozenset(read_table("conda_forge")["names"].split())
+
+
+def names_for_specs(own: Mapping[str, str]) -> Names:
+    """The built-in tables and conda-forge's common packages, under a user's own map. An empty name drops."""
+    names = builtin_names().with_spellings(_common_packages())
+    dropped = {name: "the settings map it to nothing" for name, conda_name in own.items() if not conda_name}
+
+    def others(table: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: entry for name, entry in table.items() if name not in own}
+
+    return replace(
+        names,
+        renamed=others(names.renamed) | {name: new for name, new in own.items() if new},
+        cuda=others(names.cuda),
+        compilers=others(names.compilers),
+        dropped=others(names.dropped) | dropped,
+    )
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def is_package_name(text: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from feedstock_tool.cuda.toolkits import NO_CUDA, known_capabilities, toolkits
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
 from feedstock_tool.files import read_text
+from feedstock_tool.names import is_package_name
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
 
 
@@ -46,6 +47,8 @@ class Settings:
     pinning: Path | None = None
     pypi_url: str = ""
     pypi_url_from_env: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)  # conda's name for each of nixpkgs or PyPI
+    mirrors: Mapping[str, str] = field(default_factory=dict)  # the start of an address, and what replaces it
 
 
 def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
@@ -149,6 +152,22 @@ def _texts_by_name(key: str, value: object) -> dict[str, tuple[str, ...]]:
     return {name: _texts(key, texts) for name, texts in value.items()}
 
 
+def _names(key: str, value: object) -> dict[str, str]:
+    if not isinstance(value, dict) or not all(isinstance(name, str) for name in value.values()):
+        help = f'write {key} = {{ opencv4 = "py-opencv" }}, with quotes around a name that holds a dot'
+        raise UsageError(f"`{key}` must be a table of strings", help=help)
+    for name in filter(None, value.values()):
+        if not is_package_name(name):
+            raise UsageError(f"`{name}` is not a conda package name", help="give the name alone")
+    return value
+
+
+def _mirrors(key: str, value: object) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise UsageError(f"`{key}` must be a table", help=f'write {key} = {{ "https://…" = "https://…" }}')
+    return {start.removesuffix("/") + "/": _url(key, address) + "/" for start, address in value.items()}
+
+
 def _url(key: str, value: object) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"https?://[\w.:/~%+-]+", value):
         raise UsageError(f"`{key}` must be an http or https address", help="give it without credentials")
@@ -161,6 +180,8 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     "channels": _texts,
     "ignore": _texts,
     "ignore-in": _texts_by_name,
+    "mirrors": _mirrors,
+    "names": _names,
     "pinning": _text,
     "pypi-url": _url,
     "pypi-url-from-env": _flag,

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from feedstock_tool.cli import cli
 from feedstock_tool.upstream.channels import tool_environment
+from tests.site import serving
 from tests.support import SHARED
 
 
@@ -19,6 +20,12 @@ class Outcome:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    """A test that lets `render` download serves the files itself."""
+    monkeypatch.setenv("FEEDSTOCK_TOOL_OFFLINE", "1")
 
 
 @pytest.fixture
@@ -38,6 +45,21 @@ def tool(here):
         return Outcome(result.exit_code, result.stdout, result.stderr)
 
     return run
+
+
+@pytest.fixture
+def site(monkeypatch, tmp_path_factory):
+    """A server on loopback that is the package index too, with an empty cache and no pause between attempts."""
+    with serving() as served:
+        monkeypatch.setenv("PIP_INDEX_URL", f"{served.url}/simple/")
+        monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        monkeypatch.setattr("feedstock_tool.upstream.downloads.PAUSES", (0, 0))
+        yield served
+
+
+@pytest.fixture(scope="session")
+def rattler_build() -> Path:
+    return tool_environment("rattler-build") / "bin" / "rattler-build"
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ SPEC = """\
 buildPythonPackage (rec {{
   pname = "tern";
   version = "1.4.0";
-  pyproject = true;
+  pyproject = true; separateDebugInfo = true;
   src = fetchFromGitHub {{ owner = "birds"; repo = pname; tag = "v${{version}}"; hash = lib.fakeHash; }};
   meta = {{ license = lib.licenses.mit; {meta} }};
 {body}
@@ -29,7 +29,7 @@ buildPythonPackage (rec {{
 
 
 def spec_text(body="", meta="", override="", arguments=""):
-    """A spec whose `body` begins on line 9."""
+    """A spec of compiled code, whose `body` begins on line 9."""
     return SPEC.format(
         body=textwrap.dedent(body).strip("\n"), meta=meta, override=override, arguments=arguments
     )
@@ -91,6 +91,7 @@ def run_build_script(job, scratch, files=None):
         "SP_DIR": scratch / "prefix/site-packages",
         "BUILD_PREFIX": scratch / "build",
         "SRC_DIR": work,
+        "RECIPE_DIR": job.feedstock.recipe_folder.absolute(),
         "TMPDIR": scratch,
         "RECORD": scratch / "record",
         "PKG_VERSION": job.outputs[0].version,
@@ -104,3 +105,30 @@ def run_build_script(job, scratch, files=None):
     script = job.feedstock.recipe_folder.absolute() / "build.sh"
     process = subprocess.run(["bash", script], cwd=work, env=environment, capture_output=True, text=True)
     return process, [json.loads(line) for line in (scratch / "record").read_text().splitlines()]
+
+
+def pure_spec(
+    body="", name="tern", arguments="", src='fetchPypi { inherit pname version; sha256 = "%s"; }' % ("1" * 64)
+):
+    """A spec with no sign of compiled code."""
+    return f"""{{ lib, stdenv, pythonOlder, pythonAtLeast, buildPythonPackage, fetchPypi, fetchFromGitHub, fetchzip,
+        fetchpatch, setuptools, numpy, pkgs, {arguments} }}:
+      buildPythonPackage (rec {{
+        pname = "{name}"; version = "1.4.0"; pyproject = true; src = {src};
+        build-system = [ setuptools ];
+        meta.license = lib.licenses.mit;
+        {textwrap.dedent(body)}
+      }})"""
+
+
+def write_channel(folder, names):
+    """A channel that lists packages of these names. Gives its address."""
+    records = {
+        f"{n}-1-0.conda": {"name": n, "version": "1", "build": "0", "build_number": 0, "depends": []}
+        for n in names
+    }
+    write(
+        folder,
+        {"noarch/repodata.json": json.dumps({"packages.conda": records}), "linux-64/repodata.json": "{}"},
+    )
+    return Path(folder).absolute().as_uri()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from feedstock_tool.cli.options import (
+    channel_option,
     echo_json,
     listed,
     matrix_options,
@@ -25,14 +26,7 @@ if TYPE_CHECKING:
 @paths_argument
 @matrix_options
 @click.option("--job", "ids", multiple=True, metavar="ID", help="Build only this job.")
-@click.option(
-    "-c",
-    "--channel",
-    "channels",
-    multiple=True,
-    metavar="CHANNEL",
-    help="Channels to use in place of conda-forge.",
-)
+@channel_option
 @click.option(
     "-o",
     "--output",
@@ -68,14 +62,15 @@ def build(
     from feedstock_tool.build.plan import plan
     from feedstock_tool.cli.progress import Progress
     from feedstock_tool.recipe.discovery import find_feedstocks
+    from feedstock_tool.upstream.channels import as_channel
 
     jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
     _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings)
     results = [runner.Result(entry.job, runner.Status.PLANNED) for entry in jobs] if dry_run else []
     if not dry_run:
-        sources = [Path(c).absolute().as_uri() if "/" in c and Path(c).is_dir() else c for c in channels]
+        sources = list(map(as_channel, channels or settings.channels))
         with Progress() as progress:
-            for result in runner.build(jobs, output, sources or settings.channels, settings, progress):
+            for result in runner.build(jobs, output, sources, settings, progress):
                 results.append(result)
                 if result.log:
                     progress.announce(

@@ -15,6 +15,15 @@ Command = Callable[..., Any]
 
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 
+channel_option = click.option(
+    "-c",
+    "--channel",
+    "channels",
+    multiple=True,
+    metavar="CHANNEL",
+    help="Channels to use in place of conda-forge.",
+)
+
 
 def output_format(*more: str) -> Callable[[Command], Command]:
     choices = click.Choice(["text", "json", *more])

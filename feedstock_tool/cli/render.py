@@ -1,11 +1,19 @@
 """`feedstock-tool render`."""
 
 import re
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
-from feedstock_tool.cli.options import echo_json, matrix_options, output_format, paths_argument
+from feedstock_tool.cli.options import (
+    channel_option,
+    echo_json,
+    matrix_options,
+    output_format,
+    paths_argument,
+)
 from feedstock_tool.diagnostics import ToolError, UsageError
 from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
 
@@ -37,9 +45,20 @@ from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
     help="One package for each capability, or one for all.",
 )
 @click.option(
-    "--recipe-format", type=click.Choice(["v0"]), default="v0", expose_value=False, help="v0 is meta.yaml."
+    "--recipe-format",
+    type=click.Choice(["v0", "v1"]),
+    help="v0 is meta.yaml, the default; v1 is recipe.yaml.",
 )
-@click.option("--offline", is_flag=True, expose_value=False, help="Use no network.")
+@click.option(
+    "--with-dependencies", is_flag=True, help="Also convert the dependencies that the channel lacks."
+)
+@channel_option
+@click.option(
+    "--offline",
+    is_flag=True,
+    envvar="FEEDSTOCK_TOOL_OFFLINE",
+    help="Use no network, and say what is missing.",
+)
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file would change.")
 @matrix_options
 @output_format()
@@ -49,6 +68,10 @@ def render(
     assignments: tuple[str, ...],
     maintainers: tuple[str, ...],
     layout: str | None,
+    recipe_format: str | None,
+    with_dependencies: bool,
+    channels: tuple[str, ...],
+    offline: bool,
     check: bool,
     matrix: Matrix,
     output_format: str,
@@ -59,7 +82,8 @@ def render(
 
     \b
     Examples:
-      feedstock-tool render specs/ --set jaxlib.version=0.7.2
+      feedstock-tool render specs/ --recipe-format v1
+      feedstock-tool render cupy/default.nix --with-dependencies
       feedstock-tool render default.nix --cuda 12.9 --capabilities 8.0,9.0
       feedstock-tool render feedstocks/ --check
     """
@@ -70,8 +94,12 @@ def render(
     from feedstock_tool.render.origin import Choices
 
     options = Options(matrix, Layout(layout) if layout else None, dict(map(_assignment, assignments)))
-    choices = Choices(options, checked_maintainers(maintainers))
-    batch = render_all(paths, output, choices, load_settings(Path.cwd()))
+    choices = Choices(options, checked_maintainers(maintainers), recipe_format or "")
+    settings = load_settings(Path.cwd())
+    settings = replace(settings, channels=channels or settings.channels)
+    batch = render_all(
+        paths, output, choices, settings, offline, with_dependencies, partial(click.echo, err=True)
+    )
     entries = []
     for result in batch.results:
         if isinstance(result, ToolError):

@@ -1,15 +1,29 @@
 """A spec's `meta` as the recipe's `about`."""
 
-from pathlib import Path
+import re
 
+from feedstock_tool.convert.fetchers import is_git
+from feedstock_tool.convert.fetchers import repository as repository_of
 from feedstock_tool.convert.package import Field, Slot, Source
 from feedstock_tool.convert.reading import Reader
-from feedstock_tool.convert.texts import as_template
+from feedstock_tool.convert.standins.values import Fetched
+from feedstock_tool.convert.texts import as_template, following
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import Attrs, Foreign, Lazy, as_attrs, as_text, force, position_of
+from feedstock_tool.nix.values import (
+    Attrs,
+    Foreign,
+    Lazy,
+    as_attrs,
+    as_list,
+    as_text,
+    force,
+    position_of,
+    required,
+)
+from feedstock_tool.upstream.project import spdx_expression
 
 _FIELDS = {"homepage": "home", "description": "summary", "longDescription": "description"}
 _CONDITIONS = ("broken", "platforms", "badPlatforms")  # these decide where the recipe is skipped
@@ -27,26 +41,37 @@ def read_about(reader: Reader) -> None:
         return position.location if (position := position_of(meta.get(name))) else reader.where("meta")
 
     sources = [item for item in reader.reading.items[Slot.SOURCE] if isinstance(item, Source)]
-    repository = next(
-        (s.git_url.removesuffix(".git") for s in sources if s.git_url.startswith("https://")), ""
-    )
-    if repository:
-        meta = {"homepage": Str.of(repository)} | meta
+    repository = ""
+    if sources and isinstance(main := reader.main_source, Fetched) and is_git(main):
+        repository = repository_of(main).removesuffix(".git") * repository_of(main).startswith("https://")
+    defaults = {"homepage": reader.project.home or repository, "description": reader.project.summary}
+    meta = {name: Str.of(text) for name, text in defaults.items() if text} | meta
     for name, key in _FIELDS.items():
         with reader.attempt(Slot.ABOUT, f"meta.{name}", where(name)):
             value = force(meta.get(name))
             text = to_string(value[0] if isinstance(value, list) and value else value)
-            if text.text.strip():
+            if key == "home" and text.text.strip() and not re.match(r"\w+://\S+$", text.text):
+                reader.note("warning", "about.home", f"`{text.text}` is no address", where(name))
+            elif text.text.strip():
                 reader.add(Slot.ABOUT, Field(key, as_template(text, reader.version)))
             elif key != "description":
                 reader.note("warning", f"about.{key}", f"the spec has no `meta.{name}`", where(name))
     with reader.attempt(Slot.ABOUT, "meta.license", where("license")):
-        reader.add(Slot.ABOUT, Field("license", (_license(reader, meta.get("license"), where("license")),)))
-    folder = reader.main_source if isinstance(reader.main_source, Path) else None
-    if folder and (found := sorted([*folder.glob("LICEN[CS]E*"), *folder.glob("COPYING*")])):
-        reader.add(Slot.ABOUT, Field("license_file", (found[0].name,)))
-    else:
-        reader.note("warning", "about.license_file", "Nix does not record it; add it", where("license"))
+        try:
+            license = _license(reader, meta.get("license"), where("license"))
+        except Unknowable:
+            if not (license := reader.project.license):
+                raise
+            reader.note(
+                "warning", "about.license", "it is the one in the project's metadata", where("license")
+            )
+        reader.add(Slot.ABOUT, Field("license", (license,)))
+    for name in reader.license_files:
+        reader.add(Slot.ABOUT, Field("license_file", following((name,), reader.version.text)))
+    if reader.facts.project and not reader.project.license_files:
+        reader.note(
+            "warning", "about.license_file", "the source holds none; put one in recipe/", where("license")
+        )
     if repository:
         reader.add(Slot.ABOUT, Field("dev_url", (repository,)))
     for name in meta:
@@ -61,9 +86,16 @@ def _license(reader: Reader, lazy: Lazy, location: Location) -> str:
     if isinstance(value, list) and value:
         if len(value) > 1:
             reader.note("warning", "about.license", "Nix's list may mean OR; the recipe says AND", location)
-        return " AND ".join(_license(reader, item, location) for item in value)
+        value = {"operator": Str.of("AND"), "licenses": value}
+    if isinstance(value, dict) and "operator" in value:
+        parts = [_license(reader, item, location) for item in as_list(required(value, "licenses"))]
+        parts = [f"({part})" if len(parts) > 1 and re.search(" (AND|OR) ", part) else part for part in parts]
+        joined = f" {as_text(value['operator'])} ".join(dict.fromkeys(parts))
+        return re.sub(r" AND (\S+-exception\S*)", r" WITH \1", joined)
     if isinstance(value, dict) and "spdxId" in value:
         return as_text(value["spdxId"])
+    if isinstance(value, Str) and (expression := spdx_expression(value.text)):
+        return expression
     if isinstance(value, Foreign):
         raise value.refusal("a licence")
     name = value.get("shortName", value.get("fullName")) if isinstance(value, dict) else value

@@ -26,3 +26,7 @@ def is_untranslated(name: str) -> bool:
 
 def is_nix_variable(name: str) -> bool:
     return _is_among(name, _table()["builder"]["variables"])
+
+
+def shows_compiling(name: str) -> bool:
+    return _is_among(name, _table()["builder"]["native"])

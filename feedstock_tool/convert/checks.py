@@ -9,11 +9,13 @@ from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.requirements import require
 from feedstock_tool.convert.standins.values import Reference
 from feedstock_tool.nix.operators import to_string
-from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import as_attrs, as_text, position_of
 
 _INPUTS = ("nativeCheckInputs", "checkInputs", "nativeInstallCheckInputs", "installCheckInputs")
 _RUNNERS = ("pytestCheckHook", "unittestCheckHook")
+_HOOKS = (*_RUNNERS, "versionCheckHook")
+_OWN_CHECKS = {"checkPhase", "installCheckPhase", "preInstallCheck", "postInstallCheck"}
 _SETTINGS = re.compile(
     r"(pre|post)(Install)?Check|(install)?[cC]heckPhase|(py|unit)testFlags(Array)?|(dis|en)abledTest(s|Paths|Marks)"
 )
@@ -22,25 +24,55 @@ _SETTINGS = re.compile(
 def read_checks(reader: Reader) -> None:
     for module, location in reader.entries("pythonImportsCheck", Slot.IMPORTS):
         with reader.attempt(Slot.IMPORTS, "pythonImportsCheck", location):
-            if not all(part.isidentifier() for part in as_text(module).split(".")):
-                raise Unknowable(f"`{as_text(module)}` is no module's name", help="list the module")
-            reader.add(Slot.IMPORTS, as_text(module))
+            if all(part.isidentifier() for part in as_text(module).split(".")):
+                reader.add(Slot.IMPORTS, as_text(module))
+            else:
+                reader.note(
+                    "dropped", f"the import of {as_text(module)}", "`import` takes no such name", location
+                )
+    for name in () if reader.reading.items[Slot.IMPORTS] else reader.project.modules:
+        reader.add(Slot.IMPORTS, name)
     if not reader.reading.items[Slot.IMPORTS]:
         advice = "the spec has no `pythonImportsCheck`; add a module to import"
         reader.note("warning", "test.imports", advice, reader.position.location)
-    relaxed = "pythonRelaxDeps" in reader.attrs or "pythonRemoveDeps" in reader.attrs
-    if not reader.flag("dontCheckRuntimeDeps") and not relaxed:
+    if not reader.flag("dontCheckRuntimeDeps"):
         reader.add(Slot.TEST_REQUIRES, Requirement("pip"))
         reader.add(Slot.TEST_COMMANDS, "pip check")
     _drop_passthru(reader)
     reader.taken.add("doInstallCheck")
-    if reader.flag("doCheck", default=True):
-        _read_suite(reader)
+    if not reader.flag("doCheck", default=True):
+        _drop_suite(reader, "the spec does not run its test suite (doCheck)")
         return
+    inputs = [entry for name in _INPUTS for entry in reader.entries(name, Slot.TEST_REQUIRES)]
+    hooks = {value.attribute for value, _ in inputs if isinstance(value, Reference)}.intersection(_HOOKS)
+    if "versionCheckHook" in hooks:
+        with reader.attempt(Slot.TEST_COMMANDS, "versionCheckHook"):
+            _check_version(reader)
+    runner = min(hooks.intersection(_RUNNERS), default="")
+    if not runner and not reader.attrs.keys() & _OWN_CHECKS:
+        _drop_suite(reader, "the spec names nothing that runs its test suite")
+        return
+    for value, location in inputs:
+        if getattr(value, "attribute", "") not in _HOOKS:
+            with reader.attempt(Slot.TEST_REQUIRES, "a check input", location):
+                require(reader, Slot.TEST_REQUIRES, value, location)
+    _read_suite(reader, runner)
+
+
+def _drop_suite(reader: Reader, reason: str) -> None:
     for name in reader.attrs:
         if name in _INPUTS or _SETTINGS.fullmatch(name):
             reader.taken.add(name)
-            reader.note("dropped", name, "the spec does not run its test suite (doCheck)", reader.where(name))
+            reader.note("dropped", name, reason, reader.where(name))
+
+
+def _check_version(reader: Reader) -> None:
+    meta = as_attrs(reader.take("meta") or {})
+    program = reader.take("versionCheckProgram") or meta.get("mainProgram") or reader.take("pname")
+    option = reader.take("versionCheckProgramArg") or Str.of("--version")
+    reader.add(
+        Slot.TEST_COMMANDS, shlex.join([to_string(program).text.rpartition("/")[2], to_string(option).known])
+    )
 
 
 def _drop_passthru(reader: Reader) -> None:
@@ -51,15 +83,7 @@ def _drop_passthru(reader: Reader) -> None:
             reader.note("dropped", f"passthru.{name}", reason, location)
 
 
-def _read_suite(reader: Reader) -> None:
-    runner = ""
-    for name in _INPUTS:
-        for value, location in reader.entries(name, Slot.TEST_REQUIRES):
-            if isinstance(value, Reference) and value.attribute in _RUNNERS:
-                runner = value.attribute
-            else:
-                with reader.attempt(Slot.TEST_REQUIRES, name, location):
-                    require(reader, Slot.TEST_REQUIRES, value, location)
+def _read_suite(reader: Reader, runner: str) -> None:
     phases = Phases(reader, testing=True)
     commands = []
     if runner == "pytestCheckHook":
@@ -83,13 +107,17 @@ def _pytest_arguments(reader: Reader, phases: Phases) -> str:
     def texts(name: str) -> list[str]:
         return [to_string(value).text for value, _ in reader.entries(name, Slot.TEST_SCRIPT)]
 
-    arguments = texts("enabledTestPaths")
-    for path in texts("disabledTestPaths"):
-        arguments.append(f"--deselect={path}" if "::" in path else f"--ignore-glob={path}")
+    paths = phases.arguments("enabledTestPaths").replace("*", '"*"')
+    for value, location in reader.entries("disabledTestPaths", Slot.TEST_SCRIPT):
+        option = "--deselect=" if "::" in to_string(value).text else "--ignore-glob="
+        paths += phases.argument(option, value, "disabledTestPaths", location)
+    arguments = []
     for option, kind in (("-k", "Tests"), ("-m", "TestMarks")):
         wanted = " or ".join(f"({name})" for name in texts(f"enabled{kind}"))
         terms = [f"({wanted})"] * bool(wanted) + [f"not ({name})" for name in texts(f"disabled{kind}")]
         arguments += [option, " and ".join(terms)] if terms else []
-    return "".join(f" {shlex.quote(argument)}" for argument in arguments) + _flags(
-        reader, phases, "pytestFlags"
+    return (
+        paths
+        + "".join(f" {shlex.quote(argument)}" for argument in arguments)
+        + _flags(reader, phases, "pytestFlags")
     )

@@ -33,14 +33,20 @@ _ALWAYS_DROPPED = {
     ),
 }
 _WITHOUT_COUNTERPART = re.compile(
-    r"\w+(Phase|Hook)|(append|prepend)ToVar|concatTo|addToSearchPath|makeWrapper|makeShellWrapper|stripHash"
+    r"\w+(Phase|Hook)|(append|prepend)ToVar|concatTo|makeWrapper|makeShellWrapper|stripHash"
     r"|substitute(All|AllInPlace)?|substituteStream|unpackFile|buildPythonPath|toPythonPath|nix(-\w+)?"
 )
+_EDIT_OPTIONS = ("--replace", "--replace-fail", "--replace-quiet", "--replace-warn", "--subst-var-by")
+_COMPILING = ("c++", "cargo", "cc", "clang", "clang++", "cmake", "cython", "g++", "gcc", "make", "nvcc")
 _LOGGERS = re.compile(r"nix\w*Log")
 
 
 def translate(fragment: "Fragment", command: Command) -> str | None:
     name = command.name
+    if not fragment.paths.testing and (
+        name in _COMPILING or fragment.script[command.words[0]].strip('"${}') in ("CC", "CXX")
+    ):
+        fragment.reader.reading.compiles = True
     if name in _ALWAYS_DROPPED:
         return _drop(fragment, command, name, _ALWAYS_DROPPED[name])
     if _WITHOUT_COUNTERPART.fullmatch(name):
@@ -56,7 +62,15 @@ def translate(fragment: "Fragment", command: Command) -> str | None:
 
 def mentions_nix(code: str) -> bool:
     """For code that could not be parsed: whether it may need translating."""
-    special = {*_ALWAYS_DROPPED, "substituteInPlace", "wrapProgram", "patchelf", "out", "src"}
+    special = {
+        *_ALWAYS_DROPPED,
+        "addToSearchPath",
+        "substituteInPlace",
+        "wrapProgram",
+        "patchelf",
+        "out",
+        "src",
+    }
     words = re.findall(r"[\w-]+", code)
     return any(
         w in special or w.startswith(("NIX_", "nix")) or _WITHOUT_COUNTERPART.fullmatch(w) for w in words
@@ -111,17 +125,14 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
     words = list(command.words[1:])
     count = next((i for i, word in enumerate(words) if (word.literal or "").startswith("--")), len(words))
     files, options = words[:count], words[count:]
-    if (
-        not files
-        or len(options) % 3
-        or any(not (w.literal or "").startswith("--replace") for w in options[::3])
-    ):
+    if not files or len(options) % 3 or any(word.literal not in _EDIT_OPTIONS for word in options[::3]):
         raise Unknowable("this form of source edit has no translation", help="write it with `sed`")
     in_build_file = all(_BUILD_FILE.search(file.literal or "") for file in files)
     use = PathUse.BUILD if in_build_file else PathUse.RUN
     calls = []
     for flag, old, new in zip(options[::3], options[1::3], options[2::3], strict=True):
-        if _is_nix_only(fragment, old, new, in_build_file):
+        is_blank = flag.literal == "--subst-var-by"
+        if not is_blank and _is_nix_only(fragment, old, new, in_build_file):
             _drop(
                 fragment,
                 new,
@@ -132,6 +143,7 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
         helper = "replace_or_fail" if flag.literal == "--replace-fail" else "replace_if_found"
         fragment.paths.use_helper(helper)
         arguments = [fragment.render(word, use) for word in (old, new, *files)]
+        arguments[0] = f"@{arguments[0]}@" if is_blank else arguments[0]
         calls.append((" \\\n  " if len(" ".join(arguments)) > 80 else " ").join([helper, *arguments]))
     if len(calls) > 1 and not command.holds(fragment.statement):
         return "{ " + " && ".join(calls) + "; }"
@@ -216,7 +228,27 @@ def _remove_folder(fragment: "Fragment", command: Command) -> str | None:
     return _unchanged(fragment, command)
 
 
+def _change_folder(fragment: "Fragment", command: Command) -> str:
+    """Follows the script to the folder whose project it builds."""
+    reader = fragment.reader
+    if command.whole.holds(fragment.statement) and not fragment.paths.testing:
+        if command.name == "popd":
+            reader.folders = reader.folders[:-1] or [""]
+        else:
+            reader.folders += reader.folders[-1:] * (command.name == "pushd")
+            reader.enter(command.words[-1].literal or "?")
+    return _unchanged(fragment, command)
+
+
+def _add_to_search_path(fragment: "Fragment", command: Command) -> str:
+    if len(command.words) != 3 or not (name := command.words[1].literal or "").isidentifier():
+        raise Unknowable("this form of `addToSearchPath` has no translation", help="write it with `export`")
+    return f'export {name}="${{{name}:+${{{name}}}:}}"{fragment.render(command.words[2], PathUse.BUILD)}'
+
+
 _HANDLERS: dict[str, Callable[["Fragment", Command], str | None]] = {
+    **dict.fromkeys(["cd", "popd", "pushd"], _change_folder),
+    "addToSearchPath": _add_to_search_path,
     "cp": _link_or_copy,
     "ln": _link_or_copy,
     "patchelf": _patchelf,

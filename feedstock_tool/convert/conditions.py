@@ -14,6 +14,7 @@ _PLATFORM_NAMES = ("linux", "osx", "win", "unix", "linux64", "aarch64", "ppc64le
 _Option = tuple[tuple[Test, ...], int]  # tests on one axis, and the cells that pass them
 
 
+@lru_cache(maxsize=1024)
 def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
     """A condition that holds for `wanted` and not for `unwanted`. Other cells may fall either way."""
     if wanted and not unwanted:

@@ -1,12 +1,16 @@
 """The converter's entry: from a spec's file and the user's options to a `Package`."""
 
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from feedstock_tool.convert.derivation import Unbuilt, read_package
+from feedstock_tool.convert.facts import Facts
 from feedstock_tool.convert.fold import fold
-from feedstock_tool.convert.intervals import settle_versions
+from feedstock_tool.convert.intervals import Outcome, settle_versions
 from feedstock_tool.convert.package import Layout, Package
 from feedstock_tool.convert.package_rules import narrowed, with_rules_met
 from feedstock_tool.convert.reading import Reading
@@ -17,8 +21,9 @@ from feedstock_tool.convert.standins.values import PythonPackage
 from feedstock_tool.convert.worlds import Space, World, explore
 from feedstock_tool.cuda.toolkits import NO_CUDA
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.names import Names
-from feedstock_tool.nix.evaluator import Evaluator, read_source
+from feedstock_tool.names import Names, canonical, is_package_name
+from feedstock_tool.nix.evaluator import Evaluator, read_source, time_limit
+from feedstock_tool.nix.lib.versions import parse_name
 from feedstock_tool.nix.source import LimitExceeded
 from feedstock_tool.nix.values import as_text
 from feedstock_tool.platforms import NIX_SYSTEMS
@@ -43,52 +48,85 @@ class Options:
 class Converter:
     """Converts specs that were given together, each of which can answer for the others."""
 
-    def __init__(self, specs: Sequence[Path], names: Names, policy: Policy, defaults: Matrix) -> None:
+    def __init__(
+        self,
+        specs: Sequence[Path],
+        names: Names,
+        policy: Policy,
+        defaults: Matrix,
+        folders: Sequence[Path] = (),
+    ) -> None:
+        """`folders` are those that the specs were found in."""
         self._policy = policy
-        self._defaults = defaults.over(DEFAULT_MATRIX)
-        self._siblings = Siblings({attribute_name(spec): spec for spec in specs})
+        self.defaults = defaults.over(DEFAULT_MATRIX)
+        self._folders = [Path(os.path.abspath(folder)) for folder in folders]  # noqa: PTH100 (links stay)
+        self.siblings = Siblings({attribute_name(spec): spec for spec in specs}, self._folders)
         self._evaluators: dict[Path, Evaluator] = {}
-        # A package that is converted here keeps its own name in the recipes that depend on it.
-        own = {attribute_name(spec) for spec in specs}
-        self._names = replace(
-            names, renamed={old: new for old, new in names.renamed.items() if old not in own}
-        )
-        for spec in specs if len(specs) > 1 else ():
+        self._package_names: dict[tuple[Path, frozenset[tuple[str, str]]], str | None] = {}
+        self.names = names
+        # A package that is converted here has the same name in the recipes that depend on it.
+        converted = dict(names.converted)
+        for spec in specs:
             if name := self.name_of(spec, Options()):
-                self._siblings.add(spec, name, attribute_name(spec, read_source(spec)[1]))
+                known_as = attribute_name(spec, read_source(spec)[1])
+                self.siblings.add(spec, name, known_as)
+                converted |= {canonical(name): name} | (
+                    {known_as: name} if canonical(name) in canonical(known_as) else {}
+                )
+        self.names = replace(names, converted=converted)
 
     def name_of(self, spec: Path, options: Options) -> str | None:
         """The package's name, if it can be had without converting it."""
-        space = _space(self._defaults, None)
-        world = World(space, _described(space) & ~space.where("toolkit", [NO_CUDA]), [])
-        try:
-            package = self._nixpkgs(spec, world, options, self._defaults).call_spec(spec)
-            return as_text(package.member("pname")).lower() if isinstance(package, PythonPackage) else None
-        except (ToolError, KeyError):
-            return None  # converting it will report the fault
+        key = spec, frozenset(options.given.items())
+        if key not in self._package_names:
+            space = _space(self.defaults, None)
+            world = World(space, _described(space) & ~space.where("toolkit", [NO_CUDA]), [])
+            self._package_names[key] = None
+            with (
+                suppress(ToolError, KeyError, RecursionError),
+                time_limit(),
+            ):  # converting it will report the fault
+                package = self._nixpkgs(spec, world, options, self.defaults, self.names).call_spec(spec)
+                if isinstance(package, PythonPackage):
+                    pname = package.attrs.get("pname") or parse_name(package.attrs["name"])["name"]
+                    name = self.names.own_name(as_text(pname))
+                    self._package_names[key] = name if is_package_name(name) else None
+        return self._package_names[key]
 
-    def convert(self, spec: Path, options: Options) -> tuple[Package, set[str]]:
+    def convert(self, spec: Path, options: Options, facts: Facts | None = None) -> tuple[Package, set[str]]:
         """The package, and the names in `options.given` that it depends on."""
-        name = self.name_of(spec, options) or ""
-        matrix, notes = narrowed(options.matrix, self._defaults, self._policy.for_package(name))
+        facts = facts or Facts()
+        rules = self._policy.for_package(self.name_of(spec, options) or "")
+        matrix, notes = narrowed(options.matrix, self.defaults, rules)
         used: set[str] = set()
         if options.layout is Layout.FAT:  # first find which capabilities the spec keeps
-            separate = self._folded(spec, replace(options, layout=Layout.PER_CAPABILITY), matrix, used)
+            separate = self._folded(spec, replace(options, layout=Layout.PER_CAPABILITY), matrix, facts, used)
             matrix = replace(matrix, capabilities=separate.matrix.capabilities or matrix.capabilities)
-        package = with_rules_met(self._folded(spec, options, matrix, used), self._policy.for_package(name))
+        package = with_rules_met(self._folded(spec, options, matrix, facts, used), rules)
         return replace(package, notes=(*notes, *package.notes)), used
 
-    def _folded(self, spec: Path, options: Options, matrix: Matrix, used: set[str]) -> Package:
-        space = _space(matrix, options.layout)
+    def outcomes(
+        self,
+        spec: Path,
+        options: Options,
+        matrix: Matrix,
+        facts: Facts,
+        space: Space,
+        cells: int,
+        used: set[str],
+    ) -> list[Outcome]:
+        """What the spec gives in each world of some cells."""
+        names = self.names.with_spellings(name for name, is_there in facts.channel.items() if is_there)
 
         def evaluate(world: World) -> Reading | Unbuilt:
-            nixpkgs = self._nixpkgs(spec, world, options, matrix)
-            outcome = read_package(nixpkgs, spec)
+            nixpkgs = self._nixpkgs(spec, world, options, matrix, names)
+            outcome = read_package(nixpkgs, spec, facts)
             used.update(nixpkgs.used)
             return outcome
 
         try:
-            outcomes = list(explore(space, _described(space), evaluate))
+            with time_limit():
+                return settle_versions(list(explore(space, cells, evaluate)), names)
         except RecursionError:
             raise ToolError(
                 "the spec's values are nested too deeply", Location(spec), "look for a cycle"
@@ -96,20 +134,25 @@ class Converter:
         except LimitExceeded as error:
             error.location = error.location or Location(spec)
             raise
-        return fold(space, settle_versions(outcomes, self._names), matrix, options.layout, Location(spec))
 
-    def _nixpkgs(self, spec: Path, world: World, options: Options, matrix: Matrix) -> Nixpkgs:
+    def _folded(self, spec: Path, options: Options, matrix: Matrix, facts: Facts, used: set[str]) -> Package:
+        space = _space(matrix, options.layout)
+        outcomes = self.outcomes(spec, options, matrix, facts, space, _described(space), used)
+        return fold(space, outcomes, matrix, options.layout, Location(spec))
+
+    def _nixpkgs(self, spec: Path, world: World, options: Options, matrix: Matrix, names: Names) -> Nixpkgs:
         if spec not in self._evaluators:
-            self._evaluators[spec] = Evaluator(tree_of(spec))
+            self._evaluators[spec] = Evaluator(tree_of(spec, self._folders))
         machine = Machine(world, options.layout, matrix.capabilities)
         evaluator = self._evaluators[spec]
         nixpkgs = Nixpkgs(
-            evaluator, machine, self._names, options.given, lambda n: self._siblings.find(n, spec)
+            evaluator, machine, names, options.given, lambda name: self.siblings.find(name, spec)
         )
         evaluator.restart(lambda: nixpkgs.package("pkgs"))
         return nixpkgs
 
 
+@lru_cache(maxsize=16)
 def _space(matrix: Matrix, layout: Layout | None) -> Space:
     return Space(
         {

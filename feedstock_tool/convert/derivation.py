@@ -6,12 +6,16 @@ from pathlib import Path
 
 from feedstock_tool.convert.about import read_about
 from feedstock_tool.convert.checks import read_checks
+from feedstock_tool.convert.declared import add_declared, supports_python
 from feedstock_tool.convert.environment import pass_capabilities, read_environment
+from feedstock_tool.convert.facts import Facts, MainSource
 from feedstock_tool.convert.package import Slot, Toolchain
+from feedstock_tool.convert.patches import read_patches
 from feedstock_tool.convert.phases import read_build
+from feedstock_tool.convert.purity import judge_purity
 from feedstock_tool.convert.reading import Reader, Reading
 from feedstock_tool.convert.requirements import complete_requirements, read_requirements
-from feedstock_tool.convert.sources import read_patches, read_source
+from feedstock_tool.convert.sources import read_source
 from feedstock_tool.convert.standins.machine import Machine
 from feedstock_tool.convert.standins.nixpkgs import Nixpkgs
 from feedstock_tool.convert.standins.values import PythonPackage
@@ -31,11 +35,14 @@ from feedstock_tool.nix.values import (
     as_list,
     as_text,
     position_of,
+    type_name,
 )
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.versions import parse_version
 
 UNKNOWN_VERSION = "UNKNOWN"
+_KINDS = {"lambda": "a function of further arguments", "set": "a set"}
+_SNAPSHOT = re.compile(r"(?:(\d[\d.]*)[-.])?(?:unstable-|git-)?(20\d\d)-(\d\d)-(\d\d)")
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,10 @@ class Unbuilt:
     error: NixError | None = None
 
 
-def read_package(nixpkgs: Nixpkgs, spec: Path) -> Reading | Unbuilt:
+def read_package(nixpkgs: Nixpkgs, spec: Path, facts: Facts) -> Reading | Unbuilt:
     try:
-        reader = _reader(nixpkgs, spec)
-        return _refusal(reader, nixpkgs.machine.world) or _read(reader, nixpkgs.machine)
+        reader, package = _reader(nixpkgs, spec, facts)
+        return _refusal(reader, nixpkgs.machine.world) or _read(reader, package, nixpkgs.machine)
     except LimitExceeded:
         raise
     except (Thrown, NoEntry) as error:
@@ -60,20 +67,24 @@ def read_package(nixpkgs: Nixpkgs, spec: Path) -> Reading | Unbuilt:
         return Unbuilt(error.message, error.location, error)
 
 
-def _reader(nixpkgs: Nixpkgs, spec: Path) -> Reader:
+def _reader(nixpkgs: Nixpkgs, spec: Path, facts: Facts) -> tuple[Reader, PythonPackage]:
     position = nixpkgs.evaluator.file(spec).position
     assert position is not None
     try:
         package = nixpkgs.call_spec(spec)
         if not isinstance(package, PythonPackage):
-            made = f"a call of `{package.name}`" if isinstance(package, Foreign) else "no package"
+            made = (
+                f"a call of `{package.name}`"
+                if isinstance(package, Foreign)
+                else _KINDS.get(type_name(package), "plain data")
+            )
             help = "a spec returns `buildPythonPackage { … }` or `buildPythonApplication { … }`"
             raise NixError(f"the file's value is {made}, not a Python package", help=help)
         attrs = package.attrs
     except NixError as error:
         raise error.at(position) from None
     first = next(filter(None, map(position_of, attrs.values())), position)
-    return Reader(attrs, first, nixpkgs.names, nixpkgs.evaluator.root)
+    return Reader(attrs, first, nixpkgs.names, nixpkgs.evaluator.root, facts), package
 
 
 def _refusal(reader: Reader, world: World) -> Unbuilt | None:
@@ -89,28 +100,38 @@ def _refusal(reader: Reader, world: World) -> Unbuilt | None:
         "badPlatforms": ("the spec rules the platform out", lists_platform),
     }
     for name, (reason, applies) in tests.items():
-        with reader.attempt(Slot.UNPLACED, f"meta.{name}", reader.where("meta")):
+        try:
             meta = as_attrs(reader.take("meta") or {})
             if name in meta and applies(meta[name]):
                 return Unbuilt(reason, (position_of(meta[name]) or reader.position).location)
+        except Unknowable as error:
+            reader.note(
+                "warning", f"meta.{name}", f"{error.message}; nothing is skipped for it", reader.where("meta")
+            )
     return None
 
 
-def _read(reader: Reader, machine: Machine) -> Reading | Unbuilt:
+def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading | Unbuilt:
     _read_name(reader)
     _read_version(reader)
     read_source(reader)
-    if wheel := wheel_name(reader):
-        reader.compiles = False
-        if not fits(wheel, machine.world):
-            return Unbuilt("the wheel is for another Python or platform", reader.where("src"))
+    wheel = wheel_name(reader)
+    reader.is_wheel = bool(wheel) or to_string(reader.take("format")).text == "wheel"
+    if wheel and not fits(wheel, machine.world):
+        return Unbuilt("the wheel is for another Python or platform", reader.where("src"))
     read_requirements(reader)
     read_patches(reader)
     read_build(reader)
     read_checks(reader)
     read_about(reader)
     read_environment(reader)
+    if reader.main_place:
+        reader.ask(MainSource(reader.main_place, reader.project_folder))
+    if not supports_python(reader, machine.world):
+        return Unbuilt(f"the project requires Python {reader.project.requires_python}", reader.where("src"))
+    judge_purity(reader, wheel, package.has_own_stdenv)
     complete_requirements(reader)
+    add_declared(reader, machine.world)
     if Toolchain("compiler", "cuda") in reader.reading.items[Slot.BUILD]:
         if machine.read_capabilities or machine.layout is not None:
             reader.reading.carries_capability |= not machine.read_capabilities
@@ -142,11 +163,10 @@ def _read_name(reader: Reader) -> None:
             )
     except NixError as error:
         raise error.at(position_of(reader.attrs["pname"]) or reader.position) from None
-    reader.reading.name = name.lower()
-    if name in reader.names.renamed:
-        reader.note(
-            "warning", name, f"conda-forge calls it {reader.names.renamed[name]}", reader.where("pname")
-        )
+    reader.reading.name = reader.names.own_name(name)
+    usual = reader.names.renamed.get(name.lower()) or reader.names.spelled(name.lower())
+    if usual != name.lower():
+        reader.note("warning", name, f"conda-forge calls it {usual}", reader.where("pname"))
 
 
 def _read_version(reader: Reader) -> None:
@@ -160,9 +180,12 @@ def _read_version(reader: Reader) -> None:
             reader.version_owner = owners.pop()
         # conda allows no `-` in a version; its order treats `.` alike.
         text = reader.version.known.replace("-", ".")
+        if snapshot := _SNAPSHOT.fullmatch(reader.version.text):  # a commit after that release
+            text = f"{snapshot[1] or 0}.post{''.join(snapshot.groups()[1:])}"
         if not re.fullmatch(r"\w[\w.+!]*", text, re.ASCII) or parse_version(text) is None:
             raise Unknowable(f"`{reader.version.text}` is not a conda version", help="write one here")
         version = text
     if version != reader.version.text:  # the recipe's version cannot stand in for the spec's
         reader.version = Str.of("")
+    reader.reading.version = version
     reader.add(Slot.VERSION, version)

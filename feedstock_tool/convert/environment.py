@@ -62,7 +62,7 @@ def _read_hardening(reader: Reader) -> None:
 
 def _read_other(reader: Reader, name: str, structured: bool) -> None:
     location = reader.where(name)
-    if name in reader.shell_variables and not name.isupper():
+    if name in reader.shell_variables and not name.isupper() and name != "outputs":
         for slot in reader.shell_variables[name]:
             with reader.attempt(slot, name):
                 paths, value = Paths(reader, slot is Slot.TEST_SCRIPT), reader.take(name)

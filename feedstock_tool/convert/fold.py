@@ -2,13 +2,26 @@
 
 import operator
 from collections.abc import Iterable
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import reduce
 
 from feedstock_tool.convert.conditions import simplest
 from feedstock_tool.convert.derivation import Unbuilt
+from feedstock_tool.convert.facts import PatchDownload, Question, Release
 from feedstock_tool.convert.intervals import Outcome
-from feedstock_tool.convert.package import Axis, Conditional, Item, Layout, Note, OpenItem, Package, Slot
+from feedstock_tool.convert.package import (
+    Axis,
+    Conditional,
+    Item,
+    Layout,
+    Note,
+    OpenItem,
+    Package,
+    Requirement,
+    Slot,
+)
+from feedstock_tool.convert.purity import as_noarch, drop_unused_compilers
 from feedstock_tool.convert.reading import Reading
 from feedstock_tool.convert.standins.machine import fat_capabilities
 from feedstock_tool.convert.worlds import Space
@@ -68,6 +81,14 @@ class _Fold:
             raise self._nothing_to_build()
         readings = [(cells & built, reading) for cells, reading in self.readings if cells & built]
         readings.sort(key=lambda entry: not entry[0] & self.wanted)
+        drop_unused_compilers([reading for _, reading in readings])
+        noarch = None if has_toolkit or has_capability else as_noarch(self.space, readings, self.wanted)
+        if noarch:
+            self.cells = built = noarch.cells
+            reading = next(reading for cells, reading in readings if cells & built)
+            readings = [
+                (built, replace(reading, items={s: noarch.items(s, i) for s, i in reading.items.items()}))
+            ]
 
         def values(axis: Axis) -> tuple[str, ...]:
             return self.space.values(axis, built & self.wanted)
@@ -92,6 +113,9 @@ class _Fold:
             with_cuda=simplest(self.space, built & ~self.cpu, built & self.cpu) if has_toolkit else (),
             fat_capabilities={t: fat_capabilities(t, self.matrix.capabilities) for t in cuda if is_fat},
             notes=self._notes(readings),
+            python_min=noarch.python_min if noarch else "",
+            questions=self._questions(readings),
+            inputs=self._inputs(readings),
         )
 
     def _skip_unbuilt(self) -> None:
@@ -190,6 +214,22 @@ class _Fold:
     def _notes(self, readings: list[tuple[int, Reading]]) -> tuple[Note, ...]:
         notes = dict.fromkeys([*self.notes, *(note for _, reading in readings for note in reading.notes)])
         return tuple(sorted(notes, key=lambda note: note.location))
+
+    def _questions(self, readings: list[tuple[int, Reading]]) -> tuple[Question, ...]:
+        """Sources are large, so only those of the matrix are asked for."""
+        small = (q for _, r in self.readings for q in r.questions if isinstance(q, PatchDownload | Release))
+        wanted = (
+            question for cells, reading in readings if cells & self.wanted for question in reading.questions
+        )
+        return tuple(dict.fromkeys([*wanted, *small]))
+
+    def _inputs(self, readings: list[tuple[int, Reading]]) -> dict[str, str]:
+        inputs: dict[str, str] = {}
+        for reading in (reading for cells, reading in readings if cells & self.wanted):
+            in_nix = {name: nix_name for nix_name, names in reading.conda_names.items() for name in names}
+            listed = (i.name for items in reading.items.values() for i in items if isinstance(i, Requirement))
+            inputs |= {name: in_nix.get(name, name) for name in listed if not name.startswith("__")}
+        return inputs
 
     def _fold_slot(self, slot: Slot, readings: list[tuple[int, Reading]]) -> tuple[Conditional, ...]:
         sequences: dict[tuple[Item, ...], int] = {}

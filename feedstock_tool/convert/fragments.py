@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from feedstock_tool.convert import commands
 from feedstock_tool.convert.attributes import is_nix_variable
-from feedstock_tool.convert.package import Hole, Step
+from feedstock_tool.convert.package import Hole, Slot, Step
 from feedstock_tool.convert.paths import Paths, PathUse, in_own_prefix
 from feedstock_tool.convert.standins.values import Fetched, Mark
 from feedstock_tool.convert.texts import Meaning, has_capability, location_in, meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.lib.packages import OwnOutput
+from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Piece, Str
 from feedstock_tool.shell.parser import Command, Quoting, Script, Span, Statement, Variable
@@ -24,6 +26,8 @@ _RENAMED_VARIABLES = {
     "src": "SRC_DIR",
     "version": "PKG_VERSION",
 }
+_INSTALLED_OUTPUTS = ("bin", "dev", "lib", "out")
+_INERT = ("[", "echo", "find", "ls", "read", "test")
 _SWEEPING = ("cd", "chmod", "cp", "find", "ln", "mv", "pushd", "rm", "rmdir", "sed", "substituteInPlace")
 # What follows `$out` in a path that names a shared folder, or a pattern directly in one.
 _SHARED_FOLDER = re.compile(
@@ -47,6 +51,7 @@ class Fragment:
         self.statement = Statement(0, 0, (), True, (), (), (), frozenset())
         self._dropped: list[Command] = []
         self._lint_codes: set[str] = set()
+        self.outputs = [to_string(name).text for name, _ in self.reader.entries("outputs", Slot.UNPLACED)]
 
     def translate(self) -> None:
         steps = self.reader.reading.items[self.paths.script]
@@ -77,13 +82,18 @@ class Fragment:
             self.meanings_in(statement) or commands.mentions_nix(self.script[statement])
         ):
             raise Unknowable("this shell code could not be parsed, and it relies on Nix", help=_BY_HAND)
+        for name in {variable.name for variable in statement.variables}.intersection(self.outputs):
+            if name not in _INSTALLED_OUTPUTS:
+                reason = "it fills a further output, which a conda package does not have"
+                self.reader.note("dropped", f"a step of {self.name}", reason, self.location(statement))
+                return ""
         self._lint_codes = set(statement.lint_codes)
         code = self._split_export() or self.render(statement)
         alive = [c for c in statement.commands if not any(gone.whole.holds(c) for gone in self._dropped)]
         kept_assignments = [
             a for a in statement.assignments if not any(c.whole.holds(a) for c in self._dropped)
         ]
-        if statement.commands and not alive and not kept_assignments:
+        if len(alive) < len(statement.commands) and not kept_assignments and all(map(self._is_inert, alive)):
             return ""
         self._check_own_files_only()
         if not statement.understood:
@@ -99,10 +109,15 @@ class Fragment:
         directive = [f"# shellcheck disable={','.join(sorted(self._lint_codes))}"] if self._lint_codes else []
         return "\n".join([*statement.comments, *directive, code])
 
+    def _is_inert(self, command: Command) -> bool:
+        """Whether it only serves other commands, as the `find` of a loop does."""
+        acts = any((word.literal or "").startswith(("-exec", "-delete")) for word in command.words)
+        return command.name in _INERT and not acts and ">" not in self.script[command.whole]
+
     def _check_own_files_only(self) -> None:
         """`$out` holds one package, but `$PREFIX` holds its dependencies too."""
         statement = self.statement
-        ends = [variable.end for variable in statement.variables if variable.name == "out"]
+        ends = [variable.end for variable in statement.variables if variable.name in {"out", *self.outputs}]
         ends += (m.end for m in self.meanings_in(statement) if isinstance(m.value, OwnOutput))
         for end in ends:
             place = Span(end - 1, end)
@@ -161,6 +176,7 @@ class Fragment:
     def _variable(self, variable: Variable) -> tuple[Span, str]:
         name = variable.name
         is_own = any(a.name == name for statement in self.statements for a in statement.assignments)
+        name = "out" if name in _INSTALLED_OUTPUTS and name in self.outputs and not is_own else name
         if name in _RENAMED_VARIABLES and not is_own:
             if not variable.is_whole:
                 return variable, _RENAMED_VARIABLES[name]
@@ -169,6 +185,8 @@ class Fragment:
                 expansion, taken = in_own_prefix(self.script.text[variable.end :])
             code = embedded(expansion, self.script.quoting_at(variable.start))
             return Span(variable.start, variable.end + taken), code
+        if name == "sourceRoot" and self.name == "postUnpack" and variable.is_whole and not is_own:
+            return variable, "."
         if name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") and variable.is_whole and not is_own:
             return variable, embedded("${TMPDIR:-/tmp}", self.script.quoting_at(variable.start))
         if is_nix_variable(name) and not is_own:
@@ -186,7 +204,9 @@ class Fragment:
             Mark.SITE_PACKAGES,
             Mark.INTERPRETER,
         )
-        is_input = isinstance(meaning.value, Fetched)
+        is_input = (
+            isinstance(meaning.value, Fetched | Path) or getattr(meaning.value, "name", "") == "writeText"
+        )
         assigned = any(assignment.value.holds(meaning) for assignment in self.statement.assignments)
         words = (word for command in self.statement.commands for word in command.words if word.holds(meaning))
         in_flag = any(self.script[word].lstrip("'\"").startswith("-") for word in words)

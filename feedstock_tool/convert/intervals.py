@@ -52,6 +52,10 @@ def _recipes(outcomes: list[Outcome]) -> dict[tuple[tuple[Item, ...], ...], int]
     return cells
 
 
+def _is_range(requirement: Requirement) -> bool:
+    return all(isinstance(part, str) and " " not in part for part in requirement.constraint)
+
+
 def _constrain(reading: Reading, package: str, versions: str, names: Names) -> None:
     """A CUDA library whose version matters is loaded at run time. Any other package only mustn't conflict."""
     component = names.cuda.get(package)
@@ -59,8 +63,8 @@ def _constrain(reading: Reading, package: str, versions: str, names: Names) -> N
     conda_names = {run_name, *reading.conda_names.get(package, ())}
     for slot in (Slot.BUILD, Slot.HOST, Slot.RUN):
         reading.items[slot] = [
-            replace(item, constraint=(versions,))
-            if isinstance(item, Requirement) and item.name in conda_names and not item.constraint
+            replace(item, constraint=(*item.constraint, "," * bool(item.constraint) + versions))
+            if isinstance(item, Requirement) and item.name in conda_names and _is_range(item)
             else item
             for item in reading.items[slot]
         ]

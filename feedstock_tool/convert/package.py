@@ -6,6 +6,7 @@ from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from feedstock_tool.convert.facts import Question
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.settings import Matrix
 
@@ -36,7 +37,7 @@ NEVER: Condition = ()
 class Hole:
     """A value that the recipe computes, with `dot` in place of each of its dots."""
 
-    subject: Literal["version", "capability", "toolkit", "pypi"]
+    subject: Literal["version", "capability", "toolkit", "pypi", "python_min"]
     dot: str = "."
 
 
@@ -72,7 +73,16 @@ class Source:
 
 @dataclass(frozen=True)
 class Patch:
-    path: Path
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class File:
+    """One that the build script reads from the recipe's folder."""
+
+    name: str
+    content: bytes
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ class Step:
     group: str = ""
 
 
-Item: TypeAlias = str | OpenItem | Source | Patch | Requirement | Toolchain | Field | Step
+Item: TypeAlias = str | OpenItem | Source | Patch | File | Requirement | Toolchain | Field | Step
 
 
 class Slot(Enum):
@@ -111,6 +121,8 @@ class Slot(Enum):
     SOURCE = auto()
     PATCHES = auto()
     MORE_SOURCES = auto()
+    FILES = auto()
+    ENTRY_POINTS = auto()
     UNPLACED = auto()  # open items that belong to no one section
     VARIABLES = auto()
     HELPERS = auto()  # names of the shell definitions that the build script needs
@@ -145,6 +157,18 @@ class Package:
     # For a fat build: the capabilities that each toolkit compiles into its one package.
     fat_capabilities: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    python_min: str = ""  # set for a noarch package alone
+    questions: tuple[Question, ...] = ()
+    inputs: Mapping[str, str] = field(
+        default_factory=dict
+    )  # nixpkgs' name for each requirement in the matrix
+    guessed: tuple[str, ...] = ()  # names of requirements that nothing confirms
+    lacking: tuple[str, ...] = ()  # those that the channel does not have
+
+    def requirements(self, *slots: Slot) -> list[Requirement]:
+        return [
+            e.item for slot in slots or Slot for e in self.contents[slot] if isinstance(e.item, Requirement)
+        ]
 
     @property
     def open_items(self) -> list[OpenItem]:

@@ -1,21 +1,25 @@
 """Nix's paths as shell expansions, for a place where the build needs them."""
 
+import re
 from enum import Enum, auto
 from pathlib import Path
 
-from feedstock_tool.convert.package import Field, Hole, Requirement, Slot
+from feedstock_tool.convert.package import Field, File, Hole, Requirement, Slot
 from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.requirements import require
 from feedstock_tool.convert.sources import second_source
-from feedstock_tool.convert.standins.values import Fetched, Mark, Recorded, Reference
+from feedstock_tool.convert.standins.values import Fetched, Mark, Recorded, Reference, Stored
 from feedstock_tool.convert.texts import has_capability, meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.lib.packages import OwnOutput
+from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder, Str
+from feedstock_tool.nix.values import as_text
 from feedstock_tool.shell.quoting import escaped
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
+_COPY_IT = "put it in recipe/, and read it from ${RECIPE_DIR}"
 _SITE_PACKAGES = "/lib/python/site-packages"
 
 
@@ -82,7 +86,8 @@ class Paths:
             raise Unknowable(
                 "it names the GPU driver's folder on NixOS", help="link against the driver's stub"
             )
-        if isinstance(meaning, Fetched | Path):
+        if isinstance(meaning, Fetched | Path) or getattr(meaning, "name", "") == "writeText":
+            assert isinstance(meaning, Recorded | Path)
             if use is PathUse.RUN:
                 raise Unknowable(
                     "it writes a source's path into the package", help="install the files that it needs"
@@ -94,24 +99,44 @@ class Paths:
             return in_own_prefix(rest)
         return self._package(meaning, rest, location)
 
-    def _source(self, source: Fetched | Path, location: Location) -> str:
+    def _source(self, source: Recorded | Path, location: Location) -> str:
         if self.testing:
             raise Unknowable(
                 "it reads a source, which tests don't have", help="list it in `test.source_files`"
             )
         if source == self.reader.main_source:
             return "${SRC_DIR}"
-        if isinstance(source, Path):
-            help = "copy it to recipe/, and read it from ${RECIPE_DIR}"
-            raise Unknowable(f"it reads {source.name}, which lies beside the spec", help=help)
-        return "${SRC_DIR}/" + escaped(second_source(self.reader, source, location))
+        if isinstance(source, Fetched):
+            return "${SRC_DIR}/" + escaped(second_source(self.reader, source, location))
+        file = self._file(source, location)
+        if any(
+            isinstance(i, File) and i.name == file.name and i != file
+            for i in self.reader.reading.items[Slot.FILES]
+        ):
+            raise Unknowable(f"it reads a second file named {file.name}", help=_COPY_IT)
+        self.reader.add(Slot.FILES, file)
+        return "${RECIPE_DIR}/files/" + escaped(file.name)
+
+    def _file(self, source: Recorded | Path, location: Location) -> File:
+        if isinstance(source, Recorded):
+            text = to_string(source.attrs["text"])
+            if any(isinstance(piece.meaning, Stored) for piece in text.pieces):
+                raise Unknowable("it reads a file that holds Nix's paths", help=_COPY_IT)
+            return File(re.sub(r"[^\w.+-]|^\.|^$", "_", as_text(source.attrs["name"])), text.known.encode())
+        self.reader.check_within(source, location)
+        if not source.is_file():
+            raise Unknowable(f"it reads {source.name}, which is no file beside the spec", help=_COPY_IT)
+        return File(source.name, source.read_bytes())
 
     def _package(self, package: Recorded | Reference, rest: str, location: Location) -> tuple[str, int]:
         name = package.attribute if isinstance(package, Reference) else ""
         if package.name == "stdenv.cc":
+            self.reader.reading.compiles |= not self.testing
             for program, variable in (("c++", "CXX"), ("g++", "CXX"), ("cc", "CC"), ("gcc", "CC")):
                 if rest.startswith(f"/bin/{program}"):
                     return f"${{{variable}}}", len(f"/bin/{program}")
+            if re.match(r"/bin(?![\w/])", rest):
+                return "${BUILD_PREFIX}", 0
             raise Unknowable("it names a part of Nix's compiler", help="use ${CC}, ${CXX} or their flags")
         component = self.reader.names.cuda.get(name)
         if component:

@@ -1,17 +1,23 @@
 """Nix's build phases, in their order, as the steps of one script."""
 
 import re
+from collections.abc import Callable
 
 from feedstock_tool.convert.fragments import Fragment
+from feedstock_tool.convert.hooks import after_install, before_build
 from feedstock_tool.convert.package import Requirement, Slot, Step
+from feedstock_tool.convert.patches import move_patches
 from feedstock_tool.convert.paths import Paths
 from feedstock_tool.convert.reading import Reader
+from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import Foreign
+from feedstock_tool.nix.values import Foreign, Value
+from feedstock_tool.shell.parser import Script
 from feedstock_tool.shell.quoting import escaped
 
+_MOVED_ROOT = re.compile(r"(?:export )?sourceRoot(?:=\$\{?sourceRoot\}?|\+=)/([\w./+-]+)")
 _PIP = '"${PYTHON}" -m pip install'
 
 
@@ -33,56 +39,108 @@ class Phases:
                 ).translate()
         self._running.remove(name)
 
-    def phase(self, name: str, *default_steps: str) -> None:
+    def phase(self, name: str, *default_steps: str, prepare: Callable[[], None] = lambda: None) -> None:
         """`pre<Name>`, the default steps and `post<Name>`; or else the spec's own `<name>Phase`."""
         title = name[0].upper() + name[1:]
         if f"{name}Phase" in self.reader.attrs:
+            prepare()
             self.hook(f"{name}Phase")
         elif not self.reader.flag(f"dont{title}"):
             self.hook(f"pre{title}")
+            prepare()
             for code in default_steps:
                 self.reader.add(self.paths.script, Step(code, name))
             self.hook(f"post{title}")
 
+    def listed(self, name: str) -> None:
+        """Further phases, which the spec names and defines."""
+        for value, location in self.reader.entries(name, self.paths.script):
+            for phase in to_string(value).text.split():
+                if phase not in self.reader.attrs:
+                    self.reader.leave_open(
+                        self.paths.script,
+                        f"{name}: `{phase}` exists only in Nix's builder",
+                        "write the step here, if conda needs it",
+                        location,
+                    )
+                self.hook(phase)
+
     def arguments(self, name: str, prefix: str = "") -> str:
         """A list attribute as shell words, each after a space."""
-        words = ""
-        for value, location in self.reader.entries(name, self.paths.script):
-            with self.reader.attempt(self.paths.script, name, location):
-                word = self.paths.word(Str.join([Str.of(prefix), to_string(value)]), location)
-                words += " " + (word[1:-1] if re.fullmatch(r'"[\w.,:=/+-]+"', word) else word)
-        return words
+        entries = self.reader.entries(name, self.paths.script)
+        return "".join(self.argument(prefix, value, name, location) for value, location in entries)
+
+    def argument(self, prefix: str, value: Value, name: str, location: Location) -> str:
+        with self.reader.attempt(self.paths.script, name, location):
+            word = self.paths.word(Str.join([Str.of(prefix), to_string(value)]), location)
+            return " " + (word[1:-1] if re.fullmatch(r'"[\w.,:=/+-]+"', word) else word)
+        return ""
 
 
 def read_build(reader: Reader) -> None:
     phases = Phases(reader)
-    if "postUnpack" in reader.attrs:
-        message = "postUnpack: Nix runs it one folder above the source, where conda has none"
-        reader.leave_open(Slot.SCRIPT, message, "write the step here", reader.where("postUnpack"))
-    reader.taken.add("postUnpack")
     with reader.attempt(Slot.SCRIPT, "sourceRoot"):
         _enter_source_root(reader)
+    with reader.attempt(Slot.SCRIPT, "postUnpack"):
+        _after_unpacking(reader, phases)
+    if reader.folders[-1]:
+        with reader.attempt(Slot.PATCHES, "patches"):
+            move_patches(reader, reader.folders[-1])
     if "prePatch" in reader.attrs and reader.reading.items[Slot.PATCHES]:
         reader.note("warning", "prePatch", "conda applies the patches before it", reader.where("prePatch"))
-    phases.hook("prePatch")
-    phases.hook("postPatch")
+    phases.phase("patch")
+    phases.listed("preConfigurePhases")
     phases.phase("configure", *_configure(reader, phases))
     build, install = _build_and_install(reader, phases)
-    phases.phase("build", *build)
+    phases.listed("preBuildPhases")
+    phases.phase("build", *build, prepare=lambda: _prepare(reader))
+    phases.listed("preInstallPhases")
     phases.phase("install", *install)
+    for code in after_install(reader):
+        reader.add(Slot.SCRIPT, Step(code, "install"))
+    phases.listed("preFixupPhases")
     phases.phase("fixup")
+    phases.listed("preDistPhases")
+    phases.listed("postPhases")
+
+
+def _prepare(reader: Reader) -> None:
+    with reader.attempt(Slot.SCRIPT, "the build's hooks", reader.position.location):
+        for code in before_build(reader):
+            reader.add(Slot.SCRIPT, Step(code, "build"))
+    reader.project_folder = reader.folders[-1]
 
 
 def _enter_source_root(reader: Reader) -> None:
-    if (root := reader.take("sourceRoot")) is None:
+    """Its first part is the name of the unpacked tree, which conda leaves out."""
+    if folder := to_string(reader.take("sourceRoot")).known.removeprefix("./").partition("/")[2].strip("/"):
+        _enter(reader, folder)
+
+
+def _enter(reader: Reader, folder: str) -> None:
+    reader.enter(folder)
+    reader.add(Slot.SCRIPT, Step(f'cd "{escaped(folder)}"', "sourceRoot"))
+
+
+def _after_unpacking(reader: Reader, phases: Phases) -> None:
+    """Nix runs it above the source, where conda has no folder. So each step must go by `$sourceRoot`."""
+    if (value := reader.take("postUnpack")) is None:
         return
-    # The first part is the name of the unpacked tree, which conda leaves out.
-    if folder := to_string(root).known.removeprefix("./").partition("/")[2].strip("/"):
-        if reader.reading.items[Slot.PATCHES]:
-            raise Unknowable(
-                "Nix applies the patches in this folder", help=f"`cd {folder}`, and mend their paths"
-            )
-        reader.add(Slot.SCRIPT, Step(f'cd "{escaped(folder)}"', "sourceRoot"))
+    string = to_string(value)
+    script = Script(string.text)
+    statements = list(script.statements())
+    moved = None
+    if statements and [a.name for a in statements[-1].assignments] == ["sourceRoot"]:
+        moved = _MOVED_ROOT.fullmatch(re.sub(r"[\"']", "", script[statements[-1]]))
+    if moved:
+        string = string.slice(0, statements.pop().start)
+    if not all(any(variable.name == "sourceRoot" for variable in s.variables) for s in statements):
+        raise Unknowable(
+            "Nix runs it one folder above the source, where conda has none", help="write the step here"
+        )
+    Fragment(phases.paths, "postUnpack", string, phases.hook).translate()
+    if moved:
+        _enter(reader, moved[1])
 
 
 def _configure(reader: Reader, phases: Phases) -> list[str]:
@@ -90,7 +148,10 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
     flags = phases.arguments("cmakeFlags")
     natives = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
     has_cmake = any(isinstance(value, Foreign) and value.name == "cmake" for value in natives)
-    if reader.flag("dontUseCmakeConfigure") or not has_cmake:
+    has_backend = any(
+        getattr(item, "name", "").startswith("scikit-build") for item in reader.reading.items[Slot.HOST]
+    )
+    if reader.flag("dontUseCmakeConfigure") or not has_cmake or has_backend:
         # Build backends split CMAKE_ARGS as a shell would.
         inside = re.sub(
             r'"((?:\\.|[^"\\])*)"', lambda word: f"'{word[1]}'" if " " in word[1] else word[1], flags
@@ -99,13 +160,14 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
     reader.note(
         "warning", "cmake", "as in Nix, the steps after it run in build/", reader.where("nativeBuildInputs")
     )
+    reader.enter("build")
     return ["mkdir -p build", "cd build", f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags} .."]
 
 
 def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[str]]:
     kind = to_string(reader.take("format")).text
     is_other = kind == "other" or reader.take("pyproject") is False
-    if not reader.compiles:
+    if reader.is_wheel:
         return [], [f"{_PIP} ./*.whl -vv --no-deps"]
     if is_other:
         if "installPhase" not in reader.attrs:
@@ -116,7 +178,7 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
         return [], []
     if not reader.take("pyproject") and kind in ("", "setuptools"):
         reader.add(Slot.HOST, Requirement("setuptools"))
-    flags = phases.arguments("pypaBuildFlags")
+    flags = phases.arguments("pypaBuildFlags") + phases.arguments("mesonFlags", "-Csetup-args=")
     for name, option in (("setupPyGlobalFlags", "--global-option"), ("setupPyBuildFlags", "--build-option")):
         flags += phases.arguments(name, f"--config-setting={option}=")
     # Nix builds wheels into dist/ and installs all that it finds there. A spec's own steps may rely on that.

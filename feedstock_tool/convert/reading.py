@@ -1,23 +1,28 @@
 """What one world's evaluation of a spec yields, while it is being collected."""
 
+import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from feedstock_tool.convert.facts import Download, Facts, Question
 from feedstock_tool.convert.package import Item, Note, OpenItem, Slot
 from feedstock_tool.convert.standins.values import Fetched, Reference
 from feedstock_tool.diagnostics import Location
+from feedstock_tool.files import is_within
 from feedstock_tool.names import Names
 from feedstock_tool.nix.source import NixError, Position, Unknowable
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import Attrs, Lazy, Unknown, Value, as_bool, force, position_of
+from feedstock_tool.nix.values import Attrs, Lazy, Unknown, Value, as_attrs, as_bool, force, position_of
+from feedstock_tool.upstream.project import Project
 
 
 @dataclass
 class Reading:
     name: str = ""
+    version: str = ""
     items: dict[Slot, list[Item]] = field(default_factory=lambda: {slot: [] for slot in Slot})
     notes: list[Note] = field(default_factory=list)
     needs_toolkit: bool = False  # it is built with CUDA's compiler or against its libraries
@@ -25,12 +30,16 @@ class Reading:
     reads_capabilities: bool = False
     carries_capability: bool = False  # the capability reaches the build
     conda_names: dict[str, set[str]] = field(default_factory=dict)  # by nixpkgs' attribute name
+    compiles: bool = False
+    compiled_against: set[str] = field(default_factory=set)  # in `host` only in case it compiles
+    is_portable: bool = True
+    questions: list[Question] = field(default_factory=list)
 
 
 class Reader:
     """The attributes of one world's package, and the `Reading` that is made of them."""
 
-    def __init__(self, attrs: Attrs, position: Position, names: Names, root: Path) -> None:
+    def __init__(self, attrs: Attrs, position: Position, names: Names, root: Path, facts: Facts) -> None:
         self.attrs = attrs
         self.position = position
         self.names = names
@@ -41,7 +50,16 @@ class Reader:
         self.version_owner: Reference | None = None
         self.main_source: Value = None
         self.source_folders: dict[Fetched, str] = {}
-        self.compiles = True  # false where the source is a wheel
+        self.facts = facts
+        self.project = facts.project or Project()
+        self.main_place: Download | Path | None = None
+        self.folders = [""]  # where in the source the build script is, after those that `popd` returns to
+        self.project_folder = ""
+        self.is_wheel = False
+        self.links_libraries = False
+        self.license_files = list(self.project.license_files)
+        self.relaxed: list[str] = []
+        self.removed: list[str] = []
         self.shell_variables: dict[str, set[Slot]] = {}  # each variable that scripts read, and which do
 
     def take(self, name: str) -> Value:
@@ -72,6 +90,25 @@ class Reader:
                 seen.add(id(value))
             elif value is not None:
                 yield value, here
+
+    def variable_names(self) -> list[str]:
+        """Those of `env`. Reading its values reports any fault."""
+        with suppress(NixError):
+            return list(as_attrs(self.attrs.get("env") or {}))
+        return []
+
+    def ask(self, question: Question) -> None:
+        self.reading.questions.append(question)
+
+    def enter(self, folder: str) -> None:
+        path = posixpath.normpath(posixpath.join(self.folders[-1], folder))
+        self.folders[-1] = "" if path == "." else path
+
+    def check_within(self, path: Path, location: Location) -> None:
+        if not is_within(path, self.root):
+            error = NixError(f"{path} is outside the spec's tree", help="move it beside the spec")
+            error.location = location
+            raise error
 
     def where(self, name: str) -> Location:
         return (position_of(self.attrs.get(name)) or self.position).location

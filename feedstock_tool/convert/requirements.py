@@ -28,7 +28,23 @@ def read_requirements(reader: Reader) -> None:
             is_tool = isinstance(value, Reference) and value.attribute in reader.names.tools
             runs_in_build = slot is Slot.HOST and is_tool and attribute not in _LIBRARY_LISTS
             with reader.attempt(slot, attribute, location):
-                require(reader, Slot.BUILD if runs_in_build else slot, value, location)
+                added = require(reader, Slot.BUILD if runs_in_build else slot, value, location)
+                if slot is Slot.HOST:
+                    _note_signs(
+                        reader, getattr(value, "attribute", ""), attribute in _LIBRARY_LISTS and bool(added)
+                    )
+
+
+def _note_signs(reader: Reader, name: str, is_library: bool) -> None:
+    """What an input of the build says about compiled code."""
+    names = reader.names
+    reader.reading.compiles |= name in names.native or name.startswith("maturin")
+    reader.reading.is_portable &= name != "autoPatchelfHook"
+    reader.links_libraries |= is_library and name not in (
+        *names.build_backends,
+        *names.version_variables,
+        "wheel",
+    )
 
 
 def require(reader: Reader, slot: Slot, value: Value, location: Location) -> list[str]:
@@ -37,41 +53,55 @@ def require(reader: Reader, slot: Slot, value: Value, location: Location) -> lis
         members = (force(member) for member in as_list(required(value.attrs, "paths")))
         return [name for member in members if member for name in require(reader, slot, member, location)]
     if isinstance(value, PythonPackage):
-        name = as_text(required(value.attrs, "pname"))
+        name = reader.names.own_name(as_text(required(value.attrs, "pname")))
         reader.note("warning", name, "the spec defines it in place; it needs a conda package too", location)
-    elif isinstance(value, Reference):
-        name = value.attribute
-        if value.overridden:
-            reader.note("warning", name, "the spec overrides it; the channel's own build is used", location)
-    else:
+        return [_add(reader, slot, name, name)]
+    if not isinstance(value, Reference):
         what = f"`{value.name}`" if isinstance(value, Foreign) else f"a {type_name(value)}"
         raise Unknowable(f"{what} is not a package that conda has", help="list what it provides")
-    if isinstance(value, Reference) and value.path == "stdenv.cc":
+    names, name = reader.names, value.attribute
+    if value.overridden:
+        reader.note("warning", name, "the spec overrides it; the channel's own build is used", location)
+    if value.path == "stdenv.cc":
         return []
-    if reason := reader.names.dropped.get(name):
+    holder = value.path.partition(".")[0]
+    if reason := names.dropped.get(value.path) or names.dropped.get(name) or names.dropped.get(holder):
         reader.note("dropped", name, reason, location)
         return []
-    if name in reader.names.cuda:
+    if name in names.cuda:
         return _require_cuda(reader, slot, name)
-    if name.endswith(("Hook", "-hook")) or not is_package_name(reader.names.conda_name(name)):
-        raise Unknowable(
-            f"`{name}` has no counterpart in conda", help="do its work in the recipe, if it is needed"
-        )
-    if isinstance(value, Reference) and value.path.startswith("cudaPackages."):
-        raise Unknowable(f"conda's name for `{value.path}` is unknown", help="list its conda package")
-    add_requirement(reader, slot, name)
-    if slot is Slot.RUN and name in reader.names.compiled_against and reader.compiles:
-        add_requirement(reader, Slot.HOST, name)
-    return [reader.names.conda_name(name)]
+    language = names.compilers.get(value.path) or (
+        "rust" if holder == "rustPlatform" and name.endswith("Hook") else ""
+    )
+    if language and slot in (Slot.BUILD, Slot.HOST):
+        reader.add(Slot.BUILD, Toolchain("compiler", language))
+        if value.path in names.compilers or not names.knows(value.path):
+            return []
+    help = f'list its conda package, or map it in the settings: names = {{ "{value.path}" = "…" }}'
+    if not (names.knows(value.path) or names.knows(name)):
+        if name.endswith(("Hook", "-hook")):
+            raise Unknowable(
+                f"`{name}` has no counterpart in conda", help="do its work in the recipe, if it is needed"
+            )
+        if holder != name and name not in names.converted:
+            raise Unknowable(f"conda's name for `{value.path}` is unknown", help=help)
+    if not is_package_name(conda_name := names.conda_name(value.qualified)):
+        raise Unknowable(f"`{name}` is no name for a conda package", help=help)
+    if slot is Slot.RUN and name in names.compiled_against and not reader.is_wheel:
+        if Requirement(conda_name) not in reader.reading.items[Slot.HOST]:
+            reader.reading.compiled_against.add(conda_name)
+        _add(reader, Slot.HOST, name, conda_name)
+    return [_add(reader, slot, name, conda_name)]
 
 
-def add_requirement(reader: Reader, slot: Slot, nix_name: str) -> None:
-    name = reader.names.conda_name(nix_name)
+def _add(reader: Reader, slot: Slot, nix_name: str, name: str) -> str:
     owner = reader.version_owner
     pinned = slot is Slot.RUN and owner is not None and owner.attribute == nix_name
     constraint: Text = ("==", Hole("version")) if pinned else ()
     reader.reading.conda_names.setdefault(nix_name, set()).add(name)
-    reader.add(slot, Requirement(name, constraint))
+    if name != reader.reading.name:
+        reader.add(slot, Requirement(name, constraint))
+    return name
 
 
 def _require_cuda(reader: Reader, slot: Slot, nix_name: str) -> list[str]:
@@ -114,7 +144,7 @@ def complete_requirements(reader: Reader) -> None:
     for slot, names in ((Slot.HOST, ["python", "pip"]), (Slot.RUN, ["python"])):
         for name in names:
             reader.add(slot, Requirement(name))
-    if reader.compiles:
+    if not reader.is_wheel:
         for toolchain in (Toolchain("compiler", "c"), Toolchain("compiler", "cxx"), Toolchain("stdlib", "c")):
             reader.add(Slot.BUILD, toolchain)
         if reader.reading.needs_toolkit:

@@ -1,43 +1,38 @@
-"""Fetchers as conda sources, and the spec's patches."""
+"""Fetchers as conda sources."""
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from feedstock_tool.convert import hashes
-from feedstock_tool.convert.package import Hole, Patch, Requirement, Slot, Source, Text
-from feedstock_tool.convert.reading import Reader
-from feedstock_tool.convert.requirements import require_packages_in
-from feedstock_tool.convert.standins.values import Fetched, Recorded
-from feedstock_tool.convert.texts import as_template
-from feedstock_tool.diagnostics import Location
-from feedstock_tool.files import is_within
-from feedstock_tool.nix.operators import interpolated, to_string
-from feedstock_tool.nix.source import NixError, Unknowable
-from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import (
-    Attrs,
-    Foreign,
-    Value,
-    as_attrs,
-    as_list,
-    as_text,
-    force,
-    position_of,
-    required,
+from feedstock_tool.convert.facts import Download, Release
+from feedstock_tool.convert.fetchers import (
+    address,
+    archive_address,
+    checksum_of,
+    is_git,
+    repository,
+    revision,
 )
+from feedstock_tool.convert.package import Hole, Requirement, Slot, Source, Text
+from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.standins.values import Fetched
+from feedstock_tool.convert.texts import as_template, following
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.nix.operators import to_string
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Str
+from feedstock_tool.nix.values import Attrs, Foreign, as_text, force, required
+from feedstock_tool.upstream.index import pypi_file
+from feedstock_tool.versions import is_same
 
 SECOND_SOURCES = "_sources"
-_FORGES = {
-    "fetchFromGitHub": "github.com",
-    "fetchFromGitLab": "gitlab.com",
-    "fetchFromBitbucket": "bitbucket.org",
-    "fetchFromCodeberg": "codeberg.org",
-    "fetchFromGitea": "",
-}
 _ARCHIVE = re.compile(r"\.(tar|tgz|tbz2|txz|zip|whl|tar\.\w+)$")
 _MANYLINUX = re.compile(r"manylinux_(\d+)_(\d+)_")
+_CHANGES_TREE = ("postFetch", "sparseCheckout", "rootDir")
+_NEEDS_GIT = ("fetchSubmodules", "leaveDotGit", "deepClone", "fetchLFS", "forceFetchGit", "private")
 _WRITE_IT = "write the source here"
+_CHECK_IT = "find out which is right; do not build until you know"
 
 
 def read_source(reader: Reader) -> None:
@@ -45,12 +40,13 @@ def read_source(reader: Reader) -> None:
         value = reader.main_source = reader.take("src")
         here = reader.where("src")
         if isinstance(value, Fetched):
-            _add(reader, Slot.SOURCE, value, "", here)
+            reader.main_place = _add(reader, Slot.SOURCE, value, "", here)
         elif isinstance(value, Path):
+            reader.check_within(value, here)
             if not value.exists():
                 raise Unknowable(f"{value.name} is not beside the spec", help="put it there and render again")
-            _check_within(reader, value, here)
             reader.add(Slot.SOURCE, Source(path=value))
+            reader.main_place = value
         elif isinstance(value, Foreign):
             raise value.refusal("the source")
         else:
@@ -60,7 +56,7 @@ def read_source(reader: Reader) -> None:
 def second_source(reader: Reader, fetched: Fetched, location: Location) -> str:
     """Adds a fetched tree or file to the sources, and gives its path in the work folder."""
     if fetched not in reader.source_folders:
-        url = "" if "repo" in fetched.attrs or "pname" in fetched.attrs else _address(fetched.attrs).text
+        url = "" if "repo" in fetched.attrs or "pname" in fetched.attrs else address(fetched.attrs).text
         label = as_text(fetched.attrs.get("repo") or fetched.attrs.get("pname") or Str.of(url)).rstrip("/")
         name = re.sub(r"[^\w-]+", "-", label.rpartition("/")[2].removesuffix(".git")).strip("-") or "source"
         taken = {path.split("/")[1] for path in reader.source_folders.values()}
@@ -74,136 +70,108 @@ def second_source(reader: Reader, fetched: Fetched, location: Location) -> str:
     return reader.source_folders[fetched]
 
 
-def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Location) -> None:
-    attrs = fetched.attrs
+def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Location) -> Download | None:
+    """Gives the download from which the source's files can be read, if there is one."""
 
     def text(string: Str) -> Text:
         template = as_template(string, reader.version)
-        return template if folder else _following(template, reader.version.text)
+        return template if folder else following(template, reader.version.text)
 
-    for hook in ("postFetch", "sparseCheckout", "rootDir", "stripRoot"):
-        if force(attrs.get(hook)) not in (None, True, []):
-            message = f"the fetcher's `{hook}` changes the tree, and conda fetches it as it is"
-            reader.leave_open(slot, message, "make the same change in build.sh, if it is needed", location)
-    if fetched.function in _FORGES or fetched.function in ("fetchgit", "fetchGit"):
-        revision = interpolated(attrs["tag"] if force(attrs.get("tag")) else required(attrs, "rev"))
-        if revision.text.startswith("refs/tags/"):
-            revision = Str.join([Str(revision.pieces[:1]).slice(len("refs/tags/")), Str(revision.pieces[1:])])
-        reader.add(slot, Source(git_url=_repository(fetched), git_rev=text(revision), folder=folder))
-        return
-    if fetched.function == "fetchPypi":
-        url = _pypi_url(attrs, text)
-    elif fetched.function in ("fetchurl", "fetchzip"):
-        url = _unmirrored(text(_address(attrs)))
-    else:
-        raise Unknowable(f"conda has nothing like `{fetched.function}`", help=_WRITE_IT)
-    checksum = None
-    if fetched.function == "fetchzip":
-        message = "the spec's hash is of the unpacked tree, so the archive's own sha256 is unknown"
-        reader.leave_open(slot, message, "download the archive, and add its `sha256`", location)
-    elif (checksum := _checksum(attrs)) is None:
-        reader.leave_open(slot, "the spec gives no real hash", "add the file's `sha256`", location)
-    if checksum and Hole("version") in url and reader.version_owner and not folder:
-        advice = f"the hashes fit one version of {reader.version_owner.attribute}; check that it is this one"
-        reader.note("warning", "src", advice, location)
-    reader.add(slot, Source(url=url, checksum=checksum, folder=folder))
-    if isinstance(url[-1], str) and (glibc := _MANYLINUX.search(url[-1])):
-        reader.add(Slot.RUN, Requirement("__glibc", (f">={glibc[1]}.{glibc[2]}",)))
+    changes = [name for name in _CHANGES_TREE if force(fetched.attrs.get(name)) not in (None, [])]
+    for hook in changes:
+        message = f"the fetcher's `{hook}` changes the tree, and conda fetches it as it is"
+        reader.leave_open(slot, message, "make the same change in build.sh, if it is needed", location)
+    add = _add_repository if is_git(fetched) else _add_file
+    source, download = add(reader, slot, fetched, text, location)
+    if download and changes:
+        download = replace(download, checksum=None)
+    if download and (problem := reader.facts.wrong.get(download.key)):
+        reader.leave_open(slot, f"{download.url.rpartition('/')[2]}: {problem}", _CHECK_IT, location)
+    reader.add(slot, replace(source, folder=folder))
+    return download
 
 
-def _following(template: Text, version: str) -> Text:
-    """Where the main source spells the version out, it still has to follow the recipe's."""
-    if Hole("version") in template or "." not in version:
-        return template
-    spelled = re.compile(rf"(?<![\d.])({re.escape(version)})(?!\.?\d)")
-    parts = (
-        piece for part in template for piece in (spelled.split(part) if isinstance(part, str) else [part])
-    )
-    return tuple(Hole("version") if part == version else part for part in parts if part)
+def _real_sha256(reader: Reader, download: Download, location: Location) -> str | None:
+    reader.ask(download)
+    sha256 = reader.facts.sha256.get(download.key)
+    if sha256 and download.checksum is None:
+        reader.note(
+            "warning", "sha256", "it is that of the download; the spec has no hash to check it by", location
+        )
+    return sha256
 
 
-def _repository(fetched: Fetched) -> str:
+def _add_repository(
+    reader: Reader, slot: Slot, fetched: Fetched, text: Callable[[Str], Text], location: Location
+) -> tuple[Source, Download | None]:
+    """A forge's archive is smaller than its repository and has a hash, but lacks submodules."""
+    name, is_tag = revision(fetched)
+    source = Source(git_url=repository(fetched), git_rev=text(name))
+    if (archive := archive_address(fetched, name, is_tag)) is None:
+        return source, None
+    if any(force(fetched.attrs.get(option)) for option in (*_NEEDS_GIT, *_CHANGES_TREE)):
+        return source, Download(archive.known)
+    download = Download(archive.known, checksum_of(fetched.attrs), of_tree=True)
+    if sha256 := _real_sha256(reader, download, location):
+        source = Source(url=text(archive), checksum=("sha256", sha256))
+    return source, download
+
+
+def _add_file(
+    reader: Reader, slot: Slot, fetched: Fetched, text: Callable[[Str], Text], location: Location
+) -> tuple[Source, Download | None]:
     attrs = fetched.attrs
-    if fetched.function not in _FORGES:
-        return as_text(required(attrs, "url"))
-    host = attrs.get("domain") or attrs.get("githubBase") or Str.of(_FORGES[fetched.function])
-    parts = (host, attrs.get("group"), required(attrs, "owner"), required(attrs, "repo"))
-    return "https://" + "/".join(as_text(part) for part in parts if force(part)) + ".git"
+    if fetched.function not in ("fetchPypi", "fetchurl", "fetchzip"):
+        raise Unknowable(f"conda has nothing like `{fetched.function}`", help=_WRITE_IT)
+    of_tree = fetched.function == "fetchzip"
+    checksum = checksum_of(attrs)
+    written = _pypi_path(attrs) if fetched.function == "fetchPypi" else address(attrs)
+    if slot is Slot.SOURCE and checksum and not of_tree:
+        _check_borrowed_version(reader, written.text, checksum, location)
+    url = text(written)
+    if written.text.startswith("/packages/"):
+        url = (Hole("pypi"), *url)
+    download = Download(written.known, checksum, of_tree, force(attrs.get("stripRoot")) is False)
+    if of_tree or checksum is None or checksum[0] != "sha256":
+        if sha256 := _real_sha256(reader, download, location):
+            checksum = "sha256", sha256
+        else:
+            why = "the spec's hash is of the unpacked tree" if of_tree else "the spec gives no sha256"
+            checksum = None
+            message = f"{why}, so the file's own sha256 is unknown"
+            reader.leave_open(slot, message, "render with a network, or add its `sha256`", location)
+    if glibc := _MANYLINUX.search(written.text.rpartition("/")[2]):
+        reader.add(Slot.RUN, Requirement("__glibc", (f">={glibc[1]}.{glibc[2]}",)))
+    return Source(url=url or ("",), checksum=checksum), download
 
 
-def _address(attrs: Attrs) -> Str:
-    urls = as_list(attrs["urls"]) if "urls" in attrs else []
-    return interpolated(urls[0] if urls else required(attrs, "url"))
+def _check_borrowed_version(reader: Reader, url: str, checksum: tuple[str, str], location: Location) -> None:
+    """The spec's hashes fit one version of the package that lends it its own. The index knows which."""
+    if (owner := reader.version_owner) is None:
+        return
+    reader.ask(
+        Release(f"{owner.path}.version", on_index[0] if (on_index := pypi_file(url)) else "", checksum[1])
+    )
+    found = reader.facts.versions.get(checksum[1])
+    if problem := reader.facts.wrong.get(checksum[1]):
+        reader.leave_open(Slot.SOURCE, problem, _CHECK_IT, location)
+    elif found and not is_same(found, version := reader.reading.version):
+        message = f"the spec's hash is that of version {found}, and not of {version}"
+        reader.leave_open(Slot.SOURCE, message, f"render with --set {owner.path}.version={found}", location)
+    elif not found and reader.version.text:
+        advice = f"the hashes fit one version of {owner.attribute}; check that it is this one"
+        reader.note("warning", "src", advice, location)
 
 
-def _unmirrored(url: Text) -> Text:
-    if not url or not isinstance(url[0], str) or not url[0].startswith("mirror://"):
-        return url or ("",)
-    if not url[0].startswith("mirror://pypi/"):
-        raise Unknowable("the address is one of nixpkgs' `mirror://` lists", help=_WRITE_IT)
-    return (Hole("pypi"), "/packages/source/" + url[0].removeprefix("mirror://pypi/"), *url[1:])
-
-
-def _pypi_url(attrs: Attrs, text: Callable[[Str], Text]) -> Text:
+def _pypi_path(attrs: Attrs) -> Str:
     def option(name: str, default: str) -> str:
         return as_text(attrs[name]) if name in attrs else default
 
-    name, version = as_text(required(attrs, "pname")), text(to_string(required(attrs, "version")))
+    name = as_text(required(attrs, "pname"))
     if option("format", "") == "wheel":
         kind = option("dist", "py2.py3")
         ending = f"-{option('python', 'py2.py3')}-{option('abi', 'none')}-{option('platform', 'any')}.whl"
     else:
         kind, ending = "source", "." + option("extension", "tar.gz")
-    return (Hole("pypi"), f"/packages/{kind}/{name[:1]}/{name}/{name}-", *version, ending)
-
-
-def _checksum(attrs: Attrs) -> tuple[str, str] | None:
-    name = next((name for name in ("hash", "sha256", "sha512", "sha1") if name in attrs), None)
-    if name is None or not as_text(attrs[name]):
-        return None
-    checksum = hashes.to_hex(as_text(attrs[name]), name)
-    if checksum is None:
-        help = "give it as sha256-<base64>, in hex, or in Nix's base32"
-        raise NixError("this is not a valid hash", position_of(attrs[name]), help)
-    return checksum if checksum[1].strip("0") else None
-
-
-def _check_within(reader: Reader, path: Path, location: Location) -> None:
-    if not is_within(path, reader.root):
-        error = NixError(f"{path} is outside the spec's tree", help="move it beside the spec")
-        error.location = location
-        raise error
-
-
-def read_patches(reader: Reader) -> None:
-    for patch, location in reader.entries("patches", Slot.PATCHES):
-        with reader.attempt(Slot.PATCHES, "patches", location):
-            _read_patch(reader, patch, location)
-
-
-def _read_patch(reader: Reader, patch: Value, location: Location) -> None:
-    if isinstance(patch, Path) and patch.is_file():
-        _check_within(reader, patch, location)
-        reader.add(Slot.PATCHES, Patch(patch))
-    elif isinstance(patch, Path):
-        help = "put it there and render again, or add it to recipe/ and list it under `patches`"
-        reader.leave_open(Slot.PATCHES, f"the patch {patch.name} is not beside the spec", help, location)
-    elif isinstance(patch, Fetched):
-        message = f"the patch {_address(patch.attrs).known} has to be downloaded"
-        reader.leave_open(Slot.PATCHES, message, "save it in recipe/, and list it under `patches`", location)
-    elif isinstance(patch, Recorded) and patch.function == "replaceVars":
-        name = interpolated(required(patch.attrs, "src")).text.rpartition("/")[2]
-        values = {key: to_string(value) for key, value in as_attrs(patch.attrs["replacements"]).items()}
-        plain = [key for key, value in values.items() if not any(p.meaning for p in value.pieces)]
-        needed = require_packages_in(reader, Str.join(values.values()), location)
-        if plain:
-            message = f"the patch {name} is a template, and `@{plain[0]}@` is not a path in Nix's store"
-            reader.leave_open(
-                Slot.PATCHES, message, "fill it in, and keep the parts that conda needs", location
-            )
-        else:
-            reader.note(
-                "dropped", f"the patch {name}", f"it writes Nix's paths into the source{needed}", location
-            )
-    else:
-        raise Unknowable("this patch is made while Nix builds", help="save it in recipe/, and list it here")
+    start = Str.of(f"/packages/{kind}/{name[:1]}/{name}/{name}-")
+    return Str.join([start, to_string(required(attrs, "version")), Str.of(ending)])

@@ -77,3 +77,14 @@ def location_in(string: Str, offset: int, otherwise: Location) -> Location:
             return Position(piece.origin.source, piece.origin.offset + max(0, offset)).location
         offset -= len(piece.text)
     return otherwise
+
+
+def following(template: Text, version: str) -> Text:
+    """Where text spells the version out, it still has to follow the recipe's."""
+    if Hole("version") in template or "." not in version:
+        return template
+    spelled = re.compile(rf"(?<![\d.])({re.escape(version)})(?!\.?\d)")
+    parts = (
+        piece for part in template for piece in (spelled.split(part) if isinstance(part, str) else [part])
+    )
+    return tuple(Hole("version") if part == version else part for part in parts if part)

@@ -2,8 +2,11 @@
 
 import hashlib
 import re
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from feedstock_tool.diagnostics import shown
@@ -19,6 +22,7 @@ from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Attrs, Foreign, Lazy, Library, Thunk, as_attrs, as_text, force
 
 MAX_CALLS = 300_000
+MAX_SECONDS = 4  # of the processor, for all the worlds of one spec
 _PYTHON_FRAMES = 12_000  # about a thousand nested Nix calls
 
 # People paste a spec with its path in nixpkgs as the first line.
@@ -31,6 +35,24 @@ def read_source(path: Path) -> tuple[Source, str]:
     if pasted := _PASTED_PATH.match(text):
         return Source(path, text[: pasted.start(1)] + "#" + text[pasted.start(1) + 1 :]), pasted[1]
     return Source(path, text), ""
+
+
+@contextmanager
+def time_limit() -> Iterator[None]:
+    """Ends the work that no count catches, such as a regular expression that backtracks."""
+
+    def expire(*_: object) -> None:
+        raise LimitExceeded(f"the evaluation passed the limit of {MAX_SECONDS} seconds")
+
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, expire)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 class Evaluator:

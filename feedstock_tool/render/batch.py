@@ -1,19 +1,24 @@
 """Renders whatever some paths hold. One bad spec doesn't stop the rest."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from feedstock_tool.convert.completion import Completer
 from feedstock_tool.convert.converter import Converter, Options
-from feedstock_tool.convert.specs import argument_names, specs_below
+from feedstock_tool.convert.package import Slot
+from feedstock_tool.convert.specs import argument_names, is_spec, specs_below
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean, shown
-from feedstock_tool.names import builtin_names
+from feedstock_tool.names import canonical, names_for_specs
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.policy import load_policy
 from feedstock_tool.recipe.discovery import RECIPE_FILES, Feedstock, default_paths, feedstocks_below
-from feedstock_tool.render.feedstocks import Rendering, from_feedstock, from_spec
+from feedstock_tool.render.feedstocks import Rendering, converted, from_feedstock, from_spec
 from feedstock_tool.render.origin import Choices
 from feedstock_tool.settings import Settings
+from feedstock_tool.upstream.channels import as_channel
+
+MAX_DEPENDENCIES = 200
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,15 @@ class Batch:
     warnings: list[str]
 
 
-def render_all(paths: Sequence[Path], output: Path, choices: Choices, settings: Settings) -> Batch:
+def render_all(
+    paths: Sequence[Path],
+    output: Path,
+    choices: Choices,
+    settings: Settings,
+    offline: bool = True,
+    with_dependencies: bool = False,
+    announce: Callable[[str], None] = lambda _: None,
+) -> Batch:
     """Works everything out, and writes nothing."""
     specs, feedstocks = _inputs(paths)
     matrix = choices.options.matrix.over(settings.matrix)
@@ -30,11 +43,17 @@ def render_all(paths: Sequence[Path], output: Path, choices: Choices, settings: 
         raise UsageError(f"a spec cannot describe {unknown[0]}", help=f"choose from {', '.join(NIX_SYSTEMS)}")
     if "11.8" in matrix.cuda:
         raise UsageError("conda-forge packages CUDA 11 under other names", help="choose CUDA 12.0 or later")
-    if not specs and choices != Choices(Options()):
+    if not specs and (
+        with_dependencies
+        or replace(choices, recipe_format=choices.recipe_format.replace("v0", "")) != Choices(Options())
+    ):
         raise UsageError(
             "these options apply to specs, and none was given", help="give the spec, or edit the recipe"
         )
-    results = list(_from_specs(specs, output, choices, settings))
+    run = _Run(
+        [path for path in paths if path.is_dir()], output, choices, settings, offline or not specs, announce
+    )
+    results = list(run.renderings(run.with_dependencies(specs) if with_dependencies else specs))
     rendered = [result for result in results if isinstance(result, Rendering)]
     unread = sorted(set(choices.options.given).difference(*(result.used_settings for result in rendered)))
     if unread and len(rendered) == len(results):
@@ -73,17 +92,78 @@ def _inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Feedstock]]:
     return list({spec.resolve(): spec for spec in specs}.values()), feedstocks
 
 
-def _from_specs(
-    specs: list[Path], output: Path, choices: Choices, settings: Settings
-) -> Iterator[Rendering | ToolError]:
-    converter = Converter(specs, builtin_names(), load_policy(settings.root), settings.matrix)
-    claimed: dict[Path, Path] = {}
-    for spec in specs:
-        try:
-            rendering = from_spec(spec, output, converter, choices, settings)
-            if (first := claimed.setdefault(rendering.folder, spec)) != spec:
-                message = f"{shown(first)} defines {rendering.folder.name} too"
-                raise ToolError(message, Location(spec), "render one of them into another folder, with -o")
-            yield rendering
-        except ToolError as error:
-            yield error
+class _Run:
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        output: Path,
+        choices: Choices,
+        settings: Settings,
+        offline: bool,
+        announce: Callable[[str], None],
+    ) -> None:
+        self.folders = folders
+        self.output = output
+        self.choices = choices
+        self.settings = settings
+        self.announce = announce
+        network = None
+        if not offline:
+            from feedstock_tool.upstream.network import Network
+
+            network = Network(settings, announce)
+        self.completer = Completer(network, list(map(as_channel, settings.channels)))
+
+    def _converter(self, specs: Sequence[Path]) -> Converter:
+        """The feedstocks that are there already keep their names, as those of this batch do."""
+        made = [path.parent.parent.name for path in sorted(self.output.glob("*/recipe/*.yaml"))]
+        names = replace(
+            names_for_specs(self.settings.names), converted={canonical(name): name for name in made}
+        )
+        return Converter(specs, names, load_policy(self.settings.root), self.settings.matrix, self.folders)
+
+    def with_dependencies(self, specs: list[Path]) -> list[Path]:
+        """What only the tests need is left out: in nixpkgs, that leads to nearly everything."""
+        converter = self._converter(specs)
+        found = {spec.resolve(): spec for spec in specs}
+        pending = list(specs)
+        for spec in pending:
+            try:
+                package = converted(spec, self.output, converter, self.choices, self.completer)[0].package
+            except ToolError:
+                continue  # rendering it will report the fault
+            needed = {
+                requirement.name for requirement in package.requirements(Slot.BUILD, Slot.HOST, Slot.RUN)
+            }
+            for name in sorted(
+                needed.intersection(package.inputs).intersection([*package.lacking, *package.guessed])
+            ):
+                sibling = converter.siblings.find(package.inputs[name], spec)
+                if sibling and sibling.resolve() not in found and is_spec(sibling):
+                    self.announce(f"{package.name} needs {name}: {shown(sibling)}")
+                    pending.append(found.setdefault(sibling.resolve(), sibling))
+            if len(pending) - len(specs) > MAX_DEPENDENCIES:
+                message = f"the channel lacks more than the limit of {MAX_DEPENDENCIES} dependencies"
+                raise ToolError(message, Location(spec), "check that the channel is the right one")
+        return pending
+
+    def renderings(self, specs: list[Path]) -> Iterator[Rendering | ToolError]:
+        converter = self._converter(specs)
+        claimed: dict[Path, Path] = {}
+        for spec in specs:
+            try:
+                rendering = from_spec(
+                    spec, self.output, converter, self.choices, self.settings, self.completer
+                )
+                if (first := claimed.setdefault(rendering.folder, spec)) != spec:
+                    message = f"{shown(first)} defines {rendering.folder.name} too"
+                    raise ToolError(
+                        message, Location(spec), "render one of them into another folder, with -o"
+                    )
+                yield rendering
+            except ToolError as error:
+                yield error
+            except OSError as error:
+                yield ToolError(
+                    f"{error.strerror}: {error.filename}", Location(spec), "check that it can be read"
+                )

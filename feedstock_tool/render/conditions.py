@@ -1,11 +1,15 @@
-"""Conditions as selectors, and as tests in a shell script."""
+"""Conditions as selectors, as tests in recipe.yaml, and as tests in a shell script."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from feedstock_tool.convert.package import ALWAYS, Condition, Test
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 
-_KEYS = {"toolkit": TOOLKIT_KEY, "capability": CAPABILITY_KEY}
+VARIANT_KEYS: dict[Literal["toolkit", "capability"], str] = {
+    "toolkit": TOOLKIT_KEY,
+    "capability": CAPABILITY_KEY,
+}
 _PLATFORM_PATTERNS = {"linux64": "linux-64", "x86_64": "*-64", "unix": "[lo]*"}
 _NUMERIC = {"==": "-eq", "!=": "-ne", "<": "-lt", ">=": "-ge"}
 
@@ -13,6 +17,10 @@ _NUMERIC = {"==": "-eq", "!=": "-ne", "<": "-lt", ">=": "-ge"}
 def selector(condition: Condition) -> str:
     """What ends a line of meta.yaml that holds only under a condition."""
     return "" if condition == ALWAYS else f"  # [{_joined(condition, _in_selector, ' and ', ' or ')}]"
+
+
+def v1_test(condition: Condition) -> str:
+    return _joined(condition, _in_v1, " and ", " or ")
 
 
 def shell_test(condition: Condition) -> str:
@@ -29,7 +37,16 @@ def _in_selector(test: Test) -> str:
         return test.value if test.operator == "==" else f"not {test.value}"
     if test.axis == "python":
         return f"py{test.operator}{test.value.replace('.', '')}"
-    return f'{_KEYS[test.axis]} {test.operator} "{test.value}"'
+    return f'{VARIANT_KEYS[test.axis]} {test.operator} "{test.value}"'
+
+
+def _in_v1(test: Test) -> str:
+    if test.axis == "python":
+        versions = test.operator + test.value if test.operator in ("<", ">=") else f"{test.value}.*"
+        return f'{"not " * (test.operator == "!=")}match(python, "{versions}")'
+    if test.axis == "platform" and test.value == "linux64":
+        return f'target_platform {test.operator} "linux-64"'
+    return _in_selector(test)
 
 
 def _in_shell(test: Test) -> str:
@@ -38,4 +55,4 @@ def _in_shell(test: Test) -> str:
         return f'"${{target_platform:?}}" {test.operator} {_PLATFORM_PATTERNS.get(test.value, pattern)}'
     if test.axis == "python":
         return f'"${{PY_VER#*.}}" {_NUMERIC[test.operator]} {test.value.partition(".")[2]}'
-    return f'"${{{_KEYS[test.axis]}:?}}" {test.operator} "{test.value}"'
+    return f'"${{{VARIANT_KEYS[test.axis]}:?}}" {test.operator} "{test.value}"'

@@ -2,11 +2,14 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from feedstock_tool.convert.completion import Completer, Conversion, is_version_unknown
 from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.derivation import UNKNOWN_VERSION
+from feedstock_tool.convert.facts import Facts, Release
 from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.diagnostics import Location, ToolError, shown
@@ -16,8 +19,8 @@ from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
-from feedstock_tool.render.files import RECIPE, package_files
-from feedstock_tool.render.merge import merged_files
+from feedstock_tool.render.files import RECIPE, V1_RECIPE, package_files
+from feedstock_tool.render.merge import check_mergeable, check_pairing, merged_files
 from feedstock_tool.render.origin import (
     ORIGIN,
     UNTOUCHED,
@@ -26,6 +29,7 @@ from feedstock_tool.render.origin import (
     stored_choices,
     untouched_files,
 )
+from feedstock_tool.render.upstream_file import UPSTREAM, stored_facts, upstream_content
 from feedstock_tool.render.yaml_text import headline
 from feedstock_tool.settings import Settings
 
@@ -61,24 +65,35 @@ def from_feedstock(feedstock: Feedstock) -> Rendering:
 
 
 def from_spec(
-    spec: Path, output: Path, converter: Converter, choices: Choices, settings: Settings
+    spec: Path,
+    output: Path,
+    converter: Converter,
+    choices: Choices,
+    settings: Settings,
+    completer: Completer | None = None,
 ) -> Rendering:
-    if name := converter.name_of(spec, choices.options):
-        choices = choices.over(stored_choices(output / name))
-    package, used = converter.convert(spec, choices.options)
+    conversion, choices = converted(
+        spec, output, converter, choices, completer or Completer(None, settings.channels)
+    )
+    package = conversion.package
     folder = output / package.name
     if folder.exists() and not (folder / ORIGIN).exists() and (folder.is_file() or any(folder.iterdir())):
         message = f"{shown(folder)} exists, and was not rendered from a spec"
         raise ToolError(message, Location(spec), "move it away, or choose another folder with -o")
-    given = {name: value for name, value in choices.options.given.items() if name in used}
-    choices = replace(choices, options=replace(choices.options, given=given))
+    is_v1 = choices.recipe_format == "v1"
+    recipe = V1_RECIPE if is_v1 else RECIPE
     base = untouched_files(folder)
-    new = package_files(package, folder, choices.maintainers or settings.maintainers, settings)
+    new = package_files(package, folder, choices.maintainers or settings.maintainers, settings, is_v1)
+    check_mergeable(folder, base, new)
     changes = merged_files(folder, base, new)
-    result = _after(folder, changes)
+    result = _after(folder, changes, recipe)
+    if recipe in base and changes.get(recipe) not in (None, new[recipe]):
+        check_pairing(folder / recipe, result.jobs, _after(folder, new, recipe).jobs)
     # The record of what was merged goes last, so that an interrupted render merges again.
-    record = {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
+    record = {UPSTREAM: upstream_content(conversion.facts)}
     record[ORIGIN] = origin_text(spec, folder, settings.root, choices).encode()
+    record |= {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
+
     notes = list(package.notes)
     versions = {entry.item for entry in package.contents[Slot.VERSION]}
     if result.jobs and (kept := result.jobs[0].outputs[-1].version) not in versions:
@@ -96,11 +111,47 @@ def from_spec(
         tuple(sorted(left, key=lambda item: (item.location, item.message))),
         tuple(notes),
         spec,
-        frozenset(used),
+        conversion.used,
     )
 
 
-def _after(folder: Path, changes: Mapping[str, bytes | None]) -> Rendering:
+def converted(
+    spec: Path, output: Path, converter: Converter, given: Choices, completer: Completer
+) -> tuple[Conversion, Choices]:
+    """With what the spec's feedstock has stored, and the choices that it is to store."""
+    name = converter.name_of(spec, given.options)
+    if name is None or not (output / name / ORIGIN).exists():
+        choices, conversion = given, completer.convert(converter, spec, given.options, Facts())
+    else:
+        choices, earlier = given.over(stored_choices(output / name)), stored_facts(output / name)
+        conversion = completer.convert(converter, spec, choices.options, earlier)
+        base = untouched_files(output / name)
+        recipe = base.get(RECIPE) or base.get(V1_RECIPE, b"")
+        # A version that was given for other hashes says nothing about these.
+        release = next((q for q in conversion.package.questions if isinstance(q, Release)), None)
+        is_stale = release and b"sha256: " in recipe and release.sha256.encode() not in recipe
+        if (
+            release
+            and is_stale
+            and release.setting in choices.options.given.keys() - given.options.given.keys()
+        ):
+            choices = _keeping(choices, choices.options.given.keys() - {release.setting})
+            conversion = completer.convert(converter, spec, choices.options, earlier)
+        if recipe and is_version_unknown(conversion.package) and UNKNOWN_VERSION.encode() not in recipe:
+            setting = release.setting if release else "NAME.version"
+            message = f"the version of this spec is unknown, so {shown(output / name)} is left as it is"
+            raise ToolError(
+                message, Location(spec), f"render with a network, or give it with --set {setting}=…"
+            )
+    return conversion, _keeping(choices, conversion.used)
+
+
+def _keeping(choices: Choices, names: Collection[str]) -> Choices:
+    given = {name: value for name, value in choices.options.given.items() if name in names}
+    return replace(choices, options=replace(choices.options, given=given))
+
+
+def _after(folder: Path, changes: Mapping[str, bytes | None], recipe: str) -> Rendering:
     """The feedstock as it will be, tried out on a copy."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, folder.name)
@@ -115,7 +166,7 @@ def _after(folder: Path, changes: Mapping[str, bytes | None]) -> Rendering:
             return replace(location, path=folder / location.path.relative_to(copy))
 
         try:
-            result = from_feedstock(Feedstock(copy / RECIPE))
+            result = from_feedstock(Feedstock(copy / recipe))
         except ToolError as error:
             error.location = error.location and moved(error.location)
             raise

@@ -3,45 +3,69 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedstock_tool.convert.package import Hole, Package, Patch, Slot, Source
+from feedstock_tool.convert.package import Conditional, Field, File, Hole, Package, Patch, Slot, Source, Step
 from feedstock_tool.recipe.discovery import FORGE_CONFIG
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.meta_yaml import MetaYamlWriter
+from feedstock_tool.render.recipe_yaml import RecipeYamlWriter
 from feedstock_tool.render.scripts import script
 from feedstock_tool.render.variant_file import forge_config, variant_file
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.index import PYPI_URL_VARIABLE, pypi_address
 
 RECIPE = "recipe/meta.yaml"
+V1_RECIPE = "recipe/recipe.yaml"
+_UNPACK_WHEEL = Step('# For its licence files.\n"${PYTHON}" -m zipfile -e ./*.whl .', "unpack")
 
 
 def package_files(
-    package: Package, folder: Path, maintainers: Sequence[str], settings: Settings
+    package: Package, folder: Path, maintainers: Sequence[str], settings: Settings, is_v1: bool = False
 ) -> dict[str, bytes]:
     contents = package.contents
-    patch_names: dict[Path, str] = {}
-    for patch in (entry.item.path for entry in contents[Slot.PATCHES] if isinstance(entry.item, Patch)):
+    patch_names: dict[Patch, str] = {}
+    for patch in (entry.item for entry in contents[Slot.PATCHES] if isinstance(entry.item, Patch)):
         name = f"patches/{patch.name}"
         patch_names.setdefault(
             patch, f"patches/{len(patch_names)}-{patch.name}" if name in patch_names.values() else name
         )
+    writer = (RecipeYamlWriter if is_v1 else MetaYamlWriter)(
+        package, folder / "recipe", _pypi(package, settings, is_v1), patch_names
+    )
+    steps = contents[Slot.SCRIPT]
+    if is_v1 and _has_licenses_in_wheel(package):  # conda-build unpacks a wheel by itself
+        steps = (*steps, Conditional(_UNPACK_WHEEL))
     texts = {
-        RECIPE: MetaYamlWriter(package, folder / "recipe", _pypi(package, settings), patch_names).text(
-            maintainers
-        ),
-        f"recipe/{VARIANT_FILE}": variant_file(package),
-        "recipe/build.sh": script(contents[Slot.HELPERS], contents[Slot.SCRIPT]),
-        FORGE_CONFIG: forge_config(package),
+        V1_RECIPE if is_v1 else RECIPE: writer.text(maintainers),
+        "recipe/build.sh": script(contents[Slot.HELPERS], steps),
+        FORGE_CONFIG: forge_config(package, is_v1),
     }
+    if not package.python_min:
+        texts[f"recipe/{VARIANT_FILE}"] = variant_file(package)
     if contents[Slot.TEST_SCRIPT]:
         texts["recipe/run_test.sh"] = script(contents[Slot.TEST_HELPERS], contents[Slot.TEST_SCRIPT])
-    patches = {f"recipe/{name}": path.read_bytes() for path, name in patch_names.items()}
-    return {name: text.encode() for name, text in texts.items()} | patches
+    return {
+        **{name: text.encode() for name, text in texts.items()},
+        **{f"recipe/{name}": patch.content for patch, name in patch_names.items()},
+        **{
+            f"recipe/files/{e.item.name}": e.item.content
+            for e in contents[Slot.FILES]
+            if isinstance(e.item, File)
+        },
+    }
 
 
-def _pypi(package: Package, settings: Settings) -> str:
+def _has_licenses_in_wheel(package: Package) -> bool:
+    fields = (entry.item for entry in package.contents[Slot.ABOUT] if isinstance(entry.item, Field))
+    return any(field.name == "license_file" and ".dist-info/" in str(field.value[-1]) for field in fields)
+
+
+def _pypi(package: Package, settings: Settings, is_v1: bool) -> str:
     if settings.pypi_url_from_env:
-        return f"{{{{ environ['{PYPI_URL_VARIABLE}'] }}}}"
+        return (
+            f"${{{{ env.get('{PYPI_URL_VARIABLE}') }}}}"
+            if is_v1
+            else f"{{{{ environ['{PYPI_URL_VARIABLE}'] }}}}"
+        )
     sources = (entry.item for slot in (Slot.SOURCE, Slot.MORE_SOURCES) for entry in package.contents[slot])
     return (
         pypi_address(settings)

@@ -1,18 +1,54 @@
 """Merges a newer rendering into a feedstock that a maintainer has edited."""
 
 import re
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import read_text
-from feedstock_tool.render.files import RECIPE
-from feedstock_tool.versions import parse_version
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.render.files import RECIPE, V1_RECIPE
+from feedstock_tool.render.text_merge import clash, merge
+from feedstock_tool.versions import is_same, parse_version
 
-_VERSION = re.compile(r"""^\{%-? *set version *= *["']([^"'\n]*)["'].*\n""", re.MULTILINE)
-_BUILD = re.compile(r"^\{%-? *set build *=.*\n", re.MULTILINE)
 _SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
-_HASH = re.compile(r"^[ -]*(sha\d+|md5|git_rev):.*", re.MULTILINE)
+_HASH = re.compile(r"^[ -]*(sha\d+|md5|git_rev|rev|tag):.*", re.MULTILINE)
+# The lines that set the version and the build number, in each format.
+_SETTERS = {
+    RECIPE: (r"""^\{%-? *set version *= *["']([^"'\n]*)["'].*\n""", r"^\{%-? *set build *=.*\n"),
+    V1_RECIPE: (r"""^ +version: *["']?([^"'\s$]+).*\n""", r"^ +build: *\d.*\n"),
+}
+
+
+def check_mergeable(folder: Path, base: Mapping[str, bytes], new: Mapping[str, bytes]) -> None:
+    for name in (base.keys() - new.keys()) & _SETTERS.keys():
+        if (folder / name).is_file() and read_text(folder / name).encode() != base[name]:
+            message = "this recipe has edits, which cannot be carried into the other format"
+            raise ToolError(
+                message, Location(folder / name), "render into another folder with -o, and move them"
+            )
+    for name in (name for name in new if new[name] != base.get(name) and (folder / name).is_file()):
+        text = (folder / name).read_text("utf-8", "replace")
+        if found := re.search(r"^<{7} edited$", text, re.MULTILINE):
+            location = Location.at_offset(folder / name, text, found.start(), len(found[0]))
+            raise ToolError(
+                "an earlier clash is not settled", location, "keep the right lines, then render again"
+            )
+
+
+def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job]) -> None:
+    """The merge goes by the lines that we write. This holds however a maintainer has rearranged them."""
+    versions = {
+        source["sha256"].text: job.outputs[-1].version for job in from_spec for source in job.sources[:1]
+    }
+    for job in merged:
+        for source in job.sources[:1]:
+            sha256, version = source["sha256"].text, job.outputs[-1].version
+            if sha256 and sha256 in versions and not is_same(versions[sha256], version):
+                message = f"merging would give version {version} the hash of {versions[sha256]}"
+                raise ToolError(
+                    message, Location(recipe), "set the version where the converter put it, at the top"
+                )
 
 
 def merged_files(
@@ -32,46 +68,45 @@ def merged_files(
                 read_text(path),
                 *(side.get(name, b"").decode("utf-8", "surrogateescape") for side in (base, new)),
             )
-            text = _merge_recipe(*texts) if name == RECIPE else _merge(*texts)
+            text = (
+                _merge_recipe(name, *texts)
+                if name in _SETTERS
+                else merge(*texts, is_yaml=name.endswith((".yaml", ".yml")))
+            )
             line_end = "\r\n" if b"\r\n" in (current or b"") else "\n"
             result[name] = text.replace("\n", line_end).encode("utf-8", "surrogateescape")
     return result
 
 
-def _merge(edited: str, base: str, new: str) -> str:
-    import git  # slow to import, and needed only where both sides changed a file
-
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, text in (("edited", edited), ("base", base), ("spec", new)):
-            Path(scratch, name).write_text(text.removesuffix("\n") + "\n", "utf-8", "surrogateescape")
-        git.Git(scratch).merge_file("edited", "base", "spec", with_exceptions=False)
-        return Path(scratch, "edited").read_text("utf-8", "surrogateescape")
-
-
-def _merge_recipe(edited: str, base: str, new: str) -> str:
+def _merge_recipe(name: str, edited: str, base: str, new: str) -> str:
     """The version, build number and sources move as one, so that no version gets another's hash."""
+    version, build = (re.compile(pattern, re.MULTILINE) for pattern in _SETTERS[name])
     ours, theirs = (
-        parse_version(found[1]) if (found := _VERSION.search(text)) else None for text in (edited, new)
+        parse_version(found[1]) if (found := version.search(text)) else None for text in (edited, new)
     )
     if ours is None or theirs is None or ours == theirs:
-        return _merge(edited, base, new)
+        return merge(edited, base, new, is_yaml=True)
     if theirs < ours:
-        for pattern in (_VERSION, _BUILD, _SOURCE):
+        for pattern in (version, build, _SOURCE):
             new = _replaced(new, pattern, _part(base, pattern))
-        return _merge(edited, base, new)
-    own_source = _part(edited, _SOURCE)
-    has_own_hashes = _hashes(own_source) != _hashes(_part(base, _SOURCE))
-    for pattern in (_VERSION, _BUILD, *([_SOURCE] if has_own_hashes else [])):
+        return merge(edited, base, new, is_yaml=True)
+    own_source, old_source = _part(edited, _SOURCE), _part(base, _SOURCE)
+    for pattern in (version, build):
         edited = _replaced(edited, pattern, _part(base, pattern))
-    result = _merge(edited, base, new)
-    if has_own_hashes and _HASH.sub("", own_source) != _HASH.sub("", _part(base, _SOURCE)):
-        clash = f"<<<<<<< edited\n{own_source}=======\n{_part(result, _SOURCE)}>>>>>>> spec\n"
-        return _replaced(result, _SOURCE, clash)
-    return result
+    if (_hash_keys(own_source), _addresses(own_source)) == (_hash_keys(old_source), _addresses(old_source)):
+        old_hashes = _HASH.finditer(old_source)  # in place of those of a bump, which the spec has passed
+        restored = _HASH.sub(lambda _: next(old_hashes)[0], own_source)
+        return merge(_replaced(edited, _SOURCE, restored), base, new, is_yaml=True)
+    result = merge(_replaced(edited, _SOURCE, old_source), base, new, is_yaml=True)
+    return _replaced(result, _SOURCE, clash(own_source, _part(result, _SOURCE)))
 
 
-def _hashes(source: str) -> list[str]:
-    return [found[0].strip(" -") for found in _HASH.finditer(source)]
+def _addresses(source: str) -> list[str]:
+    return re.findall(r"(?:url|git): *(.*)", source)
+
+
+def _hash_keys(source: str) -> list[str]:
+    return [found[1] for found in _HASH.finditer(source)]
 
 
 def _part(text: str, pattern: re.Pattern[str]) -> str:

@@ -24,11 +24,14 @@ class Choices:
 
     options: Options
     maintainers: tuple[str, ...] = ()
+    recipe_format: str = ""
 
     def over(self, earlier: "Choices") -> "Choices":
         new, old = self.options, earlier.options
         options = Options(new.matrix.over(old.matrix), new.layout or old.layout, {**old.given, **new.given})
-        return Choices(options, self.maintainers or earlier.maintainers)
+        return Choices(
+            options, self.maintainers or earlier.maintainers, self.recipe_format or earlier.recipe_format
+        )
 
 
 def origin_text(spec: Path, folder: Path, root: Path, choices: Choices) -> str:
@@ -45,6 +48,7 @@ def origin_text(spec: Path, folder: Path, root: Path, choices: Choices) -> str:
             **{axis: values for axis, values in vars(options.matrix).items() if values},
             "layout": options.layout,
             "maintainers": choices.maintainers,
+            **({"recipe-format": "v1"} if choices.recipe_format == "v1" else {}),
             "set": dict(sorted(options.given.items())),
         },
     }
@@ -66,7 +70,11 @@ def stored_choices(folder: Path) -> Choices:
         matrix = Matrix(**{axis: checked_axis(axis, stored.get(axis, ())) for axis in AXES})
         given = {name: str(value) for name, value in stored["set"].items()}
         layout = Layout(stored["layout"]) if stored["layout"] else None
-        return Choices(Options(matrix, layout, given), checked_maintainers(stored["maintainers"]))
+        return Choices(
+            Options(matrix, layout, given),
+            checked_maintainers(stored["maintainers"]),
+            str(stored.get("recipe-format", "")),
+        )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         location = Location.of_line(path, text, getattr(error, "lineno", 1))
         raise ToolError("the feedstock's origin file is damaged", location, "restore it from git") from None

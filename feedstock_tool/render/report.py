@@ -39,7 +39,9 @@ def _note_lines(notes: Sequence[Note], rendering: Rendering) -> Iterator[str]:
     for note in notes:
         in_spec = rendering.spec and note.location.path.absolute() == rendering.spec.absolute()
         place = f"line {note.location.line}" if in_spec else f"{note.location.path.name}:{note.location.line}"
-        subjects.setdefault(note.reason, []).append(f"{note.subject} ({place})")
+        subjects.setdefault(note.reason, []).append(
+            f"{note.subject} ({place})" if note.location.excerpt else note.subject
+        )
     for reason, listed in subjects.items():
         text = f"{', '.join(dict.fromkeys(listed))}: {reason}"
         yield from textwrap.wrap(

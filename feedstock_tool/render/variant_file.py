@@ -20,11 +20,12 @@ def variant_file(package: Package) -> str:
         keys[CAPABILITY_KEY] = list(map(_quoted, matrix.capabilities))
     zipped = []
     is_portable = not matrix.cuda or NO_CUDA in matrix.cuda
-    if matrix.cuda or any(isinstance(entry.item, Toolchain) for entry in package.contents[Slot.BUILD]):
-        keys |= _toolchain(matrix.cuda, is_portable)
+    languages = {e.item.language for e in package.contents[Slot.BUILD] if isinstance(e.item, Toolchain)}
+    if matrix.cuda or languages:
+        keys |= _toolchain(matrix.cuda, is_portable, languages)
         zipped = [key for key in keys if key.endswith("_version")] if matrix.cuda else []
     selectors = dict.fromkeys(
-        keys.keys() - {"python", "is_python_min", "numpy", CAPABILITY_KEY, TOOLKIT_KEY}, "  # [unix]"
+        (key for key, values in keys.items() if all("# [" in value for value in values)), "  # [unix]"
     )
     return fill(
         "conda_build_config.yaml.j2",
@@ -39,10 +40,10 @@ def _pinned(platform: str) -> dict[str, str]:
     return {key: values[0] for key, values in builtin_pinning(platform, False, ("3.12",)).values.items()}
 
 
-def _toolchain(cuda: tuple[str, ...], is_portable: bool) -> dict[str, list[str]]:
+def _toolchain(cuda: tuple[str, ...], is_portable: bool, languages: set[str]) -> dict[str, list[str]]:
     """conda-forge zips the Fortran compiler's version with the others, so a CUDA recipe gives it too."""
     linux, macos = _pinned(DEFAULT_PLATFORM), _pinned("osx-arm64")
-    compilers = _COMPILERS if cuda else _COMPILERS[:2]
+    compilers = _COMPILERS if cuda or "fortran" in languages else _COMPILERS[:2]
     rows = []
     for version in cuda or (NO_CUDA,):
         toolkit = toolkits().get(version)
@@ -54,6 +55,9 @@ def _toolchain(cuda: tuple[str, ...], is_portable: bool) -> dict[str, list[str]]
     keys |= {key: [_quoted(row[key]) + on_linux for row in rows] for key in rows[0]}
     for key, values in keys.items() if is_portable else ():
         values.append((_quoted(macos[key]) if key.endswith("_version") else macos[key]) + _ON_MACOS)
+    keys |= {
+        f"{name}_compiler": [linux[f"{name}_compiler"]] for name in sorted(languages - {"c", "cxx", "cuda"})
+    }
     if cuda:
         keys["cuda_compiler"] = [linux["cuda_compiler"]]
         keys[TOOLKIT_KEY] = [_quoted(version) + ("" if version == NO_CUDA else on_linux) for version in cuda]
@@ -64,11 +68,11 @@ def _quoted(value: str) -> str:
     return f'"{value}"'
 
 
-def forge_config(package: Package) -> str:
+def forge_config(package: Package, is_v1: bool = False) -> str:
     platforms = package.matrix.platform
     providers = {
         platform.replace("-", "_"): "default" for platform in platforms if platform != DEFAULT_PLATFORM
     }
     if DEFAULT_PLATFORM not in platforms:
         providers["linux_64"] = "None"
-    return fill("conda-forge.yml.j2", providers=providers)
+    return fill("conda-forge.yml.j2", providers=providers, is_v1=is_v1)

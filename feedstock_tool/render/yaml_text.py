@@ -1,5 +1,6 @@
-"""Text for meta.yaml that stays text through conda-build's selectors, Jinja and YAML."""
+"""Text for a recipe that stays text through selectors, Jinja and YAML."""
 
+import json
 import re
 import textwrap
 
@@ -10,26 +11,47 @@ from feedstock_tool.diagnostics import OPEN_ITEM
 _PLAIN = re.compile(r"[\w/.$(][\w .,;:=+*/<>!?()'@%&|~$-]*(?<![ :])")
 _NOT_A_STRING = re.compile(r"(?i)true|false|yes|no|on|off|null|[\d_.:+-]+(e[+-]?\d+)?|0[xob]\w+|\.inf|\.nan")
 _JINJA = re.compile(r"\{(?=[{%#])")
-_VARIABLES = {"version": "version", "capability": CAPABILITY_KEY, "toolkit": TOOLKIT_KEY}
+_VARIABLES = {
+    "version": "version",
+    "capability": CAPABILITY_KEY,
+    "toolkit": TOOLKIT_KEY,
+    "python_min": "python_min",
+}
 
 
-def scalar(text: Text | str, pypi: str = "") -> str:
+def scalar(text: Text | str, pypi: str = "", is_v1: bool = False) -> str:
     """`pypi` is what stands for PyPI's address."""
     parts = (text,) if isinstance(text, str) else text
     shape = "".join(part if isinstance(part, str) else "x" for part in parts)
     is_plain = _PLAIN.fullmatch(shape) and ": " not in shape and not _NOT_A_STRING.fullmatch(shape)
-    code = "".join(
-        _jinja(part, pypi) if isinstance(part, Hole) else part if is_plain else _escaped(part)
-        for part in parts
+
+    def code(part: str | Hole) -> str:
+        if isinstance(part, Hole):
+            return pypi if part.subject == "pypi" else f"{'$' * is_v1}{{{{ {_variable(part)} }}}}"
+        if is_v1 and not is_plain:  # YAML is read before Jinja here, so its escapes hide nothing
+            return "${{ '{' }}".join(map(_escaped, _JINJA.split(part)))
+        return part if is_plain else _escaped(part)
+
+    whole = "".join(map(code, parts))
+    return whole if is_plain else f'"{whole}"'
+
+
+def _variable(hole: Hole) -> str:
+    return _VARIABLES[hole.subject] + ("" if hole.dot == "." else f" | replace('.', '{hole.dot}')")
+
+
+def expression(text: Text) -> str:
+    """In Jinja."""
+    parts = (
+        f"({_variable(p)})" if isinstance(p, Hole) else json.dumps(p).replace("}", r"\u007d") for p in text
     )
-    return code if is_plain else f'"{code}"'
+    return " ~ ".join(parts) or '""'
 
 
-def _jinja(hole: Hole, pypi: str) -> str:
-    if hole.subject == "pypi":
-        return pypi
-    replaced = "" if hole.dot == "." else f" | replace('.', '{hole.dot}')"
-    return f"{{{{ {_VARIABLES[hole.subject]}{replaced} }}}}"
+def templated(code: str) -> str:
+    """A scalar of recipe.yaml whose value is a Jinja expression's."""
+    whole = f"${{{{ {code} }}}}"
+    return whole if not re.search(": | #", whole) else "'" + whole.replace("'", "''") + "'"
 
 
 def _escaped(text: str) -> str:
@@ -49,13 +71,13 @@ def _code_point(number: int) -> str:
     return f"\\x{number:02x}" if number < 0x80 else f"\\U{number:08x}"
 
 
-def block(text: Text) -> list[str]:
+def block(text: Text, is_v1: bool = False) -> list[str]:
     """A long text's header and lines: a literal block where every line is safe in one."""
     whole = text[0].strip("\n") if len(text) == 1 and isinstance(text[0], str) else ""
     lines = whole.split("\n")
     unsafe = _JINJA.search(whole) or re.search(r"^\s*#|\]\s*$|#.*\]|\A\s", whole, re.MULTILINE)
     if len(lines) < 2 or unsafe or not all(line.isprintable() for line in lines):
-        return [scalar((whole,) if whole else text)]
+        return [scalar((whole,) if whole else text, is_v1=is_v1)]
     return ["|", *(f"  {line}".rstrip() for line in lines)]
 
 

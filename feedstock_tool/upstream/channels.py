@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Coroutine, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,6 +42,20 @@ def has_package(channels: Sequence[str], name: str) -> bool:
         return any(complete(query))
     except (GatewayError, InvalidChannelError) as error:
         raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
+
+
+@cache
+def package_names(channels: tuple[str, ...], platforms: tuple[str, ...]) -> frozenset[str]:
+    try:
+        found = complete(_gateway().names(list(channels), [*map(rattler.Subdir, platforms), "noarch"]))
+    except (GatewayError, InvalidChannelError) as error:
+        raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
+    return frozenset(name.normalized for name in found)
+
+
+def as_channel(name: str) -> str:
+    """A folder is given to conda's tools as an address."""
+    return Path(name).absolute().as_uri() if "/" in name and Path(name).is_dir() else name
 
 
 def install(channels: Sequence[str], specs: Sequence[str], prefix: Path) -> None:

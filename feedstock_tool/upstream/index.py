@@ -2,10 +2,14 @@
 
 import os
 import re
+import uuid
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.files import digest_of
 from feedstock_tool.settings import Settings
 
 PYPI_URL_VARIABLE = "PYPI_URL"
@@ -29,35 +33,54 @@ def pypi_file(url: str) -> tuple[str, str] | None:
     return (found["project"] or re.split(r"-\d", found["file"])[0], found["file"]) if found else None
 
 
+class IndexFile(NamedTuple):
+    name: str
+    version: str
+    url: str
+    sha256: str
+
+
+def index_files(project: str) -> tuple[IndexFile, ...]:
+    """A project's files; none where the index lacks it."""
+    return _index_files(os.environ.get("PIP_INDEX_URL", ""), project)
+
+
+@lru_cache(maxsize=64)
+def _index_files(address: str, project: str) -> tuple[IndexFile, ...]:
+    import pypi_simple
+
+    from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried
+
+    what = f"{project} from the package index"
+    try:
+        with pypi_simple.PyPISimple(address or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
+            page = retried(lambda: index.get_project_page(project, timeout=TIMEOUT), what)
+    except pypi_simple.NoSuchProjectError:
+        return ()
+    except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+        raise Unavailable(what, "the answer is no page of an index") from None
+    return tuple(
+        IndexFile(f.filename, f.version or "", f.url, f.digests.get("sha256", "")) for f in page.packages
+    )
+
+
 def download(project: str, filename: str, sha256: str, target: Path) -> None:
     """Fetches a file through the index, unless the index lacks it. `target` appears only when whole."""
-    import requests
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT, DigestMismatchError, NoSuchProjectError, PyPISimple
+    from feedstock_tool.upstream.downloads import Downloader
 
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        with PyPISimple(os.environ.get("PIP_INDEX_URL") or PYPI_SIMPLE_ENDPOINT) as index:
-            files = index.get_project_page(project, timeout=60).packages
-            file = next((f for f in files if f.digests.get("sha256") == sha256), None)
-            file = file or next((f for f in files if f.filename.lower() == filename.lower()), None)
-            if file is None:
-                return
-            if (listed := file.digests.setdefault("sha256", sha256)) != sha256:
-                help = "check that the version and the hash belong together"
-                raise ToolError(
-                    f"the index gives {filename} the sha256 {listed}, not the recipe's", help=help
-                )
-            index.download_package(file, partial, timeout=60)
-        partial.replace(target)
-    except NoSuchProjectError:
+    files = index_files(project)
+    file = next((f for f in files if f.sha256 == sha256), None)
+    file = file or next((f for f in files if f.name.lower() == filename.lower()), None)
+    if file is None:
         return
-    except DigestMismatchError:
-        raise ToolError(
-            f"the download of {filename} does not have the recipe's sha256", help="try again"
-        ) from None
-    except requests.RequestException as error:  # its text may hold the index's credentials
-        status = error.response.status_code if error.response is not None else type(error).__name__
-        help = "check the network, and PIP_INDEX_URL if it is set"
-        raise ToolError(f"cannot get {filename} from the package index ({status})", help=help) from None
+    if file.sha256 not in ("", sha256):
+        help = "check that the version and the hash belong together"
+        raise ToolError(f"the index gives {filename} the sha256 {file.sha256}, not the recipe's", help=help)
+    unchecked = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        Downloader().save(file.url, unchecked)
+        if digest_of(unchecked) != sha256:
+            raise ToolError(f"the download of {filename} does not have the recipe's sha256", help="try again")
+        unchecked.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        unchecked.unlink(missing_ok=True)

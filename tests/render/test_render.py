@@ -1,6 +1,10 @@
 """`render` as a command: its input, its errors, and rendering over an earlier result."""
 
 import errno
+import json
+import os
+import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -182,3 +186,84 @@ def test_a_full_disk_leaves_no_half_written_feedstock(render, here, monkeypatch,
     result = render("1.5.0", "2")
     assert (result.status, "No space left" in result.err) == (1, True)
     assert snapshot(here / "feedstocks") == before
+
+
+@pytest.fixture(params=["meta.yaml", "recipe.yaml"])
+def recipe(request, render):
+    """The recipe of a first render, whose format later ones remember."""
+    render(
+        body="dependencies = [ numpy ];",
+        arguments=["--recipe-format", "v0" if request.param == "meta.yaml" else "v1"],
+    )
+    return RECIPE.with_name(request.param)
+
+
+def test_edits_that_only_touch_the_changes_of_the_spec_survive(render, recipe):
+    edit(recipe, "1" * 64 + '"\n', "6" * 64 + '"\n  patches:\n    - mine.patch\n')
+    edit(recipe, '"1.4.0"', '"1.4.1"')
+    edit(recipe, "  run:\n    - python\n    - numpy\n", "  run:\n    - python\n    - numpy >=2\n    - own\n")
+    assert render("1.5.0", "2", "dependencies = [ numpy other ];").status == 0
+    (job,) = jobs_of(recipe)
+    assert (job.sources[0]["sha256"].text, job.sources[0]["patches"].texts) == ("2" * 64, ["mine.patch"])
+    assert (job.outputs[0].version, sorted(texts(job, "run"))) == (
+        "1.5.0",
+        ["numpy >=2", "other", "own", "python"],
+    )
+
+
+def test_a_bump_survives_an_older_spec(render, recipe):
+    edit(recipe, '"1.4.0"', '"1.6.0"')
+    edit(recipe, "1" * 64, "6" * 64)
+    assert render("1.5.0", "5").status == 0
+    (job,) = jobs_of(recipe)
+    assert (job.outputs[0].version, job.sources[0]["sha256"].text, texts(job, "run")) == (
+        "1.6.0",
+        "6" * 64,
+        ["python"],
+    )
+
+
+def test_a_version_that_was_moved_never_gets_the_hash_of_another(render, recipe, here):
+    recipe.write_text(re.sub(r"version: \$?\{\{ version \}\}", "version: 1.6.0", recipe.read_text()))
+    before = snapshot(here / "feedstocks")
+    result = render("1.5.0", "5")
+    assert ("version 1.6.0 the hash of 1.5.0" in result.err, snapshot(here / "feedstocks")) == (True, before)
+
+
+def test_a_source_of_the_maintainer_clashes_with_a_newer_one(render, recipe):
+    edit(recipe, "example.org", "example.net")
+    assert (render("1.5.0", "2").status, "<<<<<<< edited" in recipe.read_text()) == (1, True)
+    assert "not settled" in render("1.6.0", "3").err
+
+
+def test_the_format_changes_only_where_no_edit_is_lost(render):
+    render()
+    assert render(arguments=["--recipe-format", "v1"]).status == 0
+    assert not RECIPE.exists()
+    edit(RECIPE.with_name("recipe.yaml"), "build: 0", "build: 1")
+    assert ("has edits" in render(arguments=["--recipe-format", "v0"]).err, RECIPE.exists()) == (True, False)
+
+
+def test_a_render_that_is_killed_at_any_step_is_completed_by_the_next(render, here, monkeypatch):
+    render(body='env.A = "1";')
+    edit(RECIPE, "  license: MIT\n", "  license: MIT\n  license_file: COPYING\n")
+    shutil.copytree("feedstocks", "before")
+    newer = ("1.5.0", "2", 'env.A = "2"; dependencies = [ other ];')
+    steps = len(json.loads(render(*newer, ["--output-format", "json"]).out)[0]["changed"])
+    expected, replace = snapshot(here / "feedstocks"), Path.replace
+    for last in range(steps):
+        shutil.rmtree("feedstocks")
+        shutil.copytree("before", "feedstocks")
+        done = []
+
+        def dying(path, target, done=done, last=last):
+            if target.is_relative_to("feedstocks"):
+                done.append(target)
+            return replace(path, target) if len(done) <= last else os._exit(9)
+
+        if not os.fork():
+            monkeypatch.setattr(Path, "replace", dying)
+            render(*newer)
+            os._exit(0)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 9
+        assert (render(*newer).status, snapshot(here / "feedstocks")) == (0, expected)

@@ -19,11 +19,13 @@ from feedstock_tool.convert.standins.values import (
     Reference,
     UnknownVersion,
 )
+from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.names import Names
 from feedstock_tool.nix.evaluator import Evaluator
+from feedstock_tool.nix.lib.formats import from_python
 from feedstock_tool.nix.lib.registry import curried
 from feedstock_tool.nix.operators import equal
-from feedstock_tool.nix.source import Position, Source
+from feedstock_tool.nix.source import LimitExceeded, Position, Source
 from feedstock_tool.nix.strings import Piece, Str
 from feedstock_tool.nix.syntax import Formal
 from feedstock_tool.nix.values import (
@@ -40,7 +42,11 @@ from feedstock_tool.nix.values import (
 )
 
 _PYTHON = re.compile(r"python(3\d*)?")
-_PACKAGE_SET = re.compile(r"pkgs(Build\w+|Host\w+)?|buildPackages|python(3\d*)?Packages")
+_PYTHON_SET = re.compile(r"python(3\d*)?Packages")
+_PACKAGE_SET = re.compile(r"pkgs(Build\w+|Host\w+)?|buildPackages")
+# Any other set of packages, whose members keep its name before their own.
+_INNER_SET = re.compile(r"\w+Packages(_\w+)?|rustPlatform|xorg|qt[56]|libsForQt5|gst_all_1|darwin|xcbuild")
+_STDENV = re.compile(r"stdenv(NoCC)?|(gcc|clang)\d*Stdenv")
 _CUDA_SET = re.compile(r"cudaPackages(_\d+)*")
 _FETCHER = re.compile(r"fetch(From\w+|Pypi|url|zip|git|patch2?|Tarball|Git|svn|hg|Crate)")
 _TOOLKIT_VERSIONED = ("cuda_nvcc", "cuda_cudart", "cudatoolkit")
@@ -72,7 +78,8 @@ class Nixpkgs:
         function = self.evaluator.file(path)
         formals = getattr(force(function), "formals", None) or ()
         options = {formal.name: self._given(formal.name) for formal in formals if formal.name in self.given}
-        return self.call_package(function, options)
+        value = self.call_package(function, options)
+        return force(value["outPath"]) if isinstance(value, dict) and "outPath" in value else value
 
     def call_package(self, function: Lazy, overrides: Lazy) -> Value:
         value = force(function)
@@ -91,7 +98,8 @@ class Nixpkgs:
         return formal.default is None or known
 
     def _is_special(self, name: str) -> bool:
-        return any(pattern.fullmatch(name) for pattern in (_PYTHON, _PACKAGE_SET, _CUDA_SET, _FETCHER))
+        patterns = (_PYTHON, _PYTHON_SET, _PACKAGE_SET, _CUDA_SET, _FETCHER, _STDENV)
+        return any(pattern.fullmatch(name) for pattern in patterns)
 
     def package(self, name: str, path: str = "") -> Lazy:
         path = path or name
@@ -106,13 +114,25 @@ class Nixpkgs:
             return self._members[name]()
         if _PYTHON.fullmatch(name):
             return Reference("python", self._python_member)
-        if _PACKAGE_SET.fullmatch(name):
+        if _STDENV.fullmatch(name):
+            return self._stdenv()
+        if _PYTHON_SET.fullmatch(name):
             return self._set(name, {}, self.package)
+        if _PACKAGE_SET.fullmatch(name):
+            return self._set(name, {}, self._outside_python)
         if _CUDA_SET.fullmatch(name):
             return self._cuda_packages()
         if _FETCHER.fullmatch(name):
             return curried(lambda arguments: Fetched(name, arguments))
+        if _INNER_SET.fullmatch(name):
+            return self._set(name, {}, lambda member: self.package(member, f"{name}.{member}"))
         return Reference(path, self._member)
+
+    def _outside_python(self, name: str) -> Lazy:
+        found = self.package(name)
+        if isinstance(found, Reference) and found.path == name and name not in ("python", "addDriverRunpath"):
+            return Reference(name, self._member, in_pkgs=True)
+        return found
 
     def _given(self, name: str) -> Lazy:
         text = self.given[name]
@@ -128,7 +148,11 @@ class Nixpkgs:
     def _set(self, name: str, members: Members, otherwise: Callable[[str], Lazy] | None = None) -> Partial:
         prefix = f"{name}."
         given = {k.removeprefix(prefix): partial(self._given, k) for k in self.given if k.startswith(prefix)}
-        return Partial(name, members | given, otherwise or Missing(name, self._given).select)
+        return Partial(name, members | given, otherwise or Missing(name, self._fixed).select)
+
+    def _fixed(self, name: str) -> Lazy:
+        """A value from `--set`, or from the table. Raises KeyError where neither has it."""
+        return self._given(name) if name in self.given else from_python(self.names.values[name])
 
     def _option(self, name: str, otherwise: Callable[[], Lazy]) -> Callable[[], Lazy]:
         """A setting that specs reach in several ways, all of which `--set NAME` decides."""
@@ -143,9 +167,13 @@ class Nixpkgs:
 
     def _top_level(self) -> Members:
         def builder(name: str) -> Callable[[], Lazy]:
-            build: Attrs = {"__functor": curried(lambda _, arguments: PythonPackage(name, arguments))}
-            build["override"] = curried(lambda _: build)
-            return lambda: build
+            def having(more: Attrs) -> Attrs:
+                """Of what a spec overrides, only a `stdenv` of its own says something: that it compiles."""
+                package = curried(lambda _, arguments: PythonPackage(name, arguments, "stdenv" in more))
+                override = curried(lambda new: having(more | as_attrs(new)))
+                return {"__functor": package, "override": override}
+
+            return lambda: having({})
 
         def recorder(name: str) -> Callable[[], Lazy]:
             return lambda: curried(lambda arguments: Recorded(name, arguments))
@@ -156,6 +184,11 @@ class Nixpkgs:
         def old_template(arguments: Lazy) -> Lazy:
             values = dict(as_attrs(arguments))
             return template(values.pop("src", None), values)
+
+        def written(name: Lazy, text: Lazy) -> Lazy:
+            return Recorded("writeText", {"name": name, "text": text})
+
+        site_packages = Str.of("lib/python/site-packages", Mark.SITE_PACKAGES)
 
         def driver() -> Lazy:
             link = Str.of("/run/opengl-driver", Mark.DRIVER)
@@ -169,22 +202,25 @@ class Nixpkgs:
             **self._cuda_options(),
             **{name: builder(name) for name in ("buildPythonPackage", "buildPythonApplication")},
             **{name: recorder(name) for name in ("symlinkJoin", "buildEnv")},
-            **dict.fromkeys(["stdenv", "stdenvNoCC", "gccStdenv", "clangStdenv"], self._stdenv),
             **dict.fromkeys(["addDriverRunpath", "addOpenGLRunpath"], driver),
             "lib": library,
             "config": lambda: self._set(
                 "config", self._cuda_options() | {"allowUnfree": lambda: True}, no_option
             ),
             "callPackage": lambda: curried(self.call_package),
+            "mkDerivation": recorder("mkDerivation"),
             "replaceVars": lambda: curried(template),
             "substituteAll": lambda: curried(old_template),
-            "toPythonModule": lambda: curried(lambda package: package),
+            **dict.fromkeys(["toPythonModule", "toPythonApplication"], lambda: curried(lambda p: p)),
+            **dict.fromkeys(["writeText", "writeShellScript"], lambda: curried(written)),
+            "nix-update-script": recorder("nix-update-script"),
+            "makePythonPath": lambda: apply(library()["makeSearchPath"], site_packages),
         }
 
     def _stdenv(self) -> Lazy:
         platform = self._set(
             "stdenv.hostPlatform",
-            self.machine.platform() | {"canExecute": lambda: curried(lambda _: True)},
+            self.machine.platform() | {"canExecute": lambda: curried(lambda _: True), "gcc": dict},
         )
         compiler: Members = {
             "isGNU": lambda: self.machine.system_has("linux"),
@@ -203,9 +239,16 @@ class Nixpkgs:
         return self._set("stdenv", members)
 
     def _python_member(self, python: Reference, name: str) -> Lazy:
+        def with_packages(choose: Lazy) -> Lazy:
+            return Recorded("buildEnv", {"paths": apply(choose, self.package("python3Packages"))})
+
         members: Members = {
             **self.machine.python(),
-            **dict.fromkeys(["pythonOnBuildForHost", "pythonForBuild"], lambda: python),
+            **dict.fromkeys(
+                ["pythonOnBuildForHost", "pythonOnTargetForTarget", "pythonForBuild"], lambda: python
+            ),
+            "meta": lambda: {"platforms": attribute(library()["platforms"], "all")},
+            "withPackages": lambda: curried(with_packages),
             "pkgs": lambda: self.package("python3Packages"),
             "stdenv": lambda: self.package("stdenv"),
         }
@@ -224,8 +267,8 @@ class Nixpkgs:
     def _member(self, package: Reference, name: str) -> Lazy:
         if name == "version":
             return self._version(package)
-        if f"{package.path}.{name}" in self.given:
-            return self._given(f"{package.path}.{name}")
+        with suppress(KeyError):
+            return self._fixed(f"{package.path}.{name}")
         if name in ("cudaSupport", "cudaCapabilities", "rocmSupport", "cudaPackages", "stdenv"):
             return self.package(name)
         if sibling := self._sibling(package):
@@ -236,11 +279,14 @@ class Nixpkgs:
         if name == "meta":
             meta: Members = {
                 "available": lambda: self._is_available(package.attribute),
+                "name": lambda: Str.of(package.attribute),
                 "mainProgram": lambda: Str.of(package.attribute.removeprefix("cuda_")),
                 **dict.fromkeys(["broken", "unsupported"], lambda: False),
             }
             return self._set(f"{package.path}.meta", meta)
-        return Missing(f"{package.path}.{name}", self._given)
+        if name in ("dependencies", "propagatedBuildInputs"):
+            return [package]  # it brings its own
+        return Missing(f"{package.path}.{name}", self._fixed)
 
     def _version(self, package: Reference) -> Lazy:
         name = f"{package.path}.version"
@@ -259,14 +305,19 @@ class Nixpkgs:
         )
 
     def _sibling(self, package: Reference) -> Recorded | None:
-        path = self.find_spec(package.path)
+        path = self.find_spec(package.qualified)
         if path is None:
             return None
         if path not in self._siblings:
             self._siblings[path] = later(lambda: self.call_spec(path))
-        value = force(self._siblings[path])
-        if not isinstance(value, Recorded):
-            return None
+        try:
+            value = force(self._siblings[path])
+            if not isinstance(value, Recorded) or not value.attrs:
+                return None
+        except LimitExceeded:
+            raise
+        except ToolError:
+            return None  # the asker's own open item says what is missing
         # The spec of another version than the one given says nothing about this one.
         given = f"{package.path}.version"
         return (

@@ -103,11 +103,17 @@ class Reference(Stored):
     """A package of nixpkgs. `path` is how the spec reached it, as in `cudaPackages.cudnn`."""
 
     def __init__(
-        self, path: str, lookup: Callable[["Reference", str], Lazy], overridden: bool = False
+        self,
+        path: str,
+        lookup: Callable[["Reference", str], Lazy],
+        overridden: bool = False,
+        in_pkgs: bool = False,
     ) -> None:
         self.path = path
         self.attribute = path.rpartition(".")[2]
         self.overridden = overridden
+        self.in_pkgs = in_pkgs  # it was taken from `pkgs`, past the Python package of the same name
+        self.qualified = f"pkgs.{path}" if in_pkgs else path
         self._lookup = lookup
 
     @property
@@ -116,7 +122,7 @@ class Reference(Stored):
 
     def member(self, name: str) -> Lazy:
         if name in ("override", "overrideAttrs", "overridePythonAttrs"):
-            return curried(lambda _: Reference(self.path, self._lookup, overridden=True))
+            return curried(lambda _: Reference(self.path, self._lookup, True, self.in_pkgs))
         return self._lookup(self, name)
 
     def call(self, argument: Lazy) -> Lazy:
@@ -140,8 +146,12 @@ class Recorded(Stored):
         """The arguments. Those given as `finalAttrs: { … }` can refer to themselves."""
         if not isinstance(force(self._arguments), Function):
             return as_attrs(self._arguments)
-        final: Thunk = later(lambda: {"finalPackage": self} | self.attrs)
+        final: Thunk = later(lambda: {"finalPackage": self} | self.completed(self.attrs))
         return as_attrs(apply(self._arguments, final))
+
+    def completed(self, attrs: Attrs) -> Attrs:
+        """With what the builder adds to its arguments."""
+        return attrs
 
     def as_attrs(self) -> Attrs:
         return self.attrs
@@ -149,12 +159,12 @@ class Recorded(Stored):
     def member(self, name: str) -> Lazy:
         if name in ("overrideAttrs", "overridePythonAttrs", "override"):
             return curried(self._overridden)
-        if name in self.attrs:
-            return self.attrs[name]
+        if name in (attrs := self.completed(self.attrs)):
+            return attrs[name]
         if name == "name" and "pname" in self.attrs:
             parts = (as_str(self.attrs["pname"]), as_str(required(self.attrs, "version")))
             return Str.join(parts, Str.of("-"))
-        return as_attrs(self.attrs.get("passthru", {}))[name]
+        return [] if name == "patches" else as_attrs(attrs.get("passthru", {}))[name]
 
     def _overridden(self, changes: Lazy) -> Lazy:
         def arguments(final: Lazy) -> Lazy:
@@ -183,7 +193,19 @@ class Fetched(Recorded):
 
 
 class PythonPackage(Recorded):
-    pass
+    def __init__(self, function: str, arguments: Lazy, has_own_stdenv: bool = False) -> None:
+        super().__init__(function, arguments)
+        self.has_own_stdenv = has_own_stdenv
+
+    def as_attrs(self) -> Attrs:
+        return self.attrs | {"outPath": self}  # so that `package // { … }` is still this package
+
+    def completed(self, attrs: Attrs) -> Attrs:
+        empty: Attrs = {"build-system": [], "dependencies": [], "optional-dependencies": {}}
+        listed = {name: attrs.get(name, nothing) for name, nothing in empty.items()}
+        checks = attrs.get("doCheck", True)
+        passthru = later(lambda: listed | as_attrs(attrs.get("passthru", {})))
+        return {"doCheck": checks, "doInstallCheck": checks} | attrs | {"passthru": passthru}
 
 
 class Partial(Foreign):

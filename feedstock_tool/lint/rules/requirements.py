@@ -47,17 +47,11 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 else:
                     help = "write `name`, `name >=1.2,<2` or `name 1.2.* build`"
                     yield Fault(location, f"`{text}` is not a valid match spec", help)
-            elif (
-                job.feedstock.is_v1
-                and "{{" not in location.excerpt
-                and text == requirement.node.text
-                and not is_strict(text)
-            ):
-                yield Fault(
-                    location,
-                    f"rattler-build does not accept `{text}`",
-                    "write `name ==1.2`, `name 1.2.*` or `name * build*`",
-                )
+            elif job.feedstock.is_v1 and text == requirement.node.text and not is_strict(text):
+                # Earlier releases of rattler-build checked only what was written out.
+                severity = Severity.WARNING if "{{" in location.excerpt else None
+                help = "write `name ==1.2`, `name 1.2.*` or `name * build*`"
+                yield Fault(location, f"rattler-build does not accept `{text}`", help, None, severity)
 
 
 @rule(Severity.WARNING, Scope.OUTPUT, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")

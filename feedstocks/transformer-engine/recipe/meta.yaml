@@ -24,6 +24,7 @@ build:
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
+# Guessed names, not checked against a channel: nvdlfw-inspect, onnxscript.
 requirements:
   build:
     - {{ compiler('c') }}

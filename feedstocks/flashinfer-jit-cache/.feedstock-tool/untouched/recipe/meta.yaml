@@ -27,6 +27,7 @@ build:
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
+# Guessed names, not checked against a channel: apache-tvm-ffi.
 requirements:
   build:
     - {{ compiler('c') }}

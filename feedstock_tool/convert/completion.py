@@ -1,0 +1,124 @@
+"""Converts a spec, finds what it does not say, and converts it again with that."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from feedstock_tool.convert.answers import OFFLINE, answers
+from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.derivation import UNKNOWN_VERSION
+from feedstock_tool.convert.facts import Download, Facts, MainSource, PatchDownload, Release
+from feedstock_tool.convert.package import Note, Package, Slot
+from feedstock_tool.diagnostics import Location, ToolError
+
+if TYPE_CHECKING:
+    from feedstock_tool.upstream.network import Network
+
+_ROUNDS = 3  # the version, then the source that it names, then that source's needs
+_FROM_SOURCE = ("version bounds", "about.license_file", "requires-python", "entry points")
+
+
+@dataclass(frozen=True)
+class Conversion:
+    package: Package
+    used: frozenset[str]  # the names in `options.given` that it depends on
+    facts: Facts
+    options: Options  # with any version that was found from a hash
+
+
+class Completer:
+    """Without a `network`, it has only what earlier renders found, and channels that are folders."""
+
+    def __init__(self, network: "Network | None", channels: Sequence[str]) -> None:
+        self.network = network
+        self.channels = tuple(channels)
+        self._channel_problem = "" if network or all(c.startswith("file:") for c in channels) else OFFLINE
+
+    def convert(self, converter: Converter, spec: Path, options: Options, earlier: Facts) -> Conversion:
+        in_channel = self._channel_names(options.matrix.over(converter.defaults).platform)
+        facts = Facts(channel=earlier.channel if in_channel is None else dict.fromkeys(in_channel, True))
+        package, used = converter.convert(spec, options, facts)
+        for _ in range(_ROUNDS):
+            questions = package.questions
+            facts = replace(answers(questions, earlier, self.network), channel=facts.channel)
+            if not (facts.sha256 or facts.patches or facts.versions or facts.project or facts.wrong):
+                break
+            options = _with_found_version(options, package, facts)
+            package, used = converter.convert(spec, options, facts)
+            if package.questions == questions:
+                break
+        known = (
+            earlier.channel if in_channel is None else {name: name in in_channel for name in package.inputs}
+        )
+        facts = replace(
+            facts, channel={name: known[name] for name in sorted(package.inputs) if name in known}
+        )
+        return Conversion(
+            self._marked(package, converter, facts, Location(spec)), frozenset(used), facts, options
+        )
+
+    def _channel_names(self, platforms: tuple[str, ...]) -> frozenset[str] | None:
+        if not self._channel_problem:
+            from feedstock_tool.upstream.channels import package_names
+
+            try:
+                return package_names(self.channels, platforms)
+            except ToolError as error:
+                self._channel_problem = error.message
+        return None
+
+    def _marked(self, package: Package, converter: Converter, facts: Facts, spec: Location) -> Package:
+        names = {r.name for r in package.requirements()}.difference(converter.names.converted.values())
+        lacking = sorted(name for name in names if facts.channel.get(name) is False)
+        guessed = sorted(
+            name for name in names if name not in facts.channel and converter.names.is_guess(name)
+        )
+        advice = "map it in the `names` setting if conda-forge calls it otherwise"
+        unasked = f" ({self._channel_problem})" if self._channel_problem else ""
+        notes = [
+            *_unanswered(package, facts, spec),
+            *(
+                Note("warning", n, f"a guessed name, which no channel confirmed{unasked}; {advice}", spec)
+                for n in guessed
+            ),
+            *(
+                Note("warning", n, f"not in the channel; render --with-dependencies, or {advice}", spec)
+                for n in lacking
+            ),
+        ]
+        return replace(
+            package, guessed=tuple(guessed), lacking=tuple(lacking), notes=(*package.notes, *notes)
+        )
+
+
+def is_version_unknown(package: Package) -> bool:
+    return any(entry.item == UNKNOWN_VERSION for entry in package.contents[Slot.VERSION])
+
+
+def _with_found_version(options: Options, package: Package, facts: Facts) -> Options:
+    releases = (question for question in package.questions if isinstance(question, Release))
+    release = next((release for release in releases if release.sha256 in facts.versions), None)
+    if release is None or not is_version_unknown(package):
+        return options
+    return replace(options, given={**options.given, release.setting: facts.versions[release.sha256]})
+
+
+def _unanswered(package: Package, facts: Facts, spec: Location) -> Iterator[Note]:
+    for question in package.questions:
+        subjects: Sequence[str]
+        match question:
+            case MainSource(Download() as download):
+                key, subjects = download.key, _FROM_SOURCE[: 1 if facts.project else None]
+            case Download():
+                key, subjects = question.key, [f"the sha256 of {question.url.rpartition('/')[2]}"]
+            case PatchDownload():
+                key, subjects = question.key, ["downloaded patches"]
+            case Release():
+                key, subjects = question.sha256, ["the version that the hashes fit"]
+            case _:
+                continue
+        if key in facts.failed:
+            yield from (
+                Note("warning", subject, f"not filled in: {facts.failed[key]}", spec) for subject in subjects
+            )

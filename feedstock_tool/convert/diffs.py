@@ -1,0 +1,101 @@
+"""Unified diffs, cut down and moved as `fetchpatch` does it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from feedstock_tool.diagnostics import ToolError
+
+_HUNK = re.compile(r"@@ -(\d+(?:,(\d+))?) \+(\d+(?:,(\d+))?) @@")
+_NO_FILE = "/dev/null"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`fetchpatch`'s options. Patterns are matched against the paths that `strip` and `prefix` give."""
+
+    relative: str = ""
+    strip: int = 0
+    prefix: str | None = None
+    includes: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    revert: bool = False
+
+
+@dataclass(frozen=True)
+class _File:
+    old: str
+    new: str
+    hunks: tuple[str, ...]
+
+    @property
+    def path(self) -> str:
+        return (self.old if self.new == _NO_FILE else self.new).partition("/")[2]
+
+
+def is_diff(text: str) -> bool:
+    return any(_files(text)) or re.search(r"^diff --git ", text, re.MULTILINE) is not None
+
+
+def selected(text: str, selection: Selection) -> str:
+    """With no option, the text stays whole, so that its description and its renames do too."""
+    if selection == Selection():
+        return text
+    files = list(_files(text))
+    if selection.relative:
+        files = [file for file in files if file.path.startswith(f"{selection.relative}/")]
+    strip = selection.relative.count("/") + 2 if selection.relative else selection.strip
+    prefix = "" if selection.relative and selection.prefix is None else selection.prefix
+
+    def moved(name: str, side: str) -> str:
+        rest = "/".join(name.split("/")[strip:])
+        return name if name == _NO_FILE else rest if prefix is None else f"{side}/{prefix}{rest}"
+
+    files = [replace(file, old=moved(file.old, "a"), new=moved(file.new, "b")) for file in files]
+    files = [
+        file
+        for file in files
+        if any(fnmatchcase(file.path, pattern) for pattern in selection.includes or ["*"])
+        and not any(fnmatchcase(file.path, pattern) for pattern in selection.excludes)
+    ]
+    if not files:
+        raise ToolError("the spec's options leave nothing of the patch")
+    return _text([_reversed(file) for file in reversed(files)] if selection.revert else files)
+
+
+def normalised(text: str) -> str:
+    """What `fetchpatch` hashes: only the names and the hunks, ordered by file."""
+    return _text(sorted(_files(text), key=lambda file: file.old if file.new == _NO_FILE else file.new))
+
+
+def _text(files: list[_File]) -> str:
+    return "".join(f"--- {file.old}\n+++ {file.new}\n{''.join(file.hunks)}" for file in files)
+
+
+def _files(text: str) -> Iterator[_File]:
+    lines = [*re.findall(r"[^\n]*\n", text.removesuffix("\n") + "\n"), "", ""]
+    index = 0
+    while lines[index]:
+        index += 1
+        if not (lines[index - 1].startswith("--- ") and lines[index].startswith("+++ ")):
+            continue
+        old, new = (line[4:].rstrip("\r\n").partition("\t")[0] for line in lines[index - 1 : index + 1])
+        start = index = index + 1
+        while hunk := _HUNK.match(lines[index]):
+            before, after = int(hunk[2] or 1), int(hunk[4] or 1)
+            index += 1
+            while lines[index] and (before > 0 or after > 0 or lines[index][0] == "\\"):
+                before -= lines[index][0] not in "+\\"
+                after -= lines[index][0] not in "-\\"
+                index += 1
+        yield _File(old, new, tuple(lines[start:index]))
+
+
+def _reversed(file: _File) -> _File:
+    def line(text: str) -> str:
+        if hunk := _HUNK.match(text):
+            return f"@@ -{hunk[3]} +{hunk[1]} @@{text[hunk.end() :]}"
+        return {"+": "-", "-": "+"}.get(text[0], text[0]) + text[1:]
+
+    return _File(file.new, file.old, tuple(map(line, file.hunks)))

@@ -1,0 +1,64 @@
+"""What a spec does not say: the questions that a conversion raises, and the answers that were found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from feedstock_tool.upstream.project import Project
+
+Checksum = tuple[str, str]  # the algorithm, and the digest in hex
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file, with the spec's hash of it or of its unpacked tree. A PyPI file's address has no host."""
+
+    url: str
+    checksum: Checksum | None = None
+    of_tree: bool = False
+    keeps_root: bool = False
+
+    @property
+    def key(self) -> str:
+        return " ".join([self.url, *(self.checksum or ())])
+
+
+@dataclass(frozen=True)
+class PatchDownload:
+    file: Download
+    is_normalised: bool  # the hash is `fetchpatch`'s
+
+    @property
+    def key(self) -> str:
+        return self.file.key
+
+
+@dataclass(frozen=True)
+class Release:
+    """A file whose version the spec takes from `setting`, such as `jaxlib.version`; `project` is on PyPI."""
+
+    setting: str
+    project: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class MainSource:
+    place: Download | Path
+    folder: str  # of the project, inside it
+
+
+Question = Download | PatchDownload | Release | MainSource
+
+
+@dataclass(frozen=True)
+class Facts:
+    sha256: Mapping[str, str] = field(default_factory=dict)  # by the key of a download that fits its hash
+    patches: Mapping[str, str] = field(default_factory=dict)  # by key, as they were downloaded
+    versions: Mapping[str, str] = field(default_factory=dict)  # by the sha256 of a PyPI file
+    project: Project | None = None
+    project_key: str = ""  # of the source that it was read from; empty if that is not the spec's own
+    channel: Mapping[str, bool] = field(default_factory=dict)  # whether it has each name
+    # By key: what was downloaded and is not what the spec describes, and what could not be had at all.
+    wrong: Mapping[str, str] = field(default_factory=dict)
+    failed: Mapping[str, str] = field(default_factory=dict)

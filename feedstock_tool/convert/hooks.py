@@ -1,0 +1,115 @@
+"""What the hooks of Nix's Python builder do unasked, as steps of the build script."""
+
+import re
+import shlex
+
+from feedstock_tool.convert.package import Requirement, Slot, Toolchain
+from feedstock_tool.convert.paths import Paths
+from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.requirements import require_packages_in
+from feedstock_tool.names import canonical
+from feedstock_tool.nix.operators import to_string
+from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.strings import Str
+from feedstock_tool.nix.values import Foreign, as_text, attribute
+
+THIRD_PARTY_LICENSES = "THIRDPARTY.yml"
+EVERY_NAME = "*"
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+
+def before_build(reader: Reader) -> list[str]:
+    return [*_version_variables(reader), *_rust(reader)]
+
+
+def after_install(reader: Reader) -> list[str]:
+    _read_wrapper_arguments(reader)
+    return [*_edit_requirements(reader), *_namespaces(reader)]
+
+
+def _version_variables(reader: Reader) -> list[str]:
+    """An archive has no git history to take the version from."""
+    table, asked = reader.names.version_variables, reader.project.build_requires
+    in_host = {canonical(i.name) for i in reader.reading.items[Slot.HOST] if isinstance(i, Requirement)}
+    in_host |= {canonical(re.split(r"[^\w.-]", text)[0]) for text in asked}
+    own = {*reader.attrs, *reader.variable_names()}
+    variables = sorted({table[name] for name in in_host.intersection(table)} - own)
+    is_off = reader.flag("dontPretendSetuptoolsSCMVersion") or reader.is_wheel
+    return [] if is_off else [f'export {name}="${{PKG_VERSION}}"' for name in variables]
+
+
+def _rust(reader: Reader) -> list[str]:
+    """Crates are linked in, so conda-forge asks for their licences."""
+    if Toolchain("compiler", "rust") not in reader.reading.items[Slot.BUILD]:
+        return []
+    reader.add(Slot.BUILD, Requirement("cargo-bundle-licenses"))
+    reader.license_files.append(THIRD_PARTY_LICENSES)
+    code = f'cargo-bundle-licenses --format yaml --output "${{SRC_DIR}}/{THIRD_PARTY_LICENSES}"'
+    crates, project = (to_string(reader.take(name)).known for name in ("cargoRoot", "buildAndTestSubdir"))
+    steps = [f"(cd {shlex.quote(crates)} && {code})" if crates else code]
+    flags = [to_string(flag).known for flag, _ in reader.entries("maturinBuildFlags", Slot.SCRIPT)]
+    if flags:
+        steps.append(f"export MATURIN_PEP517_ARGS={shlex.quote(' '.join(flags))}")
+    if project:
+        reader.enter(project)
+        steps.append(f"cd {shlex.quote(project)}")
+    return steps
+
+
+def _listed_names(reader: Reader, option: str) -> list[str]:
+    with reader.attempt(Slot.SCRIPT, option):
+        if isinstance(value := reader.take(option), bool):
+            return [EVERY_NAME] * value
+        found = (
+            attribute(v, "pname") if isinstance(v, Foreign) else v
+            for v, _ in reader.entries(option, Slot.SCRIPT)
+        )
+        return [
+            canonical(name) for entry in found for name in re.findall(r"[\w.-]+", as_text(entry), re.ASCII)
+        ]
+    return []
+
+
+def _edit_requirements(reader: Reader) -> list[str]:
+    """In the installed metadata too, so that `pip check` passes here and in what depends on the package."""
+    reader.relaxed, reader.removed = (
+        _listed_names(reader, f"python{verb}Deps") for verb in ("Relax", "Remove")
+    )
+    calls = {"relax_requirements": reader.relaxed, "remove_requirements": reader.removed}
+    steps = [shlex.join([helper, *names]) for helper, names in calls.items() if names]
+    if steps:
+        Paths(reader).use_helper("edit_requirements")
+    return steps
+
+
+def _namespaces(reader: Reader) -> list[str]:
+    """Packages that share a namespace must not each own its `__init__.py`."""
+    folders = []
+    for value, location in reader.entries("pythonNamespaces", Slot.SCRIPT):
+        with reader.attempt(Slot.SCRIPT, "pythonNamespaces", location):
+            if not all(part.isidentifier() for part in as_text(value).split(".")):
+                raise Unknowable(
+                    f"`{as_text(value)}` is no module's name", help="remove its `__init__.py` here"
+                )
+            parts = as_text(value).split(".")
+            folders += ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+    return [f'rm -f "${{SP_DIR}}/{folder}/__init__.py"' for folder in dict.fromkeys(folders)]
+
+
+def _read_wrapper_arguments(reader: Reader) -> None:
+    arguments = Str.join(
+        (to_string(v) for v, _ in reader.entries("makeWrapperArgs", Slot.SCRIPT)), Str.of(" ")
+    )
+    words = [word.strip("'\"") for word in arguments.text.split() if "WrapperArgs[@]" not in word]
+    while words[:1] in (["--prefix"], ["--suffix"], ["--unset"]) and set(words[1:2]) & set(_SEARCH_PATHS):
+        words = words[2 if words[0] == "--unset" else 4 :]
+    location = reader.where("makeWrapperArgs")
+    if words:
+        message = "makeWrapperArgs: the programs are wrapped to get their own environment"
+        reader.leave_open(Slot.SCRIPT, message, "set the same variables in an activation script", location)
+    elif arguments.text:
+        with reader.attempt(Slot.RUN, "makeWrapperArgs"):
+            reason = "an active conda environment is searched already" + require_packages_in(
+                reader, arguments, location
+            )
+            reader.note("dropped", "makeWrapperArgs", reason, location)

@@ -1,0 +1,133 @@
+"""A `Package` as recipe.yaml."""
+
+import re
+from collections.abc import Sequence
+
+from feedstock_tool.convert.package import (
+    ALWAYS,
+    Condition,
+    Conditional,
+    Field,
+    Hole,
+    Requirement,
+    Slot,
+    Source,
+    Text,
+)
+from feedstock_tool.render import yaml_text
+from feedstock_tool.render.conditions import VARIANT_KEYS, v1_test
+from feedstock_tool.render.templating import fill
+from feedstock_tool.render.writer import WITH_CUDA, RecipeWriter, as_item, indented
+
+_SOURCE_KEYS = {"git_url": "git", "folder": "target_directory"}
+_ABOUT_KEYS = {"home": "homepage", "dev_url": "repository"}
+_PIP_CHECK = (Conditional("pip check"), Conditional(Requirement("pip")))
+
+
+class RecipeYamlWriter(RecipeWriter):
+    is_v1 = True
+
+    def text(self, maintainers: Sequence[str]) -> str:
+        contents = self.contents
+        versions: list[tuple[Text, Condition]] = [
+            ((e.item,), e.when) for e in contents[Slot.VERSION] if isinstance(e.item, str)
+        ]
+        version = f'"{versions[0][0][0]}"' if len(versions) == 1 else self._choice(versions)
+        return fill(
+            "recipe.yaml.j2",
+            **self.shared_values(maintainers) | self._tests(),
+            variables=self._variables(contents[Slot.VARIABLES], Slot.HELPERS, Slot.SCRIPT),
+            version=[*self.open_items(contents[Slot.VERSION]), f"version: {version}"],
+            source=self._source(),
+            has_about=any(isinstance(entry.item, Field) for entry in contents[Slot.ABOUT]),
+            has_source=any(
+                isinstance(e.item, Source) for s in (Slot.SOURCE, Slot.MORE_SOURCES) for e in contents[s]
+            ),
+            skip=[f"- {v1_test((clause,))}" for clause in self.package.skip],
+            with_cuda=v1_test(WITH_CUDA),
+        )
+
+    def conditional(self, texts: list[str], when: Condition) -> list[str]:
+        items = [f"- {text}" for text in texts]
+        if when == ALWAYS:
+            return items
+        return as_item(
+            [
+                f"if: {v1_test(when)}",
+                *([f"then: {texts[0]}"] if len(texts) == 1 else ["then:", *indented(items)]),
+            ]
+        )
+
+    def scalar(self, text: Text | str) -> str:
+        is_bare_version = text == ("cuda-version", " ", Hole("toolkit"))  # conda-build reads it as `12.9.*`
+        return super().scalar((*text, ".*") if is_bare_version else text)
+
+    def field(self, key: str, choices: list[tuple[Text, Condition]]) -> list[str]:
+        head, *rest = (
+            yaml_text.block(choices[0][0], is_v1=True) if choices[0][1] == ALWAYS else [self._choice(choices)]
+        )
+        return [f"{_ABOUT_KEYS.get(key, key)}: {head}", *rest]
+
+    def _choice(self, choices: list[tuple[Text, Condition]]) -> str:
+        """One scalar, since only a list's items can have an `if`."""
+        if choices[0][1] == ALWAYS:
+            return self.scalar(choices[0][0])
+        branches = (f"{yaml_text.expression(value)} if {v1_test(when)}" for value, when in choices)
+        return yaml_text.templated(" else ".join(branches))
+
+    def _variables(self, entries: Sequence[Conditional], *scripts: Slot) -> list[str]:
+        """With the variant keys that the script's conditions read."""
+        axes = {
+            test.axis for slot in scripts for e in self.contents[slot] for clause in e.when for test in clause
+        }
+        by_name: dict[str, list[tuple[Text, Condition]]] = {
+            key: [((Hole(axis),), ALWAYS)] for axis, key in VARIANT_KEYS.items() if axis in axes
+        }
+        for entry in entries:
+            if isinstance(entry.item, Field):
+                by_name.setdefault(entry.item.name, []).append((entry.item.value, entry.when))
+        return [f"{self.scalar(name)}: {self._choice(choices)}" for name, choices in by_name.items()]
+
+    def _source(self) -> list[str]:
+        main, more = self.contents[Slot.SOURCE], self.contents[Slot.MORE_SOURCES]
+        sources = [(e.item, e.when, e in main) for e in (*main, *more) if isinstance(e.item, Source)]
+        has_main = any(is_main for _, _, is_main in sources)
+        lines = self.open_items([*main, *more, *(() if has_main else self.contents[Slot.PATCHES])])
+        for source, when, is_main in sources:
+            revision = (
+                "rev" if re.fullmatch(r"[0-9a-f]{7,40}", str(next(iter(source.git_rev), ""))) else "tag"
+            )
+            keys = _SOURCE_KEYS | {"git_rev": revision}
+            own = [
+                f"{keys.get(key, key)}: {self.scalar(value)}"
+                for key, value in self.source_values(source).items()
+            ]
+            own += self.patches() if is_main else []
+            if when != ALWAYS:
+                lines += as_item([f"if: {v1_test(when)}", "then:", *indented(own)])
+            else:
+                lines += as_item(own) if len(sources) > 1 else own
+        return lines
+
+    def _tests(self) -> dict[str, object]:
+        """`pip check` is an option of the import test here."""
+        contents = self.contents
+        has_imports = any(isinstance(e.item, str) and e.when == ALWAYS for e in contents[Slot.IMPORTS])
+        pip_check = has_imports and _PIP_CHECK[0] in contents[Slot.TEST_COMMANDS]
+        commands, requires = (
+            [entry for entry in contents[slot] if not (pip_check and entry in _PIP_CHECK)]
+            for slot in (Slot.TEST_COMMANDS, Slot.TEST_REQUIRES)
+        )
+        has_script = bool(contents[Slot.TEST_SCRIPT])
+        commands += [Conditional("bash run_test.sh")] * has_script
+        return {
+            "pip_check": pip_check,
+            "has_imports": any(isinstance(entry.item, str) for entry in contents[Slot.IMPORTS]),
+            "has_commands": any(isinstance(entry.item, str) for entry in commands),
+            "has_test_script": has_script,
+            "test_commands": self.items(commands),
+            "test_requires": self.requirements(requires),
+            "test_variables": self._variables((), Slot.TEST_HELPERS, Slot.TEST_SCRIPT),
+            "test_files": self.items(Conditional("**", entry.when) for entry in contents[Slot.TEST_FILES]),
+            "test_open_items": self.open_items([*contents[Slot.IMPORTS], *commands, *requires]),
+        }

@@ -1,0 +1,185 @@
+"""What the writers of the two recipe formats share."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from feedstock_tool.convert.package import (
+    ALWAYS,
+    Condition,
+    Conditional,
+    Field,
+    Item,
+    OpenItem,
+    Package,
+    Patch,
+    Requirement,
+    Slot,
+    Source,
+    Test,
+    Text,
+    Toolchain,
+)
+from feedstock_tool.cuda.capabilities import Capability, cards_range
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, NO_CUDA
+from feedstock_tool.render import yaml_text
+
+_FIRST = ("python", "pip", "cuda-version")
+_ABOUT_ORDER = ("home", "summary", "description", "license", "license_file", "dev_url")
+_REQUIREMENTS = (Slot.BUILD, Slot.HOST, Slot.RUN, Slot.RUN_CONSTRAINED, Slot.TEST_REQUIRES)
+_LISTS = (Slot.UNPLACED, Slot.ENTRY_POINTS, Slot.IMPORTS, Slot.TEST_FILES, Slot.TEST_COMMANDS)
+WITH_CUDA: Condition = ((Test("toolkit", "!=", NO_CUDA),),)
+
+
+class RecipeWriter:
+    """`pypi` stands for PyPI's address, and `patch_names` gives each patch its name in `recipe_folder`."""
+
+    is_v1 = False
+
+    def __init__(
+        self, package: Package, recipe_folder: Path, pypi: str, patch_names: Mapping[Patch, str]
+    ) -> None:
+        self.package = package
+        self.contents = package.contents
+        self.recipe_folder = recipe_folder
+        self.pypi = pypi
+        self.patch_names = patch_names
+        self.has_cpu = NO_CUDA in package.matrix.cuda
+
+    def conditional(self, texts: list[str], when: Condition) -> list[str]:
+        """The lines of list items that hold under a condition."""
+        raise NotImplementedError
+
+    def field(self, key: str, choices: list[tuple[Text, Condition]]) -> list[str]:
+        """The lines of a key of `about` that has one value at a time."""
+        raise NotImplementedError
+
+    def scalar(self, text: Text | str) -> str:
+        return yaml_text.scalar(text, self.pypi, self.is_v1)
+
+    def shared_values(self, maintainers: Sequence[str]) -> dict[str, object]:
+        package, matrix = self.package, self.package.matrix
+        remarks = {
+            "Guessed names, not checked against a channel": package.guessed,
+            "Not in the channel": package.lacking,
+        }
+        reasons = (f"Skipped: {reason.removesuffix('.')}." for reason in package.skip_reasons if package.skip)
+        return {
+            **{slot.name.lower(): self.requirements(self.contents[slot]) for slot in _REQUIREMENTS},
+            **{slot.name.lower(): self.items(self.contents[slot]) for slot in _LISTS},
+            "name": self.scalar(package.name),
+            "python_min": package.python_min,
+            "remarks": [
+                line
+                for why, n in remarks.items()
+                if n
+                for line in yaml_text.comment(f"{why}: {', '.join(n)}.")
+            ],
+            "skip_reasons": [line for reason in reasons for line in yaml_text.comment(reason)],
+            "about": self._about(),
+            "maintainers": [f"- {self.scalar(handle)}" for handle in maintainers],
+            "by_toolkit": bool(matrix.cuda),
+            "by_capability": bool(matrix.capabilities),
+            "suffixed": any(capability[-1].isalpha() for capability in matrix.capabilities),
+            "fat_bounds": self._fat_bounds(),
+            "has_cpu": self.has_cpu,
+        }
+
+    def requirements(self, entries: Iterable[Conditional]) -> list[str]:
+        return self.items(sorted(entries, key=_place))
+
+    def items(self, entries: Iterable[Conditional]) -> list[str]:
+        lines = []
+        for when, group in itertools.groupby(
+            entries, lambda e: None if isinstance(e.item, OpenItem) else e.when
+        ):
+            alike = list(group)
+            lines += (
+                self.open_items(alike)
+                if when is None
+                else self.conditional([self._item(e.item) for e in alike], when)
+            )
+        return lines
+
+    def open_items(self, entries: Iterable[Conditional]) -> list[str]:
+        return [line for e in entries if isinstance(e.item, OpenItem) for line in yaml_text.open_item(e.item)]
+
+    def source_values(self, source: Source) -> dict[str, Text | str]:
+        """By meta.yaml's keys."""
+        path = Path(os.path.relpath(source.path, self.recipe_folder)).as_posix() if source.path else ""
+        values: dict[str, Text | str] = {
+            "path": path,
+            "url": source.url,
+            "git_url": source.git_url,
+            "git_rev": source.git_rev,
+        }
+        values |= dict([source.checksum] if source.checksum else []) | {"folder": source.folder}
+        return {key: value for key, value in values.items() if value}
+
+    def patches(self) -> list[str]:
+        lines = self.items(self.contents[Slot.PATCHES])
+        return ["patches:", *indented(lines)] if self.patch_names else lines
+
+    def _item(self, item: Item) -> str:
+        match item:
+            case Toolchain(kind, language):
+                return f"{'$' * self.is_v1}{{{{ {kind}('{language}') }}}}"
+            case Requirement(name, constraint):
+                return self.scalar((name, " ", *constraint) if constraint else name)
+            case Field(name, value):
+                return self.scalar((name, "=", *value))
+            case Patch():
+                return self.scalar(self.patch_names[item])
+        assert isinstance(item, str)
+        return self.scalar(item)
+
+    def _fat_bounds(self) -> list[str]:
+        lists = self.package.fat_capabilities
+        is_uniform = len(set(lists.values())) == 1 and not self.has_cpu
+        bounds = {
+            ALWAYS if is_uniform else ((Test("toolkit", "==", toolkit),),): cards_range(
+                filter(None, map(Capability.parse, names))
+            )
+            for toolkit, names in lists.items()
+        }
+        return [
+            line
+            for when, cards in bounds.items()
+            for line in self.conditional([f"{CAPABILITY_PACKAGE} {cards}"], when)
+        ]
+
+    def _about(self) -> list[str]:
+        entries = self.contents[Slot.ABOUT]
+        lines = self.open_items(entries)
+        for key in _ABOUT_ORDER:
+            choices = [
+                (e.item.value, e.when) for e in entries if isinstance(e.item, Field) and e.item.name == key
+            ]
+            if key == "license_file" and choices and (len(choices) > 1 or choices[0][1] != ALWAYS):
+                listed = (
+                    line for value, when in choices for line in self.conditional([self.scalar(value)], when)
+                )
+                lines += [f"{key}:", *indented(listed)]
+            elif choices:
+                lines += self.field(key, choices)
+        return lines
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def as_item(lines: list[str]) -> list[str]:
+    return [f"- {lines[0]}", *indented(lines[1:])]
+
+
+def _place(entry: Conditional) -> tuple[int, str, bool]:
+    """Open items, compilers, Python itself, and then the rest by name."""
+    item = entry.item
+    if isinstance(item, Toolchain):
+        return 1, item.kind + ("~" if item.language == "cuda" else "") + item.language, False
+    if isinstance(item, Requirement):
+        rank = 2 + _FIRST.index(item.name) if item.name in _FIRST else 9
+        return rank, item.name, bool(item.constraint)
+    return 0, "", False

@@ -1,0 +1,99 @@
+"""Downloads: retried, limited in size, and kept in the cache."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import requests
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.upstream.cache import cache_folder
+
+MAX_DOWNLOAD_BYTES = 1_000_000_000
+TIMEOUT = (10, 60)  # seconds to connect, and between two reads
+PAUSES = (0.5, 2.0)  # seconds before each further attempt
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_LONGEST_PAUSE = 30
+
+_Result = TypeVar("_Result")
+
+
+class Unavailable(ToolError):
+    """Something could not be fetched."""
+
+    def __init__(self, what: str, cause: int | str) -> None:
+        super().__init__(f"cannot get {what} ({cause})", help="check the network and the address")
+        self.cause = cause
+
+
+def retried(request: Callable[[], _Result], what: str) -> _Result:
+    """The library's own text may hold credentials, so a failure names only its status or kind."""
+    pauses = iter(PAUSES)
+    while True:
+        try:
+            return request()
+        except requests.RequestException as error:
+            response, pause = error.response, next(pauses, None)
+            is_final = isinstance(error, ValueError) or (
+                response is not None and response.status_code not in _PASSING_STATUSES
+            )
+            if pause is None or is_final:
+                raise Unavailable(
+                    what, type(error).__name__ if response is None else response.status_code
+                ) from None
+            asked = "" if response is None else response.headers.get("Retry-After", "")
+            time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
+
+
+def cached(key: str) -> Path:
+    """Where a download is kept. Its key holds the hash that is expected, so it never goes stale."""
+    return cache_folder("downloads") / hashlib.sha256(key.encode()).hexdigest()
+
+
+def mirrored(url: str, mirrors: Mapping[str, str]) -> str:
+    """`mirrors` maps the start of an address to what replaces it."""
+    start = max((start for start in mirrors if url.startswith(start)), key=len, default="")
+    return mirrors.get(start, "") + url.removeprefix(start)
+
+
+class Downloader:
+    def __init__(self) -> None:
+        self._unreachable: set[str] = set()  # so that a batch waits for each dead host once
+
+    def save(self, address: str, target: Path) -> None:
+        """`target` appears only when it is whole."""
+        name = address.partition("?")[0].rstrip("/").rpartition("/")[2]
+        try:
+            host = urlsplit(address).netloc
+        except ValueError:
+            raise Unavailable(name, "no valid address") from None
+        if host in self._unreachable:
+            raise Unavailable(name, "its host does not answer")
+        partial = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            retried(lambda: _stream(address, partial, name), name)
+            partial.replace(target)
+        except Unavailable as error:
+            if error.cause in ("ConnectionError", "ConnectTimeout"):
+                self._unreachable.add(host)
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _stream(address: str, target: Path, name: str) -> None:
+    headers = {"Accept-Encoding": "identity"}
+    with (
+        requests.get(address, headers=headers, stream=True, timeout=TIMEOUT) as response,
+        target.open("wb") as file,
+    ):
+        response.raise_for_status()
+        announced = response.headers.get("Content-Length", "")
+        for chunk in response.iter_content(1 << 20):
+            file.write(chunk)
+            if max(file.tell(), int(announced) if announced.isdecimal() else 0) > MAX_DOWNLOAD_BYTES:
+                raise Unavailable(name, f"it is larger than the limit of {MAX_DOWNLOAD_BYTES:,} bytes")

@@ -1,0 +1,196 @@
+"""The files in which a Python project describes itself, each as fields of a `Project`."""
+
+import ast
+import configparser
+import re
+import tomllib
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from packaging.metadata import parse_email
+
+from feedstock_tool.files import MAX_FILE_BYTES
+from feedstock_tool.upstream.archives import Tree
+
+Fields = dict[str, Any]
+
+_NATIVE_BACKENDS = re.compile(r"maturin|mesonpy|scikit_build|sipbuild|py_build_cmake|cmeel")
+_NATIVE_WORDS = re.compile(
+    r"\w+Extension|build_ext|(ext|cffi)_modules|rust_extensions|(cython|mypyc)(ize|ify)|skbuild|cmake_args"
+)
+_SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
+
+
+def statements(tree: Tree) -> Iterator[Fields]:
+    """From the most to the least reliable. A file that is malformed says nothing."""
+    for reader in (_core_metadata, _info_folder, _pyproject, _poetry, _setup_cfg, _setup_py, _extensions):
+        with suppress(ValueError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
+            yield reader(tree)
+
+
+def _text(tree: Tree, pattern: str) -> str:
+    """The shallowest file whose name matches."""
+    matches = re.compile(pattern).fullmatch
+    name = min(filter(matches, tree), key=lambda name: (name.count("/"), name), default=None)
+    if name is None or tree[name].size > MAX_FILE_BYTES:
+        return ""
+    return b"".join(tree[name].chunks()).decode("utf-8-sig", "replace")
+
+
+def _lines(value: Any) -> list[str]:
+    lines = value.splitlines() if isinstance(value, str) else value or ()
+    return [text for line in lines if (text := re.sub(r"(^|\s)#.*", "", line).strip())]
+
+
+def _ini(text: str) -> dict[str, dict[str, str]]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False, delimiters=("=",))
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def _scripts(*tables: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name} = {target}" for table in tables for name, target in table.items() if isinstance(target, str)
+    ]
+
+
+def _home(urls: Mapping[str, str]) -> str:
+    by_label = {label.lower(): url for label, url in urls.items()}
+    return next(
+        (by_label[label] for label in ("homepage", "home", "repository", "source") if label in by_label), ""
+    )
+
+
+def _core_metadata(tree: Tree) -> Fields:
+    raw, _ = parse_email(_text(tree, r"PKG-INFO|[^/]+\.dist-info/METADATA"))
+    said = {key: value for key, value in raw.items() if value != "UNKNOWN"}
+    return {
+        **{key: said.get(key) for key in ("name", "summary", "requires_python")},
+        "home": said.get("home_page") or _home(raw.get("project_urls", {})),
+        "license": said.get("license_expression") or said.get("license"),
+        "requires": said.get("requires_dist"),
+    }
+
+
+def _info_folder(tree: Tree) -> Fields:
+    folder = r"((src|lib|python)/)?[^/]+\.(egg|dist)-info/"
+    requires, extra, marker = [], "", ""
+    for line in _lines(_text(tree, folder + r"requires\.txt")):
+        if line.startswith("["):
+            extra, _, marker = line.strip("[]").partition(":")
+        elif not extra:
+            requires.append(f"{line}; {marker}" if marker else line)
+    groups = _ini(_text(tree, folder + r"entry_points\.txt"))
+    return {
+        "requires": requires,
+        "entry_points": _scripts(*(groups.get(group, {}) for group in _SCRIPT_GROUPS)),
+        "modules": _lines(_text(tree, folder + r"top_level\.txt")),
+    }
+
+
+def _pyproject(tree: Tree) -> Fields:
+    document = tomllib.loads(text := _text(tree, r"pyproject\.toml"))
+    project, system, tools = (document.get(name, {}) for name in ("project", "build-system", "tool"))
+    listed_in = tools.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", ())
+    license = project.get("license")
+    return {
+        "name": project.get("name"),
+        "summary": project.get("description"),
+        "home": _home(project.get("urls", {})),
+        "license": license.get("text") if isinstance(license, dict) else license,
+        "requires_python": project.get("requires-python"),
+        "requires": project.get("dependencies")
+        or [line for file in _lines(listed_in) for line in _lines(_text(tree, re.escape(file)))],
+        "build_requires": system.get("requires"),
+        "entry_points": _scripts(project.get("scripts", {}), project.get("gui-scripts", {})),
+        "compiles": bool(_NATIVE_BACKENDS.match(system.get("build-backend", "")) or "ext-modules" in text),
+    }
+
+
+def _poetry(tree: Tree) -> Fields:
+    poetry = tomllib.loads(_text(tree, r"pyproject\.toml")).get("tool", {}).get("poetry", {})
+    listed = dict(poetry.get("dependencies", {}))
+    python = listed.pop("python", "")
+    # A dependency with a condition or another origin is left to the spec.
+    plain = {
+        name: entry.get("version", "*") if isinstance(entry, dict) else entry
+        for name, entry in listed.items()
+        if isinstance(entry, str) or (isinstance(entry, dict) and entry.keys() <= {"version", "extras"})
+    }
+    return {
+        **{key: poetry.get(key) for key in ("name", "license")},
+        "summary": poetry.get("description"),
+        "home": poetry.get("homepage"),
+        "requires_python": _poetry_range(python),
+        "requires": [name + _poetry_range(versions) for name, versions in plain.items()],
+        "entry_points": _scripts(poetry.get("scripts", {})),
+        "compiles": isinstance(build := poetry.get("build"), str) or "script" in (build or ()),
+    }
+
+
+def _poetry_range(text: str) -> str:
+    """`^1.2` is `>=1.2,<2`, and `~1.2.3` is `>=1.2.3,<1.3`. Alternatives have no spelling in PEP 440."""
+    clauses = []
+    for operator, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*]*)", "" if "|" in text else text):
+        if operator in ("^", "~"):
+            numbers = [int(n) for n in re.findall(r"\d+", re.split(r"[^\d.]", version)[0])]
+            kept = 1 if operator == "~" else next((i for i, n in enumerate(numbers) if n), len(numbers))
+            *head, last = numbers[: kept + 1]
+            clauses += [f">={version}", "<" + ".".join(map(str, [*head, last + 1]))]
+        else:
+            clauses.append(("==" if operator in ("", "=") else operator) + version)
+    return ",".join(clauses)
+
+
+def _from_setuptools(options: Mapping[str, Any], groups: Mapping[str, Any]) -> Fields:
+    return {
+        **{key: options.get(key) for key in ("name", "license")},
+        "summary": options.get("description"),
+        "home": options.get("url"),
+        "requires_python": options.get("python_requires"),
+        "requires": _lines(options.get("install_requires")),
+        "build_requires": _lines(options.get("setup_requires")),
+        "entry_points": [line for group in _SCRIPT_GROUPS for line in _lines(groups.get(group))],
+        "modules": _lines(options.get("packages") or options.get("py_modules")),
+    }
+
+
+def _setup_cfg(tree: Tree) -> Fields:
+    sections = _ini(_text(tree, r"setup\.cfg"))
+    return _from_setuptools(
+        sections.get("metadata", {}) | sections.get("options", {}), sections.get("options.entry_points", {})
+    )
+
+
+def _setup_py(tree: Tree) -> Fields:
+    """The arguments of `setup` that are literals, or names that hold a literal and are used only there."""
+    with warnings.catch_warnings(action="ignore"):
+        nodes = list(ast.walk(ast.parse(_text(tree, r"setup\.py"))))
+    names = [node.id for node in nodes if isinstance(node, ast.Name)]
+    constants = {
+        target.id: node.value
+        for node in nodes
+        if isinstance(node, ast.Assign)
+        and isinstance(target := node.targets[0], ast.Name)
+        and names.count(target.id) == 2
+    }
+    options: dict[str, Any] = {}
+    for call in (
+        node
+        for node in nodes
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
+    ):
+        for keyword in call.keywords:
+            with suppress(ValueError):
+                value = constants.get(getattr(keyword.value, "id", ""), keyword.value)
+                options[keyword.arg or ""] = ast.literal_eval(value)
+    groups = options.get("entry_points")
+    return _from_setuptools(options, groups if isinstance(groups, dict) else {})
+
+
+def _extensions(tree: Tree) -> Fields:
+    """By its words, since a script may be for a Python that this one cannot parse."""
+    return {"compiles": any(map(_NATIVE_WORDS.fullmatch, re.findall(r"\w+", _text(tree, r"setup\.py"))))}

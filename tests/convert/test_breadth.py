@@ -1,0 +1,160 @@
+"""Pure packages, Rust, hooks and names."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import jobs_of, pure_spec, run_build_script, texts, write
+
+RECIPE = Path("feedstocks/tern/recipe")
+
+
+@pytest.fixture
+def render(tool, here):
+    def run(body="", arguments="", *options, **parts):
+        write(here, {"tern.nix": pure_spec(body, arguments=arguments, **parts)})
+        result = tool("render", "tern.nix", "--output-format", "json", *options).json[0]
+        assert "error" not in result
+        return result
+
+    return run
+
+
+def job():
+    return jobs_of(RECIPE)[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "run"),
+    [
+        ("dependencies = [ numpy ];", ["python >=3.11", "numpy"]),
+        ('dependencies = lib.optional (pythonOlder "3.11") numpy;', ["python >=3.11"]),
+        ('disabled = pythonOlder "3.12" || pythonAtLeast "3.14";', ["python >=3.12,<3.14"]),
+        ("meta.platforms = lib.platforms.linux;", ["python >=3.11", "__linux"]),
+    ],
+)
+def test_pure_python_is_noarch(render, body, run):
+    assert "taken as pure Python" in str(render(body)["warnings"])
+    (only,) = jobs_of(RECIPE)
+    assert (only.outputs[0].noarch, texts(only, "run"), texts(only, "build")) == ("python", run, [])
+    assert "numpy" not in str(texts(only, "host"))
+
+
+@pytest.mark.parametrize(
+    ("body", "compiles"),
+    [
+        ('dependencies = lib.optional (pythonAtLeast "3.13") numpy;', False),
+        ("dependencies = lib.optional stdenv.isLinux numpy;", False),
+        ('meta.platforms = [ "x86_64-linux" ];', False),
+        ("nativeBuildInputs = [ pkgs.cython ];", True),
+        ("buildInputs = lib.optional stdenv.isDarwin pkgs.libiconv;", True),
+        ('preBuild = "make -C lib";', True),
+        ('env.NIX_CFLAGS_COMPILE = "-O3";', True),
+    ],
+)
+def test_what_is_not_noarch(render, body, compiles):
+    render(body)
+    assert (len(jobs_of(RECIPE)), job().outputs[0].noarch, bool(job().outputs[0].toolchain)) == (
+        4,
+        "",
+        compiles,
+    )
+
+
+def test_rust(render, tool, here):
+    write(here, {"Cargo.lock": "locked"})
+    body = """
+        cargoDeps = rustPlatform.importCargoLock { lockFile = ./Cargo.lock; };
+        cargoRoot = "rust";
+        postPatch = "cp ${./Cargo.lock} rust/Cargo.lock";
+        nativeBuildInputs = with rustPlatform; [ cargoSetupHook maturinBuildHook ];
+    """
+    assert render(body, "rustPlatform")["open_items"] == []
+    assert ("rust_compiler" in job().outputs[0].toolchain, "maturin" in texts(job(), "host")) == (True, True)
+    assert tool("lint").status == 0
+    write(here, {"build/bin/cargo-bundle-licenses": '#!/bin/sh\ncat Cargo.lock >"$4"'})
+    (here / "build/bin/cargo-bundle-licenses").chmod(0o755)
+    run_build_script(job(), here, {"rust/a": ""})
+    assert (here / "work" / job().document["about"]["license_file"].text).read_text() == "locked"
+
+
+def test_relaxed_requirements_leave_the_installed_metadata(render, here):
+    metadata = "Requires-Dist: Sea_Bird[x] (>=1,<2) ; os_name == 'posix'\nRequires-Dist: sea-birds<3\nRequires-Dist: auk\nRequires-Dist: auk2==1\n"
+    write(here, {"old": metadata, "prefix/site-packages/other-1.dist-info/METADATA": metadata})
+    os.utime(here / "prefix/site-packages/other-1.dist-info/METADATA", (0, 0))
+    install = "sleep 0.05; mkdir $SP_DIR/t.dist-info; cp ../old $SP_DIR/t.dist-info/METADATA"
+    for relaxed, left in (('[ "sea-bird" ]', ["sea-birds<3", "auk2==1"]), ("true", ["sea-birds", "auk2"])):
+        subprocess.run(["rm", "-rf", here / "prefix/site-packages/t.dist-info"], check=True)
+        render(f'pythonRelaxDeps = {relaxed}; pythonRemoveDeps = [ "auk" ]; preBuild = "{install}";')
+        assert run_build_script(job(), here)[0].returncode == 0
+        lines = (here / "prefix/site-packages/t.dist-info/METADATA").read_text().splitlines()
+        assert [line.partition(" ")[2] for line in lines] == ["Sea_Bird[x]; os_name == 'posix'", *left]
+    assert (here / "prefix/site-packages/other-1.dist-info/METADATA").read_text() == metadata
+
+
+@pytest.mark.parametrize(
+    "where", ['sourceRoot = "source/sub";', 'postUnpack = "sourceRoot=$sourceRoot/sub";']
+)
+def test_patches_follow_the_source_root(render, here, where):
+    write(here, {"fix.patch": "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+new\n"})
+    assert render(f"{where} patches = [ ./fix.patch ];")["open_items"] == []
+    _, (call,) = run_build_script(job(), here, {"sub/f": "old\n"})
+    subprocess.run(
+        ["patch", "-sp1", "-i", here / RECIPE / "patches/fix.patch"], cwd=here / "work", check=True
+    )
+    assert (Path(call["cwd"]) / "f").read_text() == "new\n"
+
+
+def test_hooks_and_outputs(render, here):
+    body = """
+        outputs = [ "out" "doc" ];
+        nativeBuildInputs = [ hatch-vcs sphinxHook ];
+        nativeCheckInputs = [ versionCheckHook ];
+        pythonNamespaces = [ "birds" ];
+        makeWrapperArgs = [ "--prefix PATH : ${lib.makeBinPath [ pkgs.graphviz ]}" ];
+        postInstall = "mkdir -p $doc/share; cp README $doc/share";
+        postFixup = "find $out -name '*.so' | while read f; do addDriverRunpath $f; done";
+    """
+    assert render(body, "hatch-vcs, sphinxHook, versionCheckHook")["open_items"] == []
+    write(here, {"prefix/site-packages/birds/__init__.py": ""})
+    process, (call,) = run_build_script(job(), here)
+    assert (process.returncode, call["environment"]["SETUPTOOLS_SCM_PRETEND_VERSION"]) == (0, "1.4.0")
+    assert not (here / "prefix/site-packages/birds/__init__.py").exists()
+    assert (texts(job(), "run")[1:], job().document["test"]["commands"].texts[1:]) == (
+        ["graphviz"],
+        ["tern --version"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("license", "spdx"),
+    [
+        ("AND [ (OR [ mit asl20 ]) bsd3 ]", "(MIT OR Apache-2.0) AND BSD-3-Clause"),
+        ("[ asl20 llvm-exception ]", "Apache-2.0 WITH LLVM-exception"),
+        ('"bsd-2-clause"', "BSD-2-Clause"),
+    ],
+)
+def test_licences(tool, here, license, spdx):
+    write(here, {"tern.nix": pure_spec().replace("lib.licenses.mit", f"with lib.licenses; {license}")})
+    assert (tool("render", "tern.nix").status, job().document["about"]["license"].text) == (0, spdx)
+
+
+def test_a_snapshot_sorts_after_its_release(tool, here):
+    write(here, {"tern.nix": pure_spec().replace("1.4.0", "1.4-unstable-2025-07-21")})
+    assert (tool("render", "tern.nix").status, job().outputs[0].version) == (0, "1.4.post20250721")
+
+
+def test_guessed_names_are_marked_until_they_are_mapped(render, here):
+    body, arguments = (
+        "dependencies = [ zope-interface graphviz auk skua rocmPackages.clr ];",
+        "zope-interface, graphviz, auk, skua, rocmPackages",
+    )
+    result = render(body, arguments)
+    assert [note["subject"] for note in result["warnings"] if "guessed" in note["reason"]] == ["auk", "skua"]
+    assert "# Guessed names, not checked against a channel: auk, skua." in (RECIPE / "meta.yaml").read_text()
+    assert "rocmPackages.clr" in result["open_items"][0]["help"]
+    write(here, {"feedstock-tool.toml": 'names = { auk = "py-auk", skua = "", "rocmPackages.clr" = "hip" }'})
+    assert "guessed" not in str(render(body, arguments)).lower()
+    assert texts(job(), "run")[1:] == ["hip", "py-auk", "python-graphviz", "zope.interface"]

@@ -1,0 +1,83 @@
+"""A web server on loopback for tests, and the archives that it serves."""
+
+import hashlib
+import io
+import tarfile
+import textwrap
+import threading
+import zipfile
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+CUT_OFF = object()
+
+
+class Site:
+    def __init__(self):
+        self.url = ""
+        self.files = {}
+        self.faults = {}  # by path: statuses, or CUT_OFF, to answer with first
+        self.requests = []
+
+    def release(self, project, filename, content):
+        """Puts a file on the index, and gives its sha256."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        self.files[f"/files/{filename}"] = content
+        page = f"/simple/{project}/"
+        link = f'<a href="/files/{filename}#sha256={sha256}">{filename}</a>'
+        self.files[page] = self.files.get(page, b"") + link.encode()
+        return sha256
+
+
+@contextmanager
+def serving():
+    site = Site()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            site.requests.append(self.path)
+            fault = site.faults[self.path].pop(0) if site.faults.get(self.path) else None
+            content = site.files.get(self.path)
+            self.send_response(fault if isinstance(fault, int) else 404 if content is None else 200)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Length", str(len(content or b"")))
+            self.end_headers()
+            self.wfile.write((content or b"")[: 10 if fault is CUT_OFF else None])
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        site.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield site
+        finally:
+            server.shutdown()
+
+
+def _bytes(content):
+    return content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+
+
+def tarball(files, root="tern-1.4.0/"):
+    """A name that ends in `*` is executable, and one that ends in `@` is a link."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(root + name.rstrip("*@"))
+            member.mode = 0o755 if name.endswith("*") else 0o644
+            if name.endswith("@"):
+                member.type, member.linkname = tarfile.SYMTYPE, content
+            else:
+                member.size = len(_bytes(content))
+            archive.addfile(member, io.BytesIO(_bytes(content)))
+    return buffer.getvalue()
+
+
+def wheel(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, _bytes(content))
+    return buffer.getvalue()
