@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from feedstock_tool.convert.package import Requirement, Slot
+from feedstock_tool.convert.package import Requirement, Slot, Step
 from feedstock_tool.convert.phases import Phases
 from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.requirements import require
@@ -17,7 +17,7 @@ _RUNNERS = ("pytestCheckHook", "unittestCheckHook")
 _HOOKS = (*_RUNNERS, "versionCheckHook")
 _OWN_CHECKS = {"checkPhase", "installCheckPhase", "preInstallCheck", "postInstallCheck"}
 _SETTINGS = re.compile(
-    r"(pre|post)(Install)?Check|(install)?[cC]heckPhase|(py|unit)testFlags(Array)?|(dis|en)abledTest(s|Paths|Marks)"
+    r"(pre|post)(Install)?Check|(install)?[cC]heckPhase|(py|unit)testFlags(Array)?|testPaths|(dis|en)abledTest(s|Paths|Marks)"
 )
 
 
@@ -57,6 +57,23 @@ def read_checks(reader: Reader) -> None:
             with reader.attempt(Slot.TEST_REQUIRES, "a check input", location):
                 require(reader, Slot.TEST_REQUIRES, value, location)
     _read_suite(reader, runner)
+
+
+def place_test_suite(reader: Reader) -> None:
+    """Call it last. The suite starts where the build ended, in a copy of the source."""
+    items, folder = reader.reading.items, reader.folders[-1]
+    if not items[Slot.TEST_FILES]:
+        return
+    steps = [f"cd {shlex.quote(folder)}"] if re.fullmatch(r"\w[\w./+-]*", folder) else []
+    # That copy would hide the installed package from the import test, and it lacks the extensions.
+    modules = (module.partition(".")[0] for module in items[Slot.IMPORTS] if isinstance(module, str))
+    for name in dict.fromkeys(modules) if reader.reading.compiles and not folder else ():
+        reason = "# Out of the way of the import test; run_test.sh puts it back."
+        reader.add(
+            Slot.SCRIPT, Step(f"{reason}\nif [[ -d {name} ]]; then mv {name} {name}.source; fi", "tests")
+        )
+        steps.append(f"if [[ -d {name}.source ]]; then mv {name}.source {name}; fi")
+    items[Slot.TEST_SCRIPT][:0] = [Step(code, "source") for code in steps]
 
 
 def _drop_suite(reader: Reader, reason: str) -> None:
@@ -107,7 +124,7 @@ def _pytest_arguments(reader: Reader, phases: Phases) -> str:
     def texts(name: str) -> list[str]:
         return [to_string(value).text for value, _ in reader.entries(name, Slot.TEST_SCRIPT)]
 
-    paths = phases.arguments("enabledTestPaths").replace("*", '"*"')
+    paths = (phases.arguments("enabledTestPaths") + phases.arguments("testPaths")).replace("*", '"*"')
     for value, location in reader.entries("disabledTestPaths", Slot.TEST_SCRIPT):
         option = "--deselect=" if "::" in to_string(value).text else "--ignore-glob="
         paths += phases.argument(option, value, "disabledTestPaths", location)

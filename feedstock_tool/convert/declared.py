@@ -50,10 +50,19 @@ def add_declared(reader: Reader, world: World) -> None:
         _require(reader, Slot.RUN, name, () if is_loose else declared.specifier, may_add)
     for declared in _applying(() if reader.is_wheel else project.build_requires, world):
         if not is_edited(name := canonical(declared.name)):
-            # A floor is a fact. A cap is a precaution, and Nix builds past it. Variants pin the rest.
-            is_pinned = name in reader.names.compiled_against
-            floors = [clause for clause in declared.specifier if clause.operator == ">=" and not is_pinned]
-            _require(reader, Slot.BUILD if name in reader.names.tools else Slot.HOST, name, floors, True)
+            is_pinned = name in reader.names.compiled_against  # by the variant
+            # conda-forge may lack the one version that a project has frozen.
+            clauses = [
+                Specifier(f">={c.version}") if re.fullmatch(r"==[\d.]+", str(c)) else c
+                for c in declared.specifier
+            ]
+            _require(
+                reader,
+                Slot.BUILD if name in reader.names.tools else Slot.HOST,
+                name,
+                () if is_pinned else clauses,
+                True,
+            )
     for found in filter(None, map(_ENTRY_POINT.fullmatch, project.entry_points)):
         if f"/bin/{found[1]}" not in edits:
             reader.add(Slot.ENTRY_POINTS, f"{found[1]} = {found[2]}:{found[3]}")

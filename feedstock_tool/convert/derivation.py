@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedstock_tool.convert.about import read_about
-from feedstock_tool.convert.checks import read_checks
+from feedstock_tool.convert.checks import place_test_suite, read_checks
 from feedstock_tool.convert.declared import add_declared, supports_python
 from feedstock_tool.convert.environment import pass_capabilities, read_environment
 from feedstock_tool.convert.facts import Facts, MainSource
@@ -132,6 +132,7 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
     judge_purity(reader, wheel, package.has_own_stdenv)
     complete_requirements(reader)
     add_declared(reader, machine.world)
+    place_test_suite(reader)
     if Toolchain("compiler", "cuda") in reader.reading.items[Slot.BUILD]:
         if machine.read_capabilities or machine.layout is not None:
             reader.reading.carries_capability |= not machine.read_capabilities

@@ -15,7 +15,7 @@ from feedstock_tool.nix.lib.packages import OwnOutput
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder, Str
-from feedstock_tool.nix.values import as_text
+from feedstock_tool.nix.values import as_text, required
 from feedstock_tool.shell.quoting import escaped
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
@@ -119,10 +119,14 @@ class Paths:
 
     def _file(self, source: Recorded | Path, location: Location) -> File:
         if isinstance(source, Recorded):
-            text = to_string(source.attrs["text"])
-            if any(isinstance(piece.meaning, Stored) for piece in text.pieces):
+            text = to_string(required(source.attrs, "text"))
+            if "destination" in source.attrs or any(
+                isinstance(piece.meaning, Stored) for piece in text.pieces
+            ):
                 raise Unknowable("it reads a file that holds Nix's paths", help=_COPY_IT)
-            return File(re.sub(r"[^\w.+-]|^\.|^$", "_", as_text(source.attrs["name"])), text.known.encode())
+            return File(
+                re.sub(r"[^\w.+-]|^\.|^$", "_", as_text(required(source.attrs, "name"))), text.known.encode()
+            )
         self.reader.check_within(source, location)
         if not source.is_file():
             raise Unknowable(f"it reads {source.name}, which is no file beside the spec", help=_COPY_IT)

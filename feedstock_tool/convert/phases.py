@@ -176,8 +176,10 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
                 Slot.SCRIPT, message, "write the build and install steps", reader.where("pyproject")
             )
         return [], []
-    if not reader.take("pyproject") and kind in ("", "setuptools"):
-        reader.add(Slot.HOST, Requirement("setuptools"))
+    named = {getattr(item, "name", "") for item in reader.reading.items[Slot.HOST]}
+    has_backend = reader.project.build_requires if reader.facts.project else named - {"wheel"}
+    if (not reader.take("pyproject") and kind in ("", "setuptools")) or not has_backend:
+        reader.add(Slot.HOST, Requirement("setuptools"))  # pip's default
     flags = phases.arguments("pypaBuildFlags") + phases.arguments("mesonFlags", "-Csetup-args=")
     for name, option in (("setupPyGlobalFlags", "--global-option"), ("setupPyBuildFlags", "--build-option")):
         flags += phases.arguments(name, f"--config-setting={option}=")

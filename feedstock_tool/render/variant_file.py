@@ -32,7 +32,6 @@ def variant_file(package: Package) -> str:
         keys=keys,
         selectors=selectors if is_portable else {},
         zipped=zipped,
-        zip_selector=_ON_LINUX if is_portable else "",
     )
 
 

@@ -158,3 +158,11 @@ def test_guessed_names_are_marked_until_they_are_mapped(render, here):
     write(here, {"feedstock-tool.toml": 'names = { auk = "py-auk", skua = "", "rocmPackages.clr" = "hip" }'})
     assert "guessed" not in str(render(body, arguments)).lower()
     assert texts(job(), "run")[1:] == ["hip", "py-auk", "python-graphviz", "zope.interface"]
+
+
+def test_the_source_does_not_hide_the_installed_extension(render, here):
+    body = 'nativeBuildInputs = [ pkgs.cython ]; pythonImportsCheck = [ "tern.fast" ]; checkPhase = "cat tern/a";'
+    render(body)
+    run_build_script(job(), here, {"tern/a": "found"})
+    assert not (here / "work/tern").exists()
+    assert subprocess.check_output(["bash", here / RECIPE / "run_test.sh"], cwd=here / "work") == b"found"

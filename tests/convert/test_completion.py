@@ -71,7 +71,7 @@ def job():
 def test_the_metadata_completes_the_recipe(render):
     assert render("dependencies = [ numpy ];")["open_items"] == []
     assert texts(job(), "run") == ["python >=3.12", "numpy >=1.26,<2", "sea.bird >=2"]
-    assert texts(job(), "host") == ["python 3.12.*", "pip", "setuptools >=61", "setuptools-scm"]
+    assert texts(job(), "host") == ["python 3.12.*", "pip", "setuptools >=61,<70", "setuptools-scm"]
     document = job().document
     assert (document["about"]["license_file"].text, document["test"]["imports"].texts) == (
         "COPYING",

@@ -213,6 +213,7 @@ class Nixpkgs:
             "substituteAll": lambda: curried(old_template),
             **dict.fromkeys(["toPythonModule", "toPythonApplication"], lambda: curried(lambda p: p)),
             **dict.fromkeys(["writeText", "writeShellScript"], lambda: curried(written)),
+            "writeTextFile": recorder("writeText"),
             "nix-update-script": recorder("nix-update-script"),
             "makePythonPath": lambda: apply(library()["makeSearchPath"], site_packages),
         }

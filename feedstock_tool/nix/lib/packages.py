@@ -38,23 +38,25 @@ def placeholder(output: Lazy) -> Lazy:
     return Str.of(f"/nix/store/placeholder-{as_text(output)}", OwnOutput(as_text(output)))
 
 
-@theme.function(lib="getOutput")
-def output_of(output: Lazy, package: Lazy) -> Lazy:
+def _first_output(package: Lazy, *outputs: str) -> Lazy:
     value = force(package)
     if isinstance(value, dict) and "outputSpecified" not in value:
-        return value.get(as_text(output), value.get("out", value))
+        return next((value[name] for name in (*outputs, "out") if name in value), value)
     return value  # a foreign package stands for all its outputs
 
 
+@theme.function(lib="getOutput")
+def output_of(output: Lazy, package: Lazy) -> Lazy:
+    return _first_output(package, as_text(output))
+
+
 theme.library(
-    getBin=lambda package: output_of(Str.of("bin"), package),
-    getLib=lambda package: output_of(Str.of("lib"), package),
-    getDev=lambda package: output_of(Str.of("dev"), package),
-    getMan=lambda package: output_of(Str.of("man"), package),
-    getStatic=lambda package: output_of(Str.of("static"), package),
-    getInclude=lambda package: output_of(
-        Str.of("include" if has_path(_path("include"), package) else "dev"), package
-    ),
+    getBin=lambda package: _first_output(package, "bin"),
+    getLib=lambda package: _first_output(package, "lib"),
+    getDev=lambda package: _first_output(package, "dev"),
+    getMan=lambda package: _first_output(package, "man"),
+    getStatic=lambda package: _first_output(package, "static", "lib"),
+    getInclude=lambda package: _first_output(package, "include", "dev"),
 )
 
 
@@ -94,15 +96,15 @@ def is_derivation(value: Lazy) -> Lazy:
     return isinstance(found, Foreign) and not isinstance(found, Unknown)
 
 
-@theme.function(lib="makeSearchPathOutput strings.makeSearchPathOutput")
-def search_path(output: Lazy, folder: Lazy, packages: Lazy) -> Lazy:
-    present = [output_of(output, package) for package in as_list(packages) if force(package) is not None]
+@theme.function(lib="makeSearchPath strings.makeSearchPath")
+def plain_search_path(folder: Lazy, packages: Lazy) -> Lazy:
+    present = [package for package in as_list(packages) if force(package) is not None]
     return Str.join((Str.join([interpolated(p), as_str(folder)], Str.of("/")) for p in present), Str.of(":"))
 
 
-@theme.function(lib="makeSearchPath strings.makeSearchPath")
-def plain_search_path(folder: Lazy, packages: Lazy) -> Lazy:
-    return search_path(Str.of("out"), folder, packages)
+@theme.function(lib="makeSearchPathOutput strings.makeSearchPathOutput")
+def search_path(output: Lazy, folder: Lazy, packages: Lazy) -> Lazy:
+    return plain_search_path(folder, [output_of(output, package) for package in as_list(packages)])
 
 
 @theme.function(lib="makeLibraryPath strings.makeLibraryPath")
@@ -129,6 +131,11 @@ def whole_folder(folder: Lazy) -> Lazy:
 @theme.function(lib="cleanSourceWith sources.cleanSourceWith")
 def folder_with_filter(arguments: Lazy) -> Lazy:
     return required(as_attrs(arguments), "src")
+
+
+@theme.function(lib="fileset.toSource")
+def folder_of_files(arguments: Lazy) -> Lazy:
+    return required(as_attrs(arguments), "root")
 
 
 theme.builtin(

@@ -205,6 +205,9 @@ theme.library(
         0, len(_known(text).removesuffix(_known(suffix)))
     ),
     replaceString=lambda old, new, text: replace_strings([old], [new], text),
+    fixedWidthString=lambda width, filler, text: Str.join(
+        [*[as_str(filler)] * min(as_int(width) - len(as_text(text)), 1000), as_str(text)]
+    ),
     toLower=lambda text: _translated(text, ascii.ascii_uppercase, ascii.ascii_lowercase),
     toUpper=lambda text: _translated(text, ascii.ascii_lowercase, ascii.ascii_uppercase),
     stringAsChars=lambda function, text: _join(_NOTHING, (apply(function, c) for c in characters(text))),

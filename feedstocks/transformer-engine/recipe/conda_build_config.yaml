@@ -29,8 +29,8 @@ cuda_compiler_version:
 zip_keys:
   - - python
     - is_python_min
-  - - c_compiler_version
-    - cxx_compiler_version
-    - fortran_compiler_version
-    - c_stdlib_version
-    - cuda_compiler_version
+  - - c_compiler_version  # [linux]
+    - cxx_compiler_version  # [linux]
+    - fortran_compiler_version  # [linux]
+    - c_stdlib_version  # [linux]
+    - cuda_compiler_version  # [linux]
