@@ -40,6 +40,7 @@ class Names:
     system: Mapping[str, str] = field(default_factory=dict)
     compilers: Mapping[str, str] = field(default_factory=dict)
     native: frozenset[str] = frozenset()
+    pinned: frozenset[str] = frozenset()
     version_variables: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
     spellings: Mapping[str, frozenset[str]] = field(default_factory=dict)  # conda's names, by `canonical`
@@ -135,6 +136,7 @@ def builtin_names() -> Names:
         build_backends=frozenset(table["build-backends"]),
         system=table["system"],
         compilers=table["compilers"],
+        pinned=frozenset(table["pinned"]),
         native=frozenset(table["native"]),
         version_variables=table["version-variables"],
         values=table["values"],

@@ -50,7 +50,7 @@ def add_declared(reader: Reader, world: World) -> None:
         _require(reader, Slot.RUN, name, () if is_loose else declared.specifier, may_add)
     for declared in _applying(() if reader.is_wheel else project.build_requires, world):
         if not is_edited(name := canonical(declared.name)):
-            is_pinned = name in reader.names.compiled_against  # by the variant
+            is_pinned = reader.names.of_project(name) in reader.names.pinned
             # conda-forge may lack the one version that a project has frozen.
             clauses = [
                 Specifier(f">={c.version}") if re.fullmatch(r"==[\d.]+", str(c)) else c

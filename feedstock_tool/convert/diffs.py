@@ -65,8 +65,9 @@ def selected(text: str, selection: Selection) -> str:
 
 
 def normalised(text: str) -> str:
-    """What `fetchpatch` hashes: only the names and the hunks, ordered by file."""
-    return _text(sorted(_files(text), key=lambda file: file.old if file.new == _NO_FILE else file.new))
+    """What `fetchpatch` hashes: only the names and the hunks, without their headings, ordered by file."""
+    files = sorted(_files(text), key=lambda file: file.old if file.new == _NO_FILE else file.new)
+    return re.sub(rf"(?m)^({_HUNK.pattern}).*", r"\1", _text(files))
 
 
 def _text(files: list[_File]) -> str:

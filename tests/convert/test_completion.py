@@ -172,7 +172,7 @@ def test_a_patch_is_vendored(render, site, github, options, expected):
     site.files["/c/1.patch?x=1"] = (
         f"Subject: Fix\n---\n{DIFF.format('sub/a.py')}{DIFF.format('NEWS')}-- \n2.4\n".encode()
     )
-    sha256 = hashlib.sha256(expected.encode()).hexdigest()
+    sha256 = hashlib.sha256(expected.replace(" def f", "").encode()).hexdigest()
     result = render(
         f'patches = [ (fetchpatch {{ url = "https://github.com/c/1.patch?x=1"; sha256 = "{sha256}"; {options} }}) ];',
         src=github,
