@@ -4,11 +4,15 @@ It draws from those with a PyPI source, no open item, and dependencies in the ch
 but from the package index and the channel.
 """
 
+import itertools
 import json
+import os
 import random
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -48,33 +52,44 @@ def candidates(corpus: Path, work: Path) -> Iterator[Path]:
             yield spec
 
 
-def tool(folder: Path, *arguments: object) -> Any:
+def tool(folder: Path, *arguments: object, **environment: str) -> Any:
     command = [sys.executable, "-m", "feedstock_tool", *map(str, arguments), "--output-format", "json"]
-    process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    process = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
     return (
         json.loads(process.stdout)[0] if process.stdout else {"status": "refused", "problem": process.stderr}
     )
+
+
+def rendered(specs: list[Path], work: Path) -> Iterator[tuple[Path, Path]]:
+    for number, spec in enumerate(specs):
+        folder = work / str(number)
+        folder.mkdir(parents=True)
+        (folder / "feedstock-tool.toml").write_text(SETTINGS)
+        result = tool(folder, "render", spec)
+        assert "status" not in result, result
+        if "error" in result or result["open_items"] or "not in the channel" in str(result["warnings"]):
+            print(f"{number:3} left out  {spec}", flush=True)
+        else:
+            yield spec, folder
+
+
+def build(case: tuple[Path, Path]) -> bool:
+    spec, folder = case
+    environment = {"CONDA_PKGS_DIRS": str(folder.parent / threading.current_thread().name)}
+    status = tool(folder, "build", **environment)["status"]
+    print(f"{folder.name:>3} {status:9} {spec}", flush=True)
+    return status == "built"
 
 
 def main(corpus: Path, work: Path, seed: int) -> None:
     specs = list(candidates(corpus, work))
     print(f"{len(specs)} candidates", flush=True)
     random.Random(seed).shuffle(specs)
-    results = []
-    for number, spec in enumerate(specs):
-        folder = work / str(number)
-        folder.mkdir(parents=True)
-        (folder / "feedstock-tool.toml").write_text(SETTINGS)
-        rendered = tool(folder, "render", spec)
-        assert "status" not in rendered, rendered
-        if "error" in rendered or rendered["open_items"] or "not in the channel" in str(rendered["warnings"]):
-            print(f"{number:3} left out  {spec.relative_to(corpus)}", flush=True)
-            continue
-        results.append(tool(folder, "build")["status"])
-        print(f"{number:3} {results[-1]:9} {spec.relative_to(corpus)}", flush=True)
-        if len(results) == COUNT:
-            break
-    print(f"{results.count('built')} of {len(results)} built and passed their tests")
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(build, itertools.islice(rendered(specs, work), COUNT)))
+    print(f"{sum(results)} of {len(results)} built and passed their tests")
 
 
 if __name__ == "__main__":

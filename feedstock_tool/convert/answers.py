@@ -1,8 +1,10 @@
 """Answers a conversion's questions: from what an earlier render found, or else from the network."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,15 @@ from feedstock_tool.convert.diffs import is_diff
 from feedstock_tool.convert.facts import Download, Facts, MainSource, PatchDownload, Question, Release
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import MAX_FILE_BYTES, digest_of
-from feedstock_tool.upstream.archives import BadArchive, archive_tree, folder_tree, nar_digest, without_root
+from feedstock_tool.upstream.archives import (
+    BadArchive,
+    Member,
+    Tree,
+    archive_tree,
+    folder_tree,
+    nar_digest,
+    without_root,
+)
 from feedstock_tool.upstream.project import Project, read_project
 
 if TYPE_CHECKING:
@@ -25,6 +35,16 @@ class _Wrong(ToolError):
 
 def answers(questions: Sequence[Question], earlier: Facts, network: "Network | None") -> Facts:
     return _Answers(earlier, network).to(questions)
+
+
+def _read(tree: Tree, source: MainSource) -> Project:
+    """As the spec has edited it. What an sdist says of its last build is then out of date."""
+    edited = dict(tree)
+    for name, old, new in source.edits:
+        if name in edited and edited[name].size <= MAX_FILE_BYTES:
+            content = b"".join(edited[name].chunks()).replace(old.encode(), new.encode())
+            edited[name] = Member("regular", len(content), partial(iter, [content]))
+    return read_project(edited, source.folder, is_edited=bool(source.edits))
 
 
 class _Answers:
@@ -113,15 +133,16 @@ class _Answers:
         if isinstance(place, Path):
             with suppress(BadArchive, OSError):
                 if place.is_dir():
-                    return read_project(folder_tree(place), source.folder), "."
+                    return _read(folder_tree(place), source), "."
                 with archive_tree(place) as tree:
-                    return read_project(without_root(tree), source.folder), "."
+                    return _read(without_root(tree), source), "."
             return None, ""
-        key = f"{place.key} {source.folder}".strip()
+        edits = hashlib.sha256(repr(source.edits).encode()).hexdigest()[:12] if source.edits else ""
+        key = " ".join(filter(None, [place.key, source.folder, edits]))
         if earlier.project_key == key:
             return earlier.project, key
         if place.key not in self.wrong | self.failed:
             with self.asking(place.key), archive_tree(self._file(place)) as tree:
-                return read_project(without_root(tree), source.folder), key
+                return _read(without_root(tree), source), key
         # Bounds change with every release. The rest seldom does, so it stays until the new source is read.
         return earlier.project and replace(earlier.project, requires=(), build_requires=()), ""

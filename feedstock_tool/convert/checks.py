@@ -112,6 +112,25 @@ def _read_suite(reader: Reader, runner: str) -> None:
         reader.add(Slot.TEST_FILES, "*")  # Nix runs them in the source tree
         phases.phase("check", *commands)
     phases.phase("installCheck")
+    if reader.tests_installed:
+        _collect_own_tests(reader, commands if runner == "pytestCheckHook" else [])
+
+
+def _collect_own_tests(reader: Reader, pytest: list[str]) -> None:
+    """In `$out` pytest finds one package's tests. In a prefix it has to be told whose."""
+    steps = reader.reading.items[Slot.TEST_SCRIPT]
+    modules = dict.fromkeys(
+        name.partition(".")[0] for name in reader.reading.items[Slot.IMPORTS] if isinstance(name, str)
+    )
+    if not (pytest and modules and Step(pytest[0], "check") in steps):
+        message = "the tests run in a folder that, in conda, holds other packages' files too"
+        reader.leave_open(
+            Slot.TEST_SCRIPT, message, "name this package's own tests", reader.where("preCheck")
+        )
+    elif not reader.take("enabledTestPaths") and not re.search(r"--pyargs|SP_DIR|PREFIX", pytest[0]):
+        steps[steps.index(Step(pytest[0], "check"))] = Step(
+            f"{pytest[0]} --pyargs {' '.join(modules)}", "check"
+        )
 
 
 def _flags(reader: Reader, phases: Phases, name: str) -> str:

@@ -140,6 +140,16 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
                 "it writes a path that only Nix needs",
             )
             continue
+        if (
+            in_build_file
+            and not is_blank
+            and old.literal
+            and new.literal is not None
+            and command.whole.holds(fragment.statement)
+        ):
+            fragment.reader.literal_edits += (
+                (fragment.reader.folder_of(file.literal or ""), old.literal, new.literal) for file in files
+            )
         helper = "replace_or_fail" if flag.literal == "--replace-fail" else "replace_if_found"
         fragment.paths.use_helper(helper)
         arguments = [fragment.render(word, use) for word in (old, new, *files)]

@@ -83,7 +83,7 @@ class Completer:
                 for n in guessed
             ),
             *(
-                Note("warning", n, f"not in the channel; render --with-dependencies, or {advice}", spec)
+                Note("warning", n, f"not in the channel; convert its spec too, or {advice}", spec)
                 for n in lacking
             ),
         ]

@@ -71,7 +71,7 @@ class Converter:
                 known_as = attribute_name(spec, read_source(spec)[1])
                 self.siblings.add(spec, name, known_as)
                 converted |= {canonical(name): name} | (
-                    {known_as: name} if canonical(name) in canonical(known_as) else {}
+                    {known_as: name} if canonical(name) == canonical(known_as) else {}
                 )
         self.names = replace(names, converted=converted)
 

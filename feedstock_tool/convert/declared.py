@@ -48,7 +48,8 @@ def add_declared(reader: Reader, world: World) -> None:
         is_loose = is_edited(name) or not {name, EVERY_NAME}.isdisjoint(reader.relaxed)
         may_add = not is_edited(name) and not reader.flag("dontCheckRuntimeDeps")
         _require(reader, Slot.RUN, name, () if is_loose else declared.specifier, may_add)
-    for declared in _applying(() if reader.is_wheel else project.build_requires, world):
+    for_build = project.requires if project.has_own_backend else project.build_requires
+    for declared in _applying(() if reader.is_wheel else for_build, world):
         if not is_edited(name := canonical(declared.name)):
             is_pinned = reader.names.of_project(name) in reader.names.pinned
             # conda-forge may lack the one version that a project has frozen.
@@ -64,7 +65,9 @@ def add_declared(reader: Reader, world: World) -> None:
                 True,
             )
     for found in filter(None, map(_ENTRY_POINT.fullmatch, project.entry_points)):
-        if f"/bin/{found[1]}" not in edits:
+        if f"/bin/{found[1]}" not in edits and not re.search(
+            rf"sed .*{re.escape(found[2])}:{found[3]}", edits
+        ):
             reader.add(Slot.ENTRY_POINTS, f"{found[1]} = {found[2]}:{found[3]}")
             reader.add(Slot.TEST_COMMANDS, f"command -v {found[1]}")
 

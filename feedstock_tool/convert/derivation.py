@@ -126,7 +126,7 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
     read_about(reader)
     read_environment(reader)
     if reader.main_place:
-        reader.ask(MainSource(reader.main_place, reader.project_folder))
+        reader.ask(MainSource(reader.main_place, reader.project_folder, tuple(reader.literal_edits)))
     if not supports_python(reader, machine.world):
         return Unbuilt(f"the project requires Python {reader.project.requires_python}", reader.where("src"))
     judge_purity(reader, wheel, package.has_own_stdenv)

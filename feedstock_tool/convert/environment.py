@@ -109,7 +109,8 @@ def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
             reader.reading.carries_capability = True
             reader.add(Slot.VARIABLES, Field(name, as_template(string, reader.version)))
         else:
-            for slot in {Slot.SCRIPT, *reader.shell_variables.get(name, ())}:
+            in_suite = [Slot.TEST_SCRIPT] * bool(reader.reading.items[Slot.TEST_FILES] and not paths)
+            for slot in {Slot.SCRIPT, *in_suite, *reader.shell_variables.get(name, ())}:
                 word = Paths(reader, slot is Slot.TEST_SCRIPT).word(string, location)
                 reader.add(slot, Step(f"export {name}={word}", "env"))
 

@@ -46,6 +46,7 @@ class Release:
 class MainSource:
     place: Download | Path
     folder: str  # of the project, inside it
+    edits: tuple[tuple[str, str, str], ...] = ()  # a build file, some text, and what the spec makes of it
 
 
 Question = Download | PatchDownload | Release | MainSource

@@ -27,6 +27,7 @@ _RENAMED_VARIABLES = {
     "version": "PKG_VERSION",
 }
 _INSTALLED_OUTPUTS = ("bin", "dev", "lib", "out")
+_ALWAYS_SET = frozenset(["HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH"])
 _INERT = ("[", "echo", "find", "ls", "read", "test")
 _SWEEPING = ("cd", "chmod", "cp", "find", "ln", "mv", "pushd", "rm", "rmdir", "sed", "substituteInPlace")
 # What follows `$out` in a path that names a shared folder, or a pattern directly in one.
@@ -100,6 +101,7 @@ class Fragment:
             reason = "this shell code could not be parsed, and is kept as it is"
             self.reader.note("warning", self.name, reason, self.location(statement))
         for assignment in kept_assignments:
+            self.reader.assigned[self.paths.script].add(assignment.name)
             if is_nix_variable(assignment.name):
                 raise Unknowable(
                     f"it sets `{assignment.name}`, which only Nix's builder reads", help=_BY_HAND
@@ -125,6 +127,13 @@ class Fragment:
             if commands:
                 inner = min(commands, key=lambda command: command.end - command.start)
                 is_target = inner.name in ("cp", "mv", "ln", "install") and inner.words[-1].holds(place)
+                if (
+                    self.paths.testing
+                    and inner.name in ("cd", "pushd")
+                    and self.script[inner.words[-1]].strip('"${}') == "out"
+                ):
+                    self.reader.tests_installed = True
+                    continue
                 reaches_in = inner.name in _SWEEPING and not is_target and inner not in self._dropped
             else:
                 reaches_in = self.script.text.startswith("for ", statement.start)
@@ -191,6 +200,15 @@ class Fragment:
             return variable, embedded("${TMPDIR:-/tmp}", self.script.quoting_at(variable.start))
         if is_nix_variable(name) and not is_own:
             raise Unknowable(f"it reads `{name}`, which only Nix's builder sets", help=_BY_HAND)
+        if (
+            self.paths.testing
+            and not is_own
+            and name
+            in self.reader.assigned[Slot.SCRIPT] - _ALWAYS_SET - self.reader.assigned[Slot.TEST_SCRIPT]
+        ):
+            raise Unknowable(
+                f"it reads `{name}`, which the build set, and tests run apart from it", help="set it here too"
+            )
         self.reader.shell_variables.setdefault(name, set()).add(self.paths.script)
         if variable.is_whole and self.script.is_split(variable.start):
             self._lint_codes.add("SC2086")

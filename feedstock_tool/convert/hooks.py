@@ -45,14 +45,11 @@ def _rust(reader: Reader) -> list[str]:
     reader.add(Slot.BUILD, Requirement("cargo-bundle-licenses"))
     reader.license_files.append(THIRD_PARTY_LICENSES)
     code = f'cargo-bundle-licenses --format yaml --output "${{SRC_DIR}}/{THIRD_PARTY_LICENSES}"'
-    crates, project = (to_string(reader.take(name)).known for name in ("cargoRoot", "buildAndTestSubdir"))
+    crates = to_string(reader.take("cargoRoot") or reader.take("buildAndTestSubdir")).known
     steps = [f"(cd {shlex.quote(crates)} && {code})" if crates else code]
     flags = [to_string(flag).known for flag, _ in reader.entries("maturinBuildFlags", Slot.SCRIPT)]
     if flags:
-        steps.append(f"export MATURIN_PEP517_ARGS={shlex.quote(' '.join(flags))}")
-    if project:
-        reader.enter(project)
-        steps.append(f"cd {shlex.quote(project)}")
+        steps.append(f"export MATURIN_PEP517_ARGS={shlex.quote(shlex.join(flags))}")
     return steps
 
 

@@ -1,6 +1,7 @@
 """Nix's build phases, in their order, as the steps of one script."""
 
 import re
+import shlex
 from collections.abc import Callable
 
 from feedstock_tool.convert.fragments import Fragment
@@ -18,6 +19,7 @@ from feedstock_tool.shell.parser import Script
 from feedstock_tool.shell.quoting import escaped
 
 _MOVED_ROOT = re.compile(r"(?:export )?sourceRoot(?:=\$\{?sourceRoot\}?|\+=)/([\w./+-]+)")
+_BUILD = '"${PYTHON}" -m build --no-isolation --skip-dependency-check --wheel --outdir dist/'
 _PIP = '"${PYTHON}" -m pip install'
 
 
@@ -108,7 +110,11 @@ def _prepare(reader: Reader) -> None:
     with reader.attempt(Slot.SCRIPT, "the build's hooks", reader.position.location):
         for code in before_build(reader):
             reader.add(Slot.SCRIPT, Step(code, "build"))
-    reader.project_folder = reader.folders[-1]
+    reader.project_folder = reader.folder_of(_subfolder(reader))
+
+
+def _subfolder(reader: Reader) -> str:
+    return to_string(reader.take("buildAndTestSubdir")).text
 
 
 def _enter_source_root(reader: Reader) -> None:
@@ -143,25 +149,42 @@ def _after_unpacking(reader: Reader, phases: Phases) -> None:
         _enter(reader, moved[1])
 
 
-def _configure(reader: Reader, phases: Phases) -> list[str]:
+def _configures_with_cmake(reader: Reader) -> bool:
     """CMake among the inputs makes Nix configure the project, and enter the build folder."""
-    flags = phases.arguments("cmakeFlags")
-    natives = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
-    has_cmake = any(isinstance(value, Foreign) and value.name == "cmake" for value in natives)
     has_backend = any(
-        getattr(item, "name", "").startswith("scikit-build") for item in reader.reading.items[Slot.HOST]
+        getattr(i, "name", "").startswith("scikit-build") for i in reader.reading.items[Slot.HOST]
     )
-    if reader.flag("dontUseCmakeConfigure") or not has_cmake or has_backend:
+    is_off = reader.flag("dontUseCmakeConfigure") or reader.flag("dontConfigure")
+    return _is_native_input(reader, "cmake") and not (is_off or has_backend)
+
+
+def _is_native_input(reader: Reader, name: str) -> bool:
+    inputs = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
+    return any(isinstance(value, Foreign) and value.name == name for value in inputs)
+
+
+def _configure(reader: Reader, phases: Phases) -> list[str]:
+    flags = phases.arguments("cmakeFlags") + phases.arguments("cmakeBuildType", "-DCMAKE_BUILD_TYPE=")
+    if not _configures_with_cmake(reader):
         # Build backends split CMAKE_ARGS as a shell would.
         inside = re.sub(
             r'"((?:\\.|[^"\\])*)"', lambda word: f"'{word[1]}'" if " " in word[1] else word[1], flags
         )
         return [f'export CMAKE_ARGS="${{CMAKE_ARGS}}{inside}"'] * bool(flags)
-    reader.note(
-        "warning", "cmake", "as in Nix, the steps after it run in build/", reader.where("nativeBuildInputs")
-    )
-    reader.enter("build")
-    return ["mkdir -p build", "cd build", f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags} .."]
+    flags = " -GNinja" * _is_native_input(reader, "ninja") + flags
+    steps = []
+    if not reader.flag("dontUseCmakeBuildDir"):
+        folder = to_string(reader.take("cmakeBuildDir")).text or "build"
+        reader.note(
+            "warning",
+            "cmake",
+            f"as in Nix, the steps after it run in {folder}/",
+            reader.where("nativeBuildInputs"),
+        )
+        reader.enter(folder)
+        steps = [f"mkdir -p {shlex.quote(folder)}", f"cd {shlex.quote(folder)}"]
+    source = phases.arguments("cmakeDir") or (" .." if steps else " .")
+    return [*steps, f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags}{source}"]
 
 
 def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[str]]:
@@ -169,6 +192,8 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
     is_other = kind == "other" or reader.take("pyproject") is False
     if reader.is_wheel:
         return [], [f"{_PIP} ./*.whl -vv --no-deps"]
+    if is_other and _configures_with_cmake(reader):
+        return ['cmake --build . --parallel "${CPU_COUNT}"'], ["cmake --install ."]
     if is_other:
         if "installPhase" not in reader.attrs:
             message = "the spec builds with neither pip nor phases of its own"
@@ -189,9 +214,10 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
     )
     with reader.attempt(Slot.SCRIPT, "preBuild"):
         relies_on_dist |= re.search(r"\bdist\b", to_string(reader.take("preBuild")).text) is not None
+    project = " " + shlex.quote(f"./{_subfolder(reader)}") if _subfolder(reader) else ""
     if not relies_on_dist:
-        return [], [f"{_PIP} . -vv --no-deps --no-build-isolation"]
+        return [], [f"{_PIP}{project or ' .'} -vv --no-deps --no-build-isolation"]
     if "buildPhase" not in reader.attrs:
         reader.add(Slot.HOST, Requirement("python-build"))
-    build = f'"${{PYTHON}}" -m build --no-isolation --skip-dependency-check --wheel --outdir dist/{flags}'
+    build = f"{_BUILD}{flags}{project}"
     return [build], [f"{_PIP} dist/*.whl -vv --no-deps"]

@@ -58,6 +58,9 @@ class Reader:
         self.is_wheel = False
         self.links_libraries = False
         self.license_files = list(self.project.license_files)
+        self.assigned: dict[Slot, set[str]] = {Slot.SCRIPT: set(), Slot.TEST_SCRIPT: set()}
+        self.literal_edits: list[tuple[str, str, str]] = []  # a file, some text, and what replaces it
+        self.tests_installed = False  # the test suite leaves the source for `$out`
         self.relaxed: list[str] = []
         self.removed: list[str] = []
         self.shell_variables: dict[str, set[Slot]] = {}  # each variable that scripts read, and which do
@@ -100,9 +103,13 @@ class Reader:
     def ask(self, question: Question) -> None:
         self.reading.questions.append(question)
 
-    def enter(self, folder: str) -> None:
-        path = posixpath.normpath(posixpath.join(self.folders[-1], folder))
-        self.folders[-1] = "" if path == "." else path
+    def folder_of(self, path: str) -> str:
+        """From the top of the source, for a path from where the build script is."""
+        folder = posixpath.normpath(posixpath.join(self.folders[-1], path))
+        return "" if folder == "." else folder
+
+    def enter(self, path: str) -> None:
+        self.folders[-1] = self.folder_of(path)
 
     def check_within(self, path: Path, location: Location) -> None:
         if not is_within(path, self.root):

@@ -1,11 +1,14 @@
 """A spec's inputs as conda requirements."""
 
+import re
+from contextlib import suppress
+
 from feedstock_tool.convert.package import Hole, Requirement, Slot, Text, Toolchain
 from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.standins.values import PythonPackage, Recorded, Reference
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.names import is_package_name
-from feedstock_tool.nix.source import Unknowable
+from feedstock_tool.nix.source import NixError, Unknowable
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Foreign, Value, as_list, as_text, force, required, type_name
 
@@ -19,6 +22,7 @@ _SECTIONS = {
     "pythonPath": Slot.RUN,
     "runtimeDependencies": Slot.RUN,
 }
+_SERIES = re.compile(r"(.+?)_(\d+(?:_\d+)*)(?:-full|-headless)?")  # as in `numpy_1`
 _LIBRARY_LISTS = ("buildInputs",)  # a tool that is listed here is wanted for its headers
 
 
@@ -38,7 +42,7 @@ def read_requirements(reader: Reader) -> None:
 def _note_signs(reader: Reader, name: str, is_library: bool) -> None:
     """What an input of the build says about compiled code."""
     names = reader.names
-    reader.reading.compiles |= name in names.native or name.startswith("maturin")
+    reader.reading.compiles |= re.sub(r"_\d+$", "", name) in names.native or name.startswith("maturin")
     reader.reading.is_portable &= name != "autoPatchelfHook"
     reader.links_libraries |= is_library and name not in (
         *names.build_backends,
@@ -87,17 +91,36 @@ def require(reader: Reader, slot: Slot, value: Value, location: Location) -> lis
             raise Unknowable(f"conda's name for `{value.path}` is unknown", help=help)
     if not is_package_name(conda_name := names.conda_name(value.qualified)):
         raise Unknowable(f"`{name}` is no name for a conda package", help=help)
+    series: Text = ()
+    if names.is_guess(conda_name):
+        numbered = _SERIES.fullmatch(name)
+        if numbered and not names.is_guess(names.conda_name(numbered[1])):
+            name, conda_name, series = (
+                numbered[1],
+                names.conda_name(numbered[1]),
+                (numbered[2].replace("_", ".") + ".*",),
+            )
+        else:
+            conda_name = _name_in_its_spec(reader, value) or conda_name
     if slot is Slot.RUN and name in names.compiled_against and not reader.is_wheel:
         if Requirement(conda_name) not in reader.reading.items[Slot.HOST]:
             reader.reading.compiled_against.add(conda_name)
-        _add(reader, Slot.HOST, name, conda_name)
-    return [_add(reader, slot, name, conda_name)]
+        _add(reader, Slot.HOST, name, conda_name, series)
+    return [_add(reader, slot, name, conda_name, series)]
 
 
-def _add(reader: Reader, slot: Slot, nix_name: str, name: str) -> str:
+def _name_in_its_spec(reader: Reader, package: Reference) -> str | None:
+    with suppress(NixError):
+        pname = as_text(package.member("pname"))
+        if pname != package.attribute and is_package_name(name := reader.names.own_name(pname)):
+            return name
+    return None
+
+
+def _add(reader: Reader, slot: Slot, nix_name: str, name: str, series: Text = ()) -> str:
     owner = reader.version_owner
     pinned = slot is Slot.RUN and owner is not None and owner.attribute == nix_name
-    constraint: Text = ("==", Hole("version")) if pinned else ()
+    constraint: Text = ("==", Hole("version")) if pinned else series
     reader.reading.conda_names.setdefault(nix_name, set()).add(name)
     if name != reader.reading.name:
         reader.add(slot, Requirement(name, constraint))

@@ -14,13 +14,13 @@ from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import write_files
-from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock
+from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.render.files import RECIPE, V1_RECIPE, package_files
-from feedstock_tool.render.merge import check_mergeable, check_pairing, merged_files
+from feedstock_tool.render.merge import check_mergeable, check_pairing, merged_files, newer_version
 from feedstock_tool.render.origin import (
     ORIGIN,
     UNTOUCHED,
@@ -72,6 +72,7 @@ def from_spec(
     settings: Settings,
     completer: Completer | None = None,
 ) -> Rendering:
+    is_set_by_hand = any(name.endswith(".version") for name in choices.options.given)
     conversion, choices = converted(
         spec, output, converter, choices, completer or Completer(None, settings.channels)
     )
@@ -84,6 +85,15 @@ def from_spec(
     recipe = V1_RECIPE if is_v1 else RECIPE
     base = untouched_files(folder)
     new = package_files(package, folder, choices.maintainers or settings.maintainers, settings, is_v1)
+    if (newer := newer_version(base, new)) and not is_set_by_hand:
+        reason = f"the feedstock comes from a newer spec, {newer}, and stays; -o renders this one elsewhere"
+        kept_whole = from_feedstock(feedstock_at(folder) or Feedstock(folder / recipe))
+        return replace(
+            kept_whole,
+            notes=(Note("warning", "version", reason, Location(spec)),),
+            spec=spec,
+            used_settings=conversion.used,
+        )
     check_mergeable(folder, base, new)
     changes = merged_files(folder, base, new)
     result = _after(folder, changes, recipe)

@@ -9,10 +9,11 @@ from feedstock_tool.files import read_text
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.render.files import RECIPE, V1_RECIPE
 from feedstock_tool.render.text_merge import clash, merge
-from feedstock_tool.versions import is_same, parse_version
+from feedstock_tool.versions import is_older, is_same, parse_version
 
 _SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
 _HASH = re.compile(r"^[ -]*(sha\d+|md5|git_rev|rev|tag):.*", re.MULTILINE)
+_VERSIONED_HASH = re.compile(r"url: .*\{\{ version.*\n *sha256: \W?(\w+)")
 # The lines that set the version and the build number, in each format.
 _SETTERS = {
     RECIPE: (r"""^\{%-? *set version *= *["']([^"'\n]*)["'].*\n""", r"^\{%-? *set build *=.*\n"),
@@ -21,6 +22,11 @@ _SETTERS = {
 
 
 def check_mergeable(folder: Path, base: Mapping[str, bytes], new: Mapping[str, bytes]) -> None:
+    before, now = _version_in(base), _version_in(new)
+    hashes = (set(_VERSIONED_HASH.findall(_recipe_in(files)[1])) for files in (base, new))
+    if before != now and set.intersection(*hashes) and is_older(before, now):
+        message = f"the spec gives version {now} the hash that {before} had"
+        raise ToolError(message, Location(folder / _recipe_in(base)[0]), "update the hash in the spec")
     for name in (base.keys() - new.keys()) & _SETTERS.keys():
         if (folder / name).is_file() and read_text(folder / name).encode() != base[name]:
             message = "this recipe has edits, which cannot be carried into the other format"
@@ -34,6 +40,23 @@ def check_mergeable(folder: Path, base: Mapping[str, bytes], new: Mapping[str, b
             raise ToolError(
                 "an earlier clash is not settled", location, "keep the right lines, then render again"
             )
+
+
+def newer_version(base: Mapping[str, bytes], new: Mapping[str, bytes]) -> str | None:
+    """The version that the feedstock was rendered from, if this spec is older than that."""
+    before, now = _version_in(base), _version_in(new)
+    return before if is_older(now, before) else None
+
+
+def _recipe_in(files: Mapping[str, bytes]) -> tuple[str, str]:
+    return next(
+        ((name, files[name].decode(errors="replace")) for name in _SETTERS if name in files), (RECIPE, "")
+    )
+
+
+def _version_in(files: Mapping[str, bytes]) -> str:
+    name, text = _recipe_in(files)
+    return found[1] if (found := re.search(_SETTERS[name][0], text, re.MULTILINE)) else ""
 
 
 def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job]) -> None:
@@ -84,6 +107,9 @@ def _merge_recipe(name: str, edited: str, base: str, new: str) -> str:
     ours, theirs = (
         parse_version(found[1]) if (found := version.search(text)) else None for text in (edited, new)
     )
+    is_caught_up = ours == theirs and _part(base, version) != _part(new, version)
+    if is_caught_up and "sha256" in _part(edited, _SOURCE) and "sha256" not in _part(new, _SOURCE):
+        new = _replaced(new, _SOURCE, _part(base, _SOURCE))
     if ours is None or theirs is None or ours == theirs:
         return merge(edited, base, new, is_yaml=True)
     if theirs < ours:

@@ -55,7 +55,7 @@ def _changes(base: list[str], side: list[str]) -> set[_Change]:
 
 
 def _key(line: str) -> str:
-    found = re.match(r" *(- )?[\w.-]+", line)
+    found = re.match(r" *(- |\{%-? *set )?[\w.-]+", line)
     return found[0] if found else line
 
 

@@ -29,7 +29,7 @@ def scalar(text: Text | str, pypi: str = "", is_v1: bool = False) -> str:
         if isinstance(part, Hole):
             return pypi if part.subject == "pypi" else f"{'$' * is_v1}{{{{ {_variable(part)} }}}}"
         if is_v1 and not is_plain:  # YAML is read before Jinja here, so its escapes hide nothing
-            return "${{ '{' }}".join(map(_escaped, _JINJA.split(part)))
+            return "${{ '{' }}".join(_escaped(piece, special="") for piece in _JINJA.split(part))
         return part if is_plain else _escaped(part)
 
     whole = "".join(map(code, parts))
@@ -54,7 +54,7 @@ def templated(code: str) -> str:
     return whole if not re.search(": | #", whole) else "'" + whole.replace("'", "''") + "'"
 
 
-def _escaped(text: str) -> str:
+def _escaped(text: str, special: str = "{#") -> str:
     """For double quotes. A `{` could begin Jinja, and a `#` before brackets makes them a selector."""
 
     def escape(character: str) -> str:
@@ -62,7 +62,9 @@ def _escaped(text: str) -> str:
             return "\\" + character
         if character == "\n":
             return "\\n"
-        return character if character.isprintable() and character not in "{#" else _code_point(ord(character))
+        return (
+            character if character.isprintable() and character not in special else _code_point(ord(character))
+        )
 
     return "".join(map(escape, text))
 

@@ -23,9 +23,13 @@ _NATIVE_WORDS = re.compile(
 _SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 
 
-def statements(tree: Tree) -> Iterator[Fields]:
+def statements(tree: Tree, is_edited: bool) -> Iterator[Fields]:
     """From the most to the least reliable. A file that is malformed says nothing."""
-    for reader in (_core_metadata, _info_folder, _pyproject, _poetry, _setup_cfg, _setup_py, _extensions):
+    generated, written = (
+        (_core_metadata, _info_folder),
+        (_pyproject, _poetry, _setup_cfg, _setup_py, _extensions),
+    )
+    for reader in (*written, *generated) if is_edited else (*generated, *written):
         with suppress(ValueError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
             yield reader(tree)
 
@@ -105,6 +109,7 @@ def _pyproject(tree: Tree) -> Fields:
         "requires": project.get("dependencies")
         or [line for file in _lines(listed_in) for line in _lines(_text(tree, re.escape(file)))],
         "build_requires": system.get("requires"),
+        "has_own_backend": "backend-path" in system and not system.get("requires"),
         "entry_points": _scripts(project.get("scripts", {}), project.get("gui-scripts", {})),
         "compiles": bool(_NATIVE_BACKENDS.match(system.get("build-backend", "")) or "ext-modules" in text),
     }
@@ -120,13 +125,22 @@ def _poetry(tree: Tree) -> Fields:
         for name, entry in listed.items()
         if isinstance(entry, str) or (isinstance(entry, dict) and entry.keys() <= {"version", "extras"})
     }
+    plain |= {
+        name: "*" for name, entry in listed.items() if isinstance(entry, list) and "optional" not in entry[0]
+    }
+    scripts = {
+        name: entry.get("callable") or (entry.get("type") == "console" and entry.get("reference"))
+        if isinstance(entry, dict)
+        else entry
+        for name, entry in poetry.get("scripts", {}).items()
+    }
     return {
         **{key: poetry.get(key) for key in ("name", "license")},
         "summary": poetry.get("description"),
         "home": poetry.get("homepage"),
         "requires_python": _poetry_range(python),
         "requires": [name + _poetry_range(versions) for name, versions in plain.items()],
-        "entry_points": _scripts(poetry.get("scripts", {})),
+        "entry_points": _scripts(scripts),
         "compiles": isinstance(build := poetry.get("build"), str) or "script" in (build or ()),
     }
 
@@ -188,6 +202,8 @@ def _setup_py(tree: Tree) -> Fields:
                 value = constants.get(getattr(keyword.value, "id", ""), keyword.value)
                 options[keyword.arg or ""] = ast.literal_eval(value)
     groups = options.get("entry_points")
+    if isinstance(groups, str):
+        groups = {name: _scripts(group) for name, group in _ini("\n".join(_lines(groups))).items()}
     return _from_setuptools(options, groups if isinstance(groups, dict) else {})
 
 

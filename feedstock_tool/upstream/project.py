@@ -30,13 +30,14 @@ class Project:
     modules: tuple[str, ...] = ()
     compiles: bool = False  # its build files name an extension
     has_binaries: bool = False
+    has_own_backend: bool = False  # it builds itself, so its dependencies are needed in the build
 
 
-def read_project(source: Tree, folder: str = "") -> Project:
+def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Project:
     """The project in a folder of a source, or in a wheel. The first file that has a field decides it."""
     tree = below(source, folder)
     found: dict[str, Any] = {}
-    for said in metadata.statements(tree):
+    for said in metadata.statements(tree, is_edited):
         said["license"] = spdx_expression(said.get("license"))
         for field in fields(Project):
             value = said.get(field.name)

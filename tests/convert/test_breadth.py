@@ -166,3 +166,28 @@ def test_the_source_does_not_hide_the_installed_extension(render, here):
     run_build_script(job(), here, {"tern/a": "found"})
     assert not (here / "work/tern").exists()
     assert subprocess.check_output(["bash", here / RECIPE / "run_test.sh"], cwd=here / "work") == b"found"
+
+
+def test_a_numbered_package_keeps_its_series(render):
+    render("dependencies = [ numpy_1 sqlalchemy_1_4 ];", "numpy_1, sqlalchemy_1_4")
+    assert texts(job(), "run")[1:] == ["numpy 1.*", "sqlalchemy 1.4.*"]
+
+
+def test_a_cmake_project(tool, here):
+    body = 'nativeBuildInputs = with pkgs; [ cmake ninja ]; cmakeDir = "../cpp"; cmakeBuildType = "Debug";'
+    write(here, {"tern.nix": pure_spec(body).replace("pyproject = true", "pyproject = false")})
+    assert tool("render", "tern.nix").status == 0
+    write(here, {"build/bin/cmake": '#!/bin/sh\necho "$@" >>calls'})
+    (here / "build/bin/cmake").chmod(0o755)
+    run_build_script(job(), here)
+    calls = ["-GNinja -DCMAKE_BUILD_TYPE=Debug ../cpp", "--build . --parallel 3", "--install ."]
+    assert (here / "work/build/calls").read_text().splitlines() == calls
+
+
+def test_the_suite_gets_the_environment_and_only_its_own_tests(render):
+    body = 'env.A = "a b"; nativeCheckInputs = [ pkgs.pytestCheckHook ]; pythonImportsCheck = [ "tern.x" ];'
+    assert render(body + 'preCheck = "cd $out";')["open_items"] == []
+    lines = [line for line in (RECIPE / "run_test.sh").read_text().splitlines()[2:] if line]
+    assert lines == ['export A="a b"', 'cd "${PREFIX}"', "python -m pytest --pyargs tern"]
+    (item,) = render(body + 'preBuild = "B=1"; preCheck = "echo $B";')["open_items"]
+    assert "which the build set" in item["message"]

@@ -97,6 +97,22 @@ def test_bounds_that_the_spec_lifts_stay_lifted(render, body, expected):
     assert texts(job(), "run")[1:] == expected
 
 
+def test_the_metadata_is_read_as_the_spec_edits_it(render):
+    render(
+        "postPatch = \"substituteInPlace pyproject.toml --replace-fail cli:main cli:run --replace-fail ',<70' ''\";"
+    )
+    assert job().document["build"]["entry_points"].texts == ["tern = tern.cli:run"]
+    assert "setuptools >=61" in texts(job(), "host")
+
+
+def test_a_project_that_builds_itself_has_its_dependencies_in_host(render):
+    files = {
+        "pyproject.toml": '[build-system]\nrequires = []\nbackend-path = ["."]\n[project]\ndependencies = ["sea.bird"]'
+    }
+    render(files=files)
+    assert "sea.bird" in texts(job(), "host")
+
+
 def test_markers_become_selectors_and_an_extension_gets_compilers(render):
     script = "setup(ext_modules=[], install_requires=['numpy>=2; python_version>=\"3.13\"', 'numpy>=1; python_version<\"3.13\"'])"
     render("dependencies = [ numpy ];", files={"setup.py": script})

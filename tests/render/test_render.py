@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import jobs_of, spec_text, texts, write
+from tests.support import jobs_of, pure_spec, spec_text, texts, write
 
 WITH_HASH = 'src = fetchurl {{ url = "https://example.org/t-{0}.tgz"; sha256 = "{1}"; }}; version = "{0}";'
 RECIPE = Path("feedstocks/tern/recipe/meta.yaml")
@@ -267,3 +267,25 @@ def test_a_render_that_is_killed_at_any_step_is_completed_by_the_next(render, he
             os._exit(0)
         assert os.waitstatus_to_exitcode(os.wait()[1]) == 9
         assert (render(*newer).status, snapshot(here / "feedstocks")) == (0, expected)
+
+
+def test_an_older_spec_changes_nothing(render, recipe, here):
+    before = snapshot(here / "feedstocks")
+    result = render("1.3.0", "3")
+    assert (result.status, "a newer spec" in result.out, snapshot(here / "feedstocks")) == (0, True, before)
+
+
+def test_a_spec_whose_hash_is_stale_is_refused(tool, here):
+    for version, status in (("1.0", 0), ("2.0", 1)):
+        write(here, {"tern.nix": pure_spec().replace("1.4.0", version)})
+        assert tool("render", "tern.nix").status == status
+    assert jobs_of(RECIPE)[0].outputs[0].version == "1.0"
+
+
+def test_a_spec_that_catches_up_with_a_bump_keeps_the_build_number(render, recipe):
+    recipe.write_text(
+        re.sub(r"(build(:| =)) 0", r"\1 2", recipe.read_text())
+        .replace("1.4.0", "1.5.0")
+        .replace("1" * 64, "5" * 64)
+    )
+    assert (render("1.5.0", "5").status, jobs_of(recipe)[0].outputs[0].build_number) == (0, 2)

@@ -61,12 +61,12 @@ def test_dependencies_that_the_channel_lacks_come_along(tool, here):
 
 
 def test_a_dependency_has_the_name_of_its_feedstock(tool, here):
-    write(here, {"a/pyyaml_4.nix": pure_spec(name="PyYAML"), "a/tzdata.nix": pure_spec(name="tzdata")})
+    write(here, {"a/sea-bird.nix": pure_spec(name="Python-Auk"), "a/tzdata.nix": pure_spec(name="tzdata")})
     write(
-        here, {"a/tern.nix": pure_spec("dependencies = [ pyyaml_4 tzdata ];", arguments="pyyaml_4, tzdata")}
+        here, {"a/tern.nix": pure_spec("dependencies = [ sea-bird tzdata ];", arguments="sea-bird, tzdata")}
     )
     tool("render", "a")
-    assert texts(jobs_of("feedstocks/tern")[0], "run")[1:] == ["python-tzdata", "pyyaml"]
+    assert texts(jobs_of("feedstocks/tern")[0], "run")[1:] == ["python-auk", "python-tzdata"]
     assert (here / "feedstocks/python-tzdata").is_dir()
 
 
