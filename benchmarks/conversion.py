@@ -186,7 +186,7 @@ def measure(corpus: Path, five: Path, work: Path) -> None:
     ours = min(run([*TOOL, "render", "--offline", five, "-o", work / f"five{n}"])[0] for n in range(5))
     whole = min(
         run([*TOOL, "render", "--offline", *spec_folders(corpus), "-o", work / f"all{n}"])[0]
-        for n in range(2)
+        for n in range(3)
     )
     theirs, _ = run(
         [program("conda-smithy", "conda-smithy"), "recipe-lint", work / "five0/flashinfer/recipe"], 5

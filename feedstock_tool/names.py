@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from feedstock_tool.files import read_table
@@ -76,12 +76,13 @@ class Names:
         return name if name in known or not known else min(known)
 
     def is_guess(self, conda_name: str) -> bool:
-        return not (
-            conda_name in self.spellings.get(canonical(conda_name), ())
-            or conda_name in (*self.renamed.values(), *self.system.values(), *self.converted.values())
-            or conda_name.startswith("__")
-            or any(conda_name in component.names for component in self.cuda.values())
-        )
+        is_listed = conda_name in self._mapped or conda_name in self.spellings.get(canonical(conda_name), ())
+        return not is_listed and not conda_name.startswith("__")
+
+    @cached_property
+    def _mapped(self) -> frozenset[str]:
+        tables = (table.values() for table in (self.renamed, self.system, self.converted))
+        return frozenset().union(*tables, *(component.names for component in self.cuda.values()))
 
     def with_spellings(self, conda_names: Iterable[str]) -> "Names":
         found: dict[str, frozenset[str]] = {}

@@ -35,6 +35,10 @@ class Completer:
         self.channels = tuple(channels)
         self._channel_problem = "" if network or all(c.startswith("file:") for c in channels) else OFFLINE
 
+    @property
+    def is_offline(self) -> bool:
+        return self._channel_problem == OFFLINE
+
     def convert(self, converter: Converter, spec: Path, options: Options, earlier: Facts) -> Conversion:
         in_channel = self._channel_names(options.matrix.over(converter.defaults).platform)
         facts = Facts(channel=earlier.channel if in_channel is None else dict.fromkeys(in_channel, True))

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Iterator
 from functools import lru_cache, reduce
 from typing import get_args
 
@@ -24,18 +25,13 @@ def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
     while remaining:
         cell = remaining & -remaining
         choices = [[option for option in options if option[1] & cell] for options in _options(space)]
-        best: tuple[tuple[int, int, int], tuple[Test, ...], int] | None = None
-        for combination in itertools.product(*choices):
-            cells = reduce(operator.and_, (mask for _, mask in combination))
-            if not cells & unwanted:
-                tests = tuple(test for tests, _ in combination for test in tests)
-                # Cover much, say little, and claim as little as possible of the cells that are never built.
-                cost = -(cells & remaining).bit_count(), len(tests), (cells & ~wanted).bit_count()
-                if best is None or cost < best[0]:
-                    best = cost, tests, cells
-        assert best is not None, "a single cell can always be named"
-        clauses.append(best[1:])
-        remaining &= ~best[2]
+        # Cover much, say little, and claim as little as possible of the cells that are never built.
+        best = min(
+            _clauses(choices, (), space.everything, unwanted),
+            key=lambda c: (-(c[1] & remaining).bit_count(), len(c[0]), (c[1] & ~wanted).bit_count()),
+        )
+        clauses.append(best)
+        remaining &= ~best[1]
     for clause in list(clauses):
         if not wanted & ~reduce(operator.or_, (other[1] for other in clauses if other is not clause), 0):
             clauses.remove(clause)
@@ -46,6 +42,18 @@ def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
             key=lambda tests: [(order.index(t.axis), t.operator) for t in tests],
         )
     )
+
+
+def _clauses(
+    choices: list[list[_Option]], tests: tuple[Test, ...], cells: int, unwanted: int
+) -> Iterator[_Option]:
+    """Each way to narrow `cells` until none is unwanted. A test beyond that could only make it worse."""
+    if not cells & unwanted:
+        yield tests, cells
+    elif choices:
+        for more, mask in choices[0]:
+            if not more or cells & unwanted & ~mask:
+                yield from _clauses(choices[1:], tests + more, cells & mask, unwanted)
 
 
 @lru_cache(maxsize=4)

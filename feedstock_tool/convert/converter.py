@@ -1,6 +1,7 @@
 """The converter's entry: from a spec's file and the user's options to a `Package`."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -67,8 +68,14 @@ class Converter:
         # A package that is converted here has the same name in the recipes that depend on it.
         converted = dict(names.converted)
         for spec in specs:
-            if name := self.name_of(spec, Options()):
-                known_as = attribute_name(spec, read_source(spec)[1])
+            with suppress(ToolError):  # converting it will report the fault
+                source, origin = read_source(spec)
+                # Most specs spell their name out once, which spares evaluating them all beforehand.
+                written = re.findall(r'\bpname\s*=\s*(?:"([\w.+-]+)";)?', source.text)
+                is_plain = len(written) == 1 and written[0]
+                if not (name := names.own_name(written[0]) if is_plain else self.name_of(spec, Options())):
+                    continue
+                known_as = attribute_name(spec, origin)
                 self.siblings.add(spec, name, known_as)
                 converted |= {canonical(name): name} | (
                     {known_as: name} if canonical(name) == canonical(known_as) else {}
@@ -141,8 +148,8 @@ class Converter:
         return fold(space, outcomes, matrix, options.layout, Location(spec))
 
     def _nixpkgs(self, spec: Path, world: World, options: Options, matrix: Matrix, names: Names) -> Nixpkgs:
-        if spec not in self._evaluators:
-            self._evaluators[spec] = Evaluator(tree_of(spec, self._folders))
+        if spec not in self._evaluators:  # only the last is kept, or a batch would hold every syntax tree
+            self._evaluators = {spec: Evaluator(tree_of(spec, self._folders))}
         machine = Machine(world, options.layout, matrix.capabilities)
         evaluator = self._evaluators[spec]
         nixpkgs = Nixpkgs(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from feedstock_tool.convert.about import read_about
 from feedstock_tool.convert.checks import place_test_suite, read_checks
-from feedstock_tool.convert.declared import add_declared, supports_python
 from feedstock_tool.convert.environment import pass_capabilities, read_environment
 from feedstock_tool.convert.facts import Facts, MainSource
 from feedstock_tool.convert.package import Slot, Toolchain
@@ -127,11 +126,16 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
     read_environment(reader)
     if reader.main_place:
         reader.ask(MainSource(reader.main_place, reader.project_folder, tuple(reader.literal_edits)))
-    if not supports_python(reader, machine.world):
-        return Unbuilt(f"the project requires Python {reader.project.requires_python}", reader.where("src"))
     judge_purity(reader, wheel, package.has_own_stdenv)
     complete_requirements(reader)
-    add_declared(reader, machine.world)
+    if reader.facts.project:
+        from feedstock_tool.convert import declared  # slow to import, and of no use offline
+
+        if not declared.supports_python(reader, machine.world):
+            return Unbuilt(
+                f"the project requires Python {reader.project.requires_python}", reader.where("src")
+            )
+        declared.add_declared(reader, machine.world)
     place_test_suite(reader)
     if Toolchain("compiler", "cuda") in reader.reading.items[Slot.BUILD]:
         if machine.read_capabilities or machine.layout is not None:

@@ -15,7 +15,7 @@ from feedstock_tool.nix.lib.packages import OwnOutput
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Piece, Str
-from feedstock_tool.shell.parser import Command, Quoting, Script, Span, Statement, Variable
+from feedstock_tool.shell.parser import Command, Quoting, Span, Statement, Variable, parsed
 from feedstock_tool.shell.quoting import embedded
 
 _RENAMED_VARIABLES = {
@@ -46,9 +46,8 @@ class Fragment:
         self.name = name
         self.string = string
         self.run_hook = run_hook
-        self.script = Script(string.text)
+        self.script, self.statements = parsed(string.text)
         self.meanings = meanings(string, self.reader.version)
-        self.statements = list(self.script.statements())
         self.statement = Statement(0, 0, (), True, (), (), (), frozenset())
         self._dropped: list[Command] = []
         self._lint_codes: set[str] = set()

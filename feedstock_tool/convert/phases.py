@@ -30,7 +30,7 @@ class Phases:
         self._running: set[str] = set()
 
     def hook(self, name: str) -> None:
-        if name in self._running:
+        if name in self._running or name not in self.reader.attrs:
             return
         self._running.add(name)
         with self.reader.attempt(self.paths.script, name):

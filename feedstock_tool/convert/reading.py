@@ -71,6 +71,8 @@ class Reader:
         return force(self.attrs.get(name))
 
     def flag(self, name: str, default: bool = False) -> bool:
+        if name not in self.attrs:
+            return default
         with self.attempt(Slot.UNPLACED, name):
             return default if self.take(name) is None else as_bool(self.attrs[name])
         return default
@@ -78,6 +80,8 @@ class Reader:
     def entries(self, name: str, slot: Slot) -> Iterator[tuple[Value, Location]]:
         """The items of a list attribute, flattened and without nulls. An unknown one becomes an open item."""
         self.taken.add(name)
+        if name not in self.attrs:
+            return
         pending: list[tuple[Lazy, Location]] = [(self.attrs.get(name), self.where(name))]
         seen: set[int] = set()
         while pending:

@@ -1,8 +1,10 @@
 """The toolkit × capability table of a set of jobs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
+from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.versions import version_range
 
@@ -25,6 +27,23 @@ def _toolkit(job: Job) -> str:
         return f"CUDA {job.toolkit}" if job.toolkit else "CPU"
     needed = (r.text for output in job.outputs for r in output.required("run") if r.name == "cuda-version")
     return next((f"CUDA {version_range(text)}" for text in needed), "any")
+
+
+@dataclass(frozen=True)
+class Overview:
+    title: str
+    ids: list[str]
+    lines: list[str]
+
+
+def overview_of(jobs: Sequence[Job]) -> Overview:
+    pythons = ", ".join(dict.fromkeys(filter(None, (job.python for job in jobs))))
+    platforms = ", ".join(dict.fromkeys(job.platform for job in jobs))
+    count = f"{counted(len(jobs), 'job')} on {platforms}" + (f" for Python {pythons}" if pythons else "")
+    output = jobs[0].outputs[-1]
+    return Overview(
+        f"{output.name} {output.version}", [job.id for job in jobs], [*aligned(job_table(jobs)), count]
+    )
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -17,6 +17,7 @@ from feedstock_tool.lint.rules import all_rules
 from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_by
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
+from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.reader import ReadOptions, load_pinning, read_recipe
@@ -81,7 +82,7 @@ class Linter:
                 return (pickle.load(spool) for _ in feedstocks)
 
             made: dict[str, list[Path]] = {}
-            for result in _each(partial(_lint_one, self), feedstocks):
+            for result in each(partial(_lint_one, self), feedstocks, _RECIPES_PER_PROCESS):
                 pickle.dump(result, spool)
                 for product in result[1]:
                     roots = made.setdefault(product.name, [])
@@ -147,20 +148,6 @@ def _read_options(pinning: Path | None) -> ReadOptions:
 
 
 _Result = tuple[list[Finding], list[Product]]
-
-
-def _each(function: Callable[[Feedstock], _Result], feedstocks: Sequence[Feedstock]) -> Iterator[_Result]:
-    processes = min(
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
-        len(feedstocks) // _RECIPES_PER_PROCESS,
-    )
-    if processes < 2:
-        yield from map(function, feedstocks)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-
-    with ProcessPoolExecutor(processes) as pool:
-        yield from pool.map(function, feedstocks, chunksize=20)
 
 
 def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:

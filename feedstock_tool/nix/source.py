@@ -1,7 +1,7 @@
 """Nix source text, positions in it, and the errors of reading and evaluating it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ _WORD = re.compile(r"[\w'./-]+|\S")
 class Source:
     path: Path
     text: str
+    locations: dict[int, Location] = field(default_factory=dict, repr=False)  # every world asks for the same
 
 
 class Position(NamedTuple):
@@ -22,10 +23,13 @@ class Position(NamedTuple):
 
     @property
     def location(self) -> Location:
-        word = _WORD.match(self.source.text, self.offset)
-        return Location.at_offset(
-            self.source.path, self.source.text, self.offset, len(word[0]) if word else 1
-        )
+        source = self.source
+        if self.offset not in source.locations:
+            word = _WORD.match(source.text, self.offset)
+            source.locations[self.offset] = Location.at_offset(
+                source.path, source.text, self.offset, len(word[0]) if word else 1
+            )
+        return source.locations[self.offset]
 
 
 class NixError(ToolError):

@@ -12,6 +12,7 @@ from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_
 from feedstock_tool.names import canonical, names_for_specs
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.policy import load_policy
+from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import RECIPE_FILES, Feedstock, default_paths, feedstocks_below
 from feedstock_tool.render.feedstocks import Rendering, converted, from_feedstock, from_spec
 from feedstock_tool.render.origin import Choices
@@ -149,21 +150,24 @@ class _Run:
 
     def renderings(self, specs: list[Path]) -> Iterator[Rendering | ToolError]:
         converter = self._converter(specs)
-        claimed: dict[Path, Path] = {}
-        for spec in specs:
+
+        def rendering(spec: Path) -> Rendering | ToolError:
             try:
-                rendering = from_spec(
+                return from_spec(
                     spec, self.output, converter, self.choices, self.settings, self.completer
-                )
-                if (first := claimed.setdefault(rendering.folder, spec)) != spec:
-                    message = f"{shown(first)} defines {rendering.folder.name} too"
-                    raise ToolError(
-                        message, Location(spec), "render one of them into another folder, with -o"
-                    )
-                yield rendering
+                ).without_jobs()
             except ToolError as error:
-                yield error
+                return ToolError(error.message, error.location, error.help)
             except OSError as error:
-                yield ToolError(
+                return ToolError(
                     f"{error.strerror}: {error.filename}", Location(spec), "check that it can be read"
                 )
+
+        # A process that has used the network has threads, and cannot be forked.
+        results = each(rendering, specs, 2) if self.completer.is_offline else map(rendering, specs)
+        claimed: dict[Path, Path] = {}
+        for spec, result in zip(specs, results, strict=True):
+            if isinstance(result, Rendering) and (first := claimed.setdefault(result.folder, spec)) != spec:
+                message = f"{shown(first)} defines {result.folder.name} too"
+                result = ToolError(message, Location(spec), "render one of them into another folder, with -o")
+            yield result

@@ -12,6 +12,7 @@ from feedstock_tool.convert.derivation import UNKNOWN_VERSION
 from feedstock_tool.convert.facts import Facts, Release
 from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.derive.readme import README, may_write_readme, readme
+from feedstock_tool.derive.table import Overview, overview_of
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import write_files
 from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
@@ -45,6 +46,12 @@ class Rendering:
     notes: tuple[Note, ...] = ()
     spec: Path | None = None
     used_settings: frozenset[str] = frozenset()  # the names given with `--set` that the spec read
+
+    overview: Overview | None = None  # what is left of the jobs once they were dropped
+
+    def without_jobs(self) -> "Rendering":
+        """Small enough to keep for a whole batch, and to send between processes."""
+        return replace(self, jobs=(), overview=overview_of(self.jobs)) if self.jobs else self
 
     def write(self) -> None:
         if self.changes:
@@ -170,7 +177,12 @@ def _after(folder: Path, changes: Mapping[str, bytes | None], recipe: str) -> Re
         own = {
             name: (folder / name).read_bytes() for name in (FORGE_CONFIG, README) if (folder / name).is_file()
         }
-        write_files(copy, {**own, **changes})
+        for name, content in {**own, **changes}.items():
+            if content is None:
+                (copy / name).unlink(missing_ok=True)
+            else:
+                (copy / name).parent.mkdir(parents=True, exist_ok=True)
+                (copy / name).write_bytes(content)
 
         def moved(location: Location) -> Location:
             return replace(location, path=folder / location.path.relative_to(copy))

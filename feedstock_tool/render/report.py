@@ -4,25 +4,18 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from feedstock_tool.convert.package import Note
-from feedstock_tool.derive.table import aligned, job_table
 from feedstock_tool.diagnostics import Location, ToolError, counted, describe, shown
 from feedstock_tool.render.feedstocks import Rendering
 
 
 def as_text(rendering: Rendering, check: bool) -> str:
-    jobs = rendering.jobs
-    title = f"{jobs[0].outputs[-1].name} {jobs[0].outputs[-1].version}" if jobs else rendering.folder.name
+    overview = rendering.without_jobs().overview
+    title = overview.title if overview else rendering.folder.name
     state = ("stale" if check else "written") if rendering.changes else "up to date"
     lines = [f"{title}: {shown(rendering.folder)} ({state})"]
     if check:
         lines += (f"  would change {name}" for name in rendering.changes)
-    if jobs:
-        pythons = ", ".join(dict.fromkeys(filter(None, (job.python for job in jobs))))
-        platforms = ", ".join(dict.fromkeys(job.platform for job in jobs))
-        lines += (f"  {line}" for line in aligned(job_table(jobs)))
-        lines.append(
-            f"  {counted(len(jobs), 'job')} on {platforms}" + (f" for Python {pythons}" if pythons else "")
-        )
+    lines += (f"  {line}" for line in (overview.lines if overview else ()))
     for kind, heading in (("dropped", "Dropped"), ("warning", "To check")):
         if notes := [note for note in rendering.notes if note.kind == kind]:
             lines += [f"  {heading}:", *_note_lines(notes, rendering)]
@@ -66,7 +59,7 @@ def as_json(rendering: Rendering) -> dict[str, object]:
         "spec": rendering.spec and shown(rendering.spec),
         "feedstock": shown(rendering.folder),
         "changed": list(rendering.changes),
-        "jobs": [job.id for job in rendering.jobs],
+        "jobs": overview.ids if (overview := rendering.without_jobs().overview) else [],
         "dropped": notes("dropped"),
         "warnings": notes("warning"),
         "open_items": [

@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 
 import tree_sitter
 import tree_sitter_bash
 from tree_sitter import Node
 
+_BARE = re.compile(r"[\w.,:=/+*@%-]+")
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
 
 
@@ -150,9 +151,11 @@ class Script:
 
     def _word(self, node: Node) -> Word:
         literal = None
-        if not any(n.type in (*_EXPANSIONS, "ansi_c_string", "process_substitution") for n in _walk(node)):
+        if _BARE.fullmatch(text := self[_span(node)]):
+            literal = text
+        elif not any(n.type in (*_EXPANSIONS, "ansi_c_string", "process_substitution") for n in _walk(node)):
             try:
-                literal = "".join(shlex.split(self[_span(node)]))
+                literal = "".join(shlex.split(text))
             except ValueError:
                 literal = None
         return Word(node.start_byte, node.end_byte, literal)
@@ -197,6 +200,12 @@ class Script:
         if holder and holder.type == "concatenation":
             holder = holder.parent
         return holder is not None and holder.type in ("command", "file_redirect")
+
+
+@lru_cache(maxsize=256)
+def parsed(text: str) -> tuple[Script, tuple[Statement, ...]]:
+    script = Script(text)
+    return script, tuple(script.statements())
 
 
 def _span(node: Node) -> Span:

@@ -8,7 +8,6 @@ from typing import Any
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from feedstock_tool.names import canonical
-from feedstock_tool.upstream import metadata
 from feedstock_tool.upstream.archives import Tree, below
 
 _LICENSE_FILE = re.compile(r"(?i)(\w+[.-])?((un)?licen[cs]e|copying|notice)([._-][\w.-]*)?(?<!\.py)")
@@ -35,6 +34,8 @@ class Project:
 
 def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Project:
     """The project in a folder of a source, or in a wheel. The first file that has a field decides it."""
+    from feedstock_tool.upstream import metadata  # slow to import, and of no use offline
+
     tree = below(source, folder)
     found: dict[str, Any] = {}
     for said in metadata.statements(tree, is_edited):

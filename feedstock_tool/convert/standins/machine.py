@@ -1,6 +1,7 @@
 """`stdenv`, `python` and the CUDA settings: the parts of nixpkgs whose values a world decides."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from feedstock_tool.convert.package import Layout
 from feedstock_tool.convert.standins.values import CapabilityText, Mark
@@ -51,6 +52,7 @@ class Machine:
     def system_has(self, part: str) -> bool:
         return self.world.ask("platform", lambda platform: part in NIX_SYSTEMS[platform])
 
+    @cached_property
     def platform(self) -> Members:
         def predicate(part: str) -> Callable[[], Lazy]:
             return lambda: self.system_has(part)
@@ -69,12 +71,13 @@ class Machine:
             "uname": lambda: {"processor": cpu()},
         }
 
+    @cached_property
     def python(self) -> Members:
         def version(dot: str = ".", prefix: str = "") -> Callable[[], Lazy]:
             return lambda: Str.of(prefix + self.world.ask("python", lambda python: python.replace(".", dot)))
 
         return {
-            **self.python_tests(),
+            **self.python_tests,
             "pythonVersion": version(),
             "version": version(),
             "libPrefix": version(prefix="python"),
@@ -84,6 +87,7 @@ class Machine:
             "interpreter": lambda: Str.of("python", Mark.INTERPRETER),
         }
 
+    @cached_property
     def python_tests(self) -> Members:
         def at_least(floor: Lazy) -> bool:
             text = as_text(floor)

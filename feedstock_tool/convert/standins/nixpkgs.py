@@ -198,7 +198,7 @@ class Nixpkgs:
             raise KeyError(name)
 
         return {
-            **self.machine.python_tests(),
+            **self.machine.python_tests,
             **self._cuda_options(),
             **{name: builder(name) for name in ("buildPythonPackage", "buildPythonApplication")},
             **{name: recorder(name) for name in ("symlinkJoin", "buildEnv")},
@@ -221,7 +221,7 @@ class Nixpkgs:
     def _stdenv(self) -> Lazy:
         platform = self._set(
             "stdenv.hostPlatform",
-            self.machine.platform() | {"canExecute": lambda: curried(lambda _: True), "gcc": dict},
+            self.machine.platform | {"canExecute": lambda: curried(lambda _: True), "gcc": dict},
         )
         compiler: Members = {
             "isGNU": lambda: self.machine.system_has("linux"),
@@ -230,7 +230,7 @@ class Nixpkgs:
             "cc": lambda: self.package("stdenv.cc"),
         }
         members: Members = {
-            **self.machine.platform(),
+            **self.machine.platform,
             **dict.fromkeys(["hostPlatform", "buildPlatform", "targetPlatform"], lambda: platform),
             "cc": lambda: Reference(
                 "stdenv.cc", lambda _, name: self._set("stdenv.cc", compiler).select(name)
@@ -244,7 +244,7 @@ class Nixpkgs:
             return Recorded("buildEnv", {"paths": apply(choose, self.package("python3Packages"))})
 
         members: Members = {
-            **self.machine.python(),
+            **self.machine.python,
             **dict.fromkeys(
                 ["pythonOnBuildForHost", "pythonOnTargetForTarget", "pythonForBuild"], lambda: python
             ),
