@@ -14,7 +14,9 @@ from pathlib import Path
 from corpus import ORACLE, program, spec_folders
 from speed import TOOL, run
 
+from feedstock_tool.convert.completion import Completer
 from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.facts import Facts
 from feedstock_tool.convert.specs import specs_below
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.lint.engine import Linter
@@ -116,8 +118,9 @@ def convert(corpus: Path, work: Path) -> list[Case]:
                 if not jobs[0].outputs[0].noarch:
                     jobs, v1_jobs = (jobs_in(folder, PLATFORMS) for folder in case.folders.values())
                 case.jobs = len(jobs)
+                facts = Completer(None, settings.channels).convert(converter, spec, Options(), Facts()).facts
                 case.faults["world"] = [
-                    f"{job.id}: {d}" for job in jobs for d in differences(converter, spec, job)
+                    f"{job.id}: {d}" for job in jobs for d in differences(converter, spec, job, facts)
                 ]
                 case.faults["same jobs in v1"] = ["they differ"] * (summaries(jobs) != summaries(v1_jobs))
     return cases

@@ -6,11 +6,9 @@ but from the package index and the channel.
 
 import itertools
 import json
-import os
 import random
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,11 +50,9 @@ def candidates(corpus: Path, work: Path) -> Iterator[Path]:
             yield spec
 
 
-def tool(folder: Path, *arguments: object, **environment: str) -> Any:
+def tool(folder: Path, *arguments: object) -> Any:
     command = [sys.executable, "-m", "feedstock_tool", *map(str, arguments), "--output-format", "json"]
-    process = subprocess.run(
-        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
-    )
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return (
         json.loads(process.stdout)[0] if process.stdout else {"status": "refused", "problem": process.stderr}
     )
@@ -77,8 +73,7 @@ def rendered(specs: list[Path], work: Path) -> Iterator[tuple[Path, Path]]:
 
 def build(case: tuple[Path, Path]) -> bool:
     spec, folder = case
-    environment = {"CONDA_PKGS_DIRS": str(folder.parent / threading.current_thread().name)}
-    status = tool(folder, "build", **environment)["status"]
+    status = tool(folder, "build")["status"]
     print(f"{folder.name:>3} {status:9} {spec}", flush=True)
     return status == "built"
 

@@ -24,6 +24,15 @@ buildPythonPackage.override { stdenv = cudaPackages.backendStdenv; } {
 
   pythonImportsCheck = [ "tiny_saxpy" ];
 
+  passthru.gpuCheck =
+    (cudaPackages.writeGpuTestPython { libraries = ps: [ ps.tiny-saxpy ]; } ''
+      from tiny_saxpy import saxpy
+
+      result = saxpy(2, range(1000), [1] * 1000)
+      assert result == [2 * x + 1 for x in range(1000)], result[:4]
+      print("saxpy is right:", result[:4])
+    '').gpuCheck;
+
   meta = {
     description = "One CUDA kernel, as a Python extension";
     homepage = "https://example.org/tiny-saxpy";

@@ -1,26 +1,47 @@
-"""The local channel that builds go into."""
+"""The local channel that builds go into. It holds only whole packages, whenever a run is ended."""
 
 import io
 import json
+import os
 import shutil
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 from rattler.index import index_fs
 
+from feedstock_tool.build.state import STATE, JobRecord, read_record
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities
+from feedstock_tool.diagnostics import ToolError, shown
+from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.upstream.channels import complete
 
 
+def packages_in(folder: Path) -> list[Path]:
+    found = (path for pattern in ("*/*.conda", "*/*.tar.bz2") for path in folder.glob(pattern))
+    return sorted(path for path in found if path.parent.name != "broken")
+
+
+def index_folder(folder: Path, platform: str, anew: bool = True) -> None:
+    for subdir in ("noarch", platform):
+        (folder / subdir).mkdir(parents=True, exist_ok=True)
+    try:
+        complete(index_fs(folder, write_shards=False, force=anew))
+    except RuntimeError as error:
+        raise ToolError(
+            f"cannot index {shown(folder)}: {error}", help="check the disk, and remove any damaged package"
+        ) from None
+
+
 class LocalChannel:
+    """Making one writes nothing."""
+
     def __init__(self, folder: Path, platform: str) -> None:
         self.folder = folder.absolute()
-        for subdir in ("noarch", platform, "logs"):
-            (self.folder / subdir).mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.folder / ".lock")
-        self.add([])
+        self.platform = platform
+        self._unfinished = self.folder / STATE / "unfinished"
 
     @property
     def url(self) -> str:
@@ -29,25 +50,93 @@ class LocalChannel:
     def log_path(self, job_id: str) -> Path:
         return self.folder / "logs" / f"{job_id}.log"
 
-    def add(self, packages: Iterable[Path]) -> list[Path]:
+    def records(self) -> list[dict[str, object]]:
+        """What the index lists."""
+        found = []
+        for path in sorted(self.folder.glob("*/repodata.json")) if not self._unfinished.exists() else ():
+            listing = json.loads(path.read_bytes())
+            for name, record in (listing.get("packages", {}) | listing.get("packages.conda", {})).items():
+                found.append(record | {"fn": name, "subdir": path.parent.name})
+        return found
+
+    def record_of(self, job_id: str) -> JobRecord | None:
+        return read_record(self.folder / STATE / "jobs" / f"{job_id}.json")
+
+    def holds(self, record: JobRecord) -> bool:
+        files = ((self.folder / name, sha256) for name, sha256 in record.packages.items())
+        return all(path.is_file() and digest_of(path) == sha256 for path, sha256 in files)
+
+    def makers(self, names: Iterable[str]) -> dict[str, Mapping[str, str]]:
+        """The jobs that made some of these files, each with all its packages."""
+        wanted = set(names)
+        records = {
+            path.stem: read_record(path) for path in sorted((self.folder / STATE / "jobs").glob("*.json"))
+        }
+        return {
+            id: record.packages
+            for id, record in records.items()
+            if record and wanted & record.packages.keys()
+        }
+
+    def add(self, packages: Iterable[Path], job_id: str = "", record: JobRecord | None = None) -> list[Path]:
         """Copies packages in from folders named for their platform, and indexes the channel."""
-        added = []
-        with self._lock:
-            for package in packages:
-                target = self.folder / package.parent.name / package.name
-                target.parent.mkdir(exist_ok=True)
-                shutil.copyfile(package, partial := target.with_name(f".{target.name}.partial"))
-                added.append(partial.replace(target))
-            complete(index_fs(self.folder, write_shards=False, force=True))
-        return added
+        targets = {package: self.folder / package.parent.name / package.name for package in packages}
+        with self._changing(anew=any(target.exists() for target in targets.values())):
+            stage = self.folder / STATE / "incoming"
+            try:
+                stage.mkdir()
+                for number, package in enumerate(targets):
+                    with package.open("rb") as source, (stage / str(number)).open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
+                        copy.flush()
+                        os.fsync(copy.fileno())
+                if record:  # first, since it counts only once its packages are there
+                    superseded = self._superseded(job_id, record)
+                    write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
+                    for path in superseded:
+                        path.unlink(missing_ok=True)
+                for number, target in enumerate(targets.values()):
+                    target.parent.mkdir(exist_ok=True)
+                    (stage / str(number)).replace(target)
+            finally:
+                shutil.rmtree(stage, ignore_errors=True)
+        return list(targets.values())
+
+    def _superseded(self, job_id: str, record: JobRecord) -> list[Path]:
+        """The job's earlier files that differ only in their hash, which a solver could still take."""
+
+        def identity(name: str) -> tuple[str, str]:
+            return name.rpartition("-")[0], name.rpartition("_")[2]
+
+        earlier = self.record_of(job_id)
+        names = earlier.packages.keys() - record.packages.keys() if earlier else ()
+        alike = (name for name in names if identity(name) in map(identity, record.packages))
+        return [self.folder / name for name in alike if list(self.makers([name])) == [job_id]]
+
+    @contextmanager
+    def _changing(self, anew: bool) -> Iterator[None]:
+        """A mark stands until the index is right again, so the next run finishes what this one could not."""
+        for name in (STATE, "logs"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):
+            if self._unfinished.exists():
+                shutil.rmtree(self.folder / STATE / "incoming", ignore_errors=True)
+                for path in self.folder.glob("*/repodata*"):
+                    path.unlink()
+            self._unfinished.touch()
+            yield
+            index_folder(self.folder, self.platform, anew)
+            self._unfinished.unlink()
+
+    def reindex(self) -> None:
+        with self._changing(anew=True):
+            pass
 
 
-def capability_packages(folder: Path) -> list[Path]:
-    """Writes `cuda-arch` as CEP 46 describes it: for each card, an empty package tied to `__cuda_arch`."""
-    (folder / "noarch").mkdir(parents=True)
-    paths = []
-    for card in dict.fromkeys(capability.card for capability in known_capabilities()):
-        index = {
+def capability_records() -> list[dict[str, object]]:
+    """`cuda-arch` as CEP 46 describes it: for each card, an empty package tied to `__cuda_arch`."""
+    return [
+        {
             "name": CAPABILITY_PACKAGE,
             "version": card,
             "build": "0",
@@ -56,9 +145,18 @@ def capability_packages(folder: Path) -> list[Path]:
             "constrains": [f"__cuda_arch {card}.*"],
             "noarch": "generic",
             "subdir": "noarch",
+            "fn": f"{CAPABILITY_PACKAGE}-{card}-0.tar.bz2",
         }
-        paths.append(folder / "noarch" / f"{CAPABILITY_PACKAGE}-{card}-0.tar.bz2")
-        exports = {"strong": [f"{CAPABILITY_PACKAGE} >={card}"]}
+        for card in dict.fromkeys(capability.card for capability in known_capabilities())
+    ]
+
+
+def capability_packages(folder: Path) -> list[Path]:
+    (folder / "noarch").mkdir(parents=True)
+    paths = []
+    for index in capability_records():
+        paths.append(folder / "noarch" / str(index.pop("fn")))
+        exports = {"strong": [f"{CAPABILITY_PACKAGE} >={index['version']}"]}
         _write_package(
             paths[-1], {"index": index, "paths": {"paths": [], "paths_version": 1}, "run_exports": exports}
         )

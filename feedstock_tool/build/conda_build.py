@@ -1,88 +1,107 @@
-"""Runs conda-build for one job."""
+"""Runs conda-build for one job.
+
+Most of its time goes into reading channels. So it gets one that lists only what was solved for the job,
+and a package cache of its own in which all of that is unpacked already.
+"""
 
 import json
 import os
-import shutil
-import signal
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
 
-from feedstock_tool.recipe.model import Job
-from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.channels import tool_environment
+from rattler import RepoDataRecord
 
+from feedstock_tool.build.engine import Engine
+from feedstock_tool.build.environments import write_listing
+from feedstock_tool.build.failures import Failure, Stage
+from feedstock_tool.build.sources import replaced_sources
+from feedstock_tool.build.variants import variant_file
+from feedstock_tool.upstream.package_store import link_entry, unpack_all
 
-def find_conda_build(announce: Callable[[str], None]) -> Path:
-    if found := shutil.which("conda-build"):
-        return Path(found)
-    announce("conda-build is not on PATH; using one from conda-forge, which is set up on first use")
-    return tool_environment("conda-build >=25") / "bin" / "conda-build"
-
-
-def source_cache() -> Path:
-    return cache_folder("sources") / "src_cache"
-
-
-def variant_file(job: Job) -> str:
-    """One value for each key that the job uses, and for each zipped key, which conda-build insists on."""
-    zipped = {key for group in job.variants.zipped for key in group}
-    keys = sorted({*job.variant, *zipped, *(key for key in job.values if key.startswith("python"))})
-    return "".join(f"{key}:\n  - {json.dumps(job.values[key])}\n" for key in keys)
+_COMPRESSION = 12  # at conda-build's 19, packing a large library takes longer than all the rest
+_QUIET = {
+    "CONDA_SAFETY_CHECKS": "disabled",  # the store checked each hash
+    "CONDA_NUMBER_CHANNEL_NOTICES": "0",
+    "CONDA_NOTIFY_OUTDATED_CONDA": "false",
+    "CONDA_REGISTER_ENVS": "false",
+}
 
 
-def run_job(
-    program: Path,
-    job: Job,
-    folder: Path,
-    channels: Sequence[str],
-    environment: Mapping[str, str],
-    log: TextIO,
-    on_line: Callable[[str], None],
-) -> tuple[int, list[Path]]:
-    """conda-build's exit status, and the packages that it left in `folder`."""
-    (folder / "variant.yaml").write_text(variant_file(job), encoding="utf-8")
-    (folder / "home").mkdir()
-    command = [
-        *(str(program), str(job.feedstock.recipe_folder.absolute())),
-        *("--variant-config-files", str(folder / "variant.yaml")),
-        *("--croot", str(folder / "work"), "--output-folder", str(folder / "packages")),
-        *("--cache-dir", str(source_cache().parent), "--package-format", "2", "--no-anaconda-upload"),
-        *("--override-channels", *(part for channel in channels for part in ("--channel", channel))),
-    ]
-    log.write(f"$ {subprocess.list2cmdline(command)}\n{variant_file(job)}\n")
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=_environment(job, folder) | dict(environment),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        try:
-            for line in process.stdout or ():
-                log.write(line)
-                on_line(line)
-            process.wait()
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-    return process.returncode, sorted((folder / "packages").glob("*/*.conda"))
+class CondaBuild(Engine):
+    def build(
+        self, records: Sequence[RepoDataRecord], local: Mapping[int, Path], given: Mapping[int, Path]
+    ) -> Path:
+        scratch = self.place.scratch
+        sources = self.place.caches / "src_cache"
+        sources.mkdir(exist_ok=True)
+        for path in local.values():
+            (sources / path.name).unlink(missing_ok=True)
+            os.link(path, sources / path.name)
+        files = {"--variant-config-files": variant_file(self.job)}
+        if not any(
+            entry.partition("=")[0] == "MAX_JOBS" for entry in self.job.document["build"]["script_env"].texts
+        ):
+            files["--append-file"] = json.dumps({"build": {"script_env": ["MAX_JOBS"]}})
+        if given:
+            files["--clobber-file"] = json.dumps({"source": replaced_sources(self.job, given, given)})
+        arguments: list[object] = [self.job.feedstock.recipe_folder.absolute(), "--no-test"]
+        for option, text in files.items():
+            (path := scratch / f"{option[2:]}.yaml").write_text(text, encoding="utf-8")
+            arguments += [option, path]
+            self.commands.log.write(f"{path.name}:\n{text}\n")
+        arguments += ["--output-folder", scratch / "packages", "--cache-dir", self.place.caches]
+        arguments += ["--package-format", "2", "--zstd-compression-level", _COMPRESSION]
+        # Outputs are solved only after the compilation, when it is too late to try again.
+        self._run(Stage.COMPILE, arguments, None if self.job.document["outputs"] else records)
+        return scratch / "packages"
 
+    def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
+        self._run(Stage.TEST, ["--test", package], records)
 
-def _environment(job: Job, folder: Path) -> dict[str, str]:
-    """A HOME of its own keeps caches of one build from the next. The overrides let it solve without a GPU."""
-    environment = {"CONDA_PKGS_DIRS": str(cache_folder("conda-packages")), "PYTHONUNBUFFERED": "1"}
-    if (condarc := Path.home() / ".condarc").is_file():
-        environment["CONDARC"] = str(condarc)
-    environment |= {**os.environ, "HOME": str(folder / "home")}
-    if job.toolkit:
-        environment["CONDA_OVERRIDE_CUDA"] = job.toolkit
-    if job.capability:
-        environment["CONDA_OVERRIDE_CUDA_ARCH"] = job.capability.rstrip("af")
-    return environment
+    def _run(
+        self, stage: Stage, arguments: Sequence[object], records: Sequence[RepoDataRecord] | None
+    ) -> None:
+        scratch = self.place.scratch
+        command = [self.program("conda-build", "conda-build >=25"), *arguments]
+        command += ["--croot", scratch / "work", "--no-anaconda-upload", "--override-channels"]
+
+        def run(channels: Sequence[str], cache: Path) -> None:
+            environment = {**self.environment, **_QUIET, "CONDA_PKGS_DIRS": str(cache)}
+            self.commands.run(
+                stage,
+                [*command, *(part for name in channels for part in ("--channel", name))],
+                scratch,
+                environment,
+            )
+
+        if records is not None:
+            try:
+                return run([self._small_channel(records)], scratch / "pkgs")
+            except Failure as failure:
+                if failure.stage is not Stage.SOLVE:
+                    raise
+            self.commands.say(
+                "conda-build needs more than was solved for it; trying again with the whole channels"
+            )
+        return run(self.channels, self.place.caches / "pkgs")
+
+    def _small_channel(self, records: Sequence[RepoDataRecord]) -> str:
+        folder, cache = self.place.scratch / "solved", self.place.scratch / "pkgs"
+        cache.mkdir(exist_ok=True)
+        (cache / "urls.txt").touch()
+        self.commands.say(f"fetching {len(records)} packages")
+        for record, entry in zip(records, unpack_all(records), strict=True):
+            target = cache / record.file_name.removesuffix(".conda").removesuffix(".tar.bz2")
+            if not target.exists():
+                link_entry(entry, target)
+                address = f"{folder.as_uri()}/{record.subdir}"
+                described = json.loads(record.to_json()) | {
+                    "channel": address,
+                    "url": f"{address}/{record.file_name}",
+                }
+                (target / "info/repodata_record.json").unlink(missing_ok=True)
+                (target / "info/repodata_record.json").write_text(json.dumps(described), encoding="utf-8")
+        listed = (json.loads(path.read_bytes()) for path in sorted(cache.glob("*/info/repodata_record.json")))
+        return write_listing(
+            folder, self.job.platform, (r for r in listed if r["url"].startswith(folder.as_uri()))
+        )

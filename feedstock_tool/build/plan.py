@@ -3,9 +3,10 @@
 import os
 from collections.abc import Collection, Sequence
 
-from feedstock_tool.diagnostics import UsageError, did_you_mean
+from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.jobs import OrderedJob, filtered, in_order, options_for, unmatched_filters
+from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.recipe.reader import read_recipe
 from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.upstream.index import PYPI_URL_VARIABLE, pypi_address
@@ -34,3 +35,24 @@ def plan(
             "there is no job to build", help="`matrix` lists the jobs; check the filters and `skip`"
         )
     return [entry for entry in ordered if not ids or entry.job.id in ids]
+
+
+def check_file_names(jobs: Sequence[Job]) -> None:
+    """An output that several jobs of one feedstock make for the same variant is one package."""
+    makers: dict[tuple[str, str], tuple[Job, Output]] = {}
+    for job in jobs:
+        for output in job.outputs:
+            name = f"{output.name}-{output.version}-{output.build_string}"
+            other, theirs = makers.setdefault(
+                ("noarch" if output.noarch else job.platform, name), (job, output)
+            )
+            is_shared = other.feedstock == job.feedstock and (
+                theirs.variant == output.variant or len(job.outputs) > 1
+            )
+            if is_static(name) and not is_shared:
+                message = f"{other.id} and {job.id} give {output.name} the same file name"
+                raise ToolError(
+                    message,
+                    output.name_node.location,
+                    "put the variant's hash in the build string, or build one of them",
+                )

@@ -1,30 +1,95 @@
 """What `build` tells the user at its end."""
 
+import html
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from feedstock_tool.build.runner import Result
+from feedstock_tool.build.results import Result
+from feedstock_tool.derive.table import aligned, job_table
 from feedstock_tool.diagnostics import shown
+from feedstock_tool.recipe.model import Job
+
+
+def label(result: Result) -> str:
+    return f"{result.status} ({result.failure})" if result.failure else result.status
+
+
+def _tables(results: Sequence[Result]) -> Iterator[tuple[str, list[list[str]]]]:
+    """For each feedstock, what became of the jobs of each toolkit and capability."""
+    by_id = {result.job.id: result for result in results}
+
+    def cell(jobs: list[Job]) -> str:
+        counts = Counter(label(by_id[job.id]) for job in jobs)
+        return ", ".join(f"{count} {text}" if len(jobs) > 1 else text for text, count in counts.items())
+
+    for name in dict.fromkeys(result.job.feedstock.name for result in results):
+        yield name, job_table([result.job for result in results if result.job.feedstock.name == name], cell)
+
+
+def _remarks(result: Result) -> list[str]:
+    return [
+        *(f"warning: {text}" for text in result.warnings),
+        *[f"GPU test {result.gpu_test}"] * bool(result.gpu_test),
+    ]
+
+
+def _total(results: Sequence[Result]) -> str:
+    return ", ".join(
+        f"{count} {status}" for status, count in Counter(result.status for result in results).items()
+    )
 
 
 def as_text(results: Sequence[Result]) -> str:
     lines = []
+    first_with: dict[str, str] = {}
     for result in results:
         lines.append(f"{result.status:8} {result.job.id}")
-        lines += (f"{'':8} {shown(package)}" for package in result.packages)
-        if result.problem and result.log:
-            lines.append(textwrap.indent(f"{result.problem}\nthe whole log: {shown(result.log)}", "    "))
-    counts = Counter(result.status for result in results)
-    return "\n".join([*lines, ", ".join(f"{count} {status}" for status, count in counts.items())])
+        details = [*map(shown, result.packages), *_remarks(result)]
+        details += [f"device code: {', '.join(result.device_code)}"] * bool(result.device_code)
+        lines += (f"{'':8} {detail}" for detail in details)
+        if result.problem:
+            first = first_with.setdefault(result.problem, result.job.id)
+            problem = result.problem if first == result.job.id else f"as for {first}"
+            log = f"\nthe whole log: {shown(result.log)}" if result.log else ""
+            lines.append(textwrap.indent(f"{result.failure}: {problem}{log}", "    "))
+    for name, table in _tables(results):
+        lines += ["", name, *(f"  {line}" for line in aligned(table))]
+    return "\n".join([*lines, "", _total(results)])
+
+
+def as_summary(results: Sequence[Result]) -> str:
+    """For GitHub's page of a run. It is HTML, in which no text of a recipe or a log can become markup."""
+
+    def tag(name: str, text: str) -> str:
+        return f"<{name}>{html.escape(text).replace(chr(10), '&#10;')}</{name}>"
+
+    parts = [tag("h2", f"feedstock-tool build: {_total(results)}")]
+    for name, (header, *rows) in _tables(results):
+        cells = ([tag("th", text) for text in header], *([tag("td", text) for text in row] for row in rows))
+        parts += [tag("h3", name), "<table>", *(f"<tr>{''.join(row)}</tr>" for row in cells), "</table>"]
+    for result in results:
+        if text := "\n".join(filter(None, [result.problem, *_remarks(result)])):
+            parts += [tag("h4", f"{result.job.id}: {label(result)}"), tag("pre", text)]
+    return "\n".join(parts) + "\n\n"
 
 
 def as_json(result: Result) -> dict[str, object]:
+    job = result.job
     return {
-        "id": result.job.id,
+        "id": job.id,
         "status": result.status,
         "seconds": round(result.seconds, 1),
         "packages": list(map(shown, result.packages)),
         "log": result.log and shown(result.log),
         "problem": result.problem,
+        "failure": result.failure,
+        "feedstock": job.feedstock.name,
+        "platform": job.platform,
+        "toolkit": job.toolkit,
+        "capability": job.capability,
+        "python": job.python,
+        "device_code": list(result.device_code),
+        "warnings": list(result.warnings),
+        "gpu_test": result.gpu_test or None,
     }

@@ -1,125 +1,163 @@
-"""Runs the planned jobs one after another, and puts what they make into the channel."""
+"""Runs the planned jobs side by side, each after those that it needs."""
 
+import queue
 import tempfile
-import time
-from collections import deque
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from feedstock_tool.build.attempt import attempt
 from feedstock_tool.build.channel import LocalChannel, capability_packages
-from feedstock_tool.build.conda_build import find_conda_build, run_job, source_cache
-from feedstock_tool.build.plan import recipe_environment
-from feedstock_tool.build.sources import prefetch
+from feedstock_tool.build.environments import Solver
+from feedstock_tool.build.preflight import conflicts
+from feedstock_tool.build.resources import Resources
+from feedstock_tool.build.results import Result, Status
+from feedstock_tool.build.run import Options, Run
+from feedstock_tool.build.sources import check_given
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
-from feedstock_tool.diagnostics import ToolError, UsageError
+from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.recipe.jobs import OrderedJob
-from feedstock_tool.recipe.model import Job, is_static
+from feedstock_tool.recipe.model import Job
 from feedstock_tool.settings import Settings
-from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import has_package, native_platform
 
-_TAIL_LINES = 25
-
-
-class Status(StrEnum):
-    PLANNED = "planned"
-    BUILT = "built"
-    FAILED = "failed"
-    NOT_RUN = "not run"
-
-
-@dataclass(frozen=True)
-class Result:
-    job: Job
-    status: Status
-    seconds: float = 0.0
-    packages: tuple[Path, ...] = ()
-    log: Path | None = None
-    problem: str = ""
+__all__ = ["Options", "Progress", "Result", "Status", "build", "dry_run"]
+_SOLVING = "solving"
+_SECONDS_TO_STOP = 10
 
 
 class Progress(Protocol):
     def announce(self, message: str) -> None: ...
 
-    def activity(self, line: str) -> None: ...
+    def activity(self, task: str, line: str) -> None: ...
+
+    def finish(self, task: str) -> None: ...
 
 
-def build(
-    jobs: Sequence[OrderedJob], output: Path, channels: Sequence[str], settings: Settings, progress: Progress
-) -> Iterator[Result]:
-    """The first failure ends the run."""
-    native = native_platform()
-    if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
-        raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
-    if v1 := next((entry.job.feedstock for entry in jobs if entry.job.feedstock.is_v1), None):
-        raise UsageError(
-            f"`build` runs only meta.yaml, and {v1.name} has recipe.yaml", help="use rattler-build"
-        )
-    program = find_conda_build(progress.announce)
-    channel = LocalChannel(output, native)
-    _supply_capability_package([entry.job for entry in jobs], channel, channels, progress)
-    failed = False
-    for number, job in enumerate((entry.job for entry in jobs), 1):
-        if failed:
-            yield Result(job, Status.NOT_RUN)
-            continue
-        progress.announce(f"[{number}/{len(jobs)}] {job.id}")
-        started = time.monotonic()
-        packages, problem = _attempt(program, job, channel, channels, settings, progress)
-        failed = bool(problem)
-        status = Status.FAILED if failed else Status.BUILT
-        yield Result(job, status, time.monotonic() - started, packages, channel.log_path(job.id), problem)
-
-
-def _supply_capability_package(
-    jobs: Sequence[Job], channel: LocalChannel, channels: Sequence[str], progress: Progress
-) -> None:
-    names = {r.name for job in jobs for output in job.outputs for r in output.required()}
-    if CAPABILITY_PACKAGE in names and not has_package([channel.url, *channels], CAPABILITY_PACKAGE):
-        progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
-        with tempfile.TemporaryDirectory() as scratch:
-            channel.add(capability_packages(Path(scratch)))
-
-
-def _attempt(
-    program: Path,
-    job: Job,
-    channel: LocalChannel,
+def dry_run(
+    jobs: Sequence[OrderedJob],
+    output: Path,
     channels: Sequence[str],
     settings: Settings,
     progress: Progress,
-) -> tuple[tuple[Path, ...], str]:
-    """The packages that entered the channel, or what went wrong."""
-    tail: deque[str] = deque(maxlen=_TAIL_LINES)
+    options: Options,
+) -> list[Result]:
+    """Writes nothing to the channel."""
+    run = Run(LocalChannel(output, native_platform()), Solver(channels), settings, options)
+    check_given((entry.job for entry in jobs), options.sources)
+    known, _ = _before_building(run, jobs, progress)
+    return [known.get(entry.job.id) or Result(entry.job, Status.PLANNED) for entry in jobs]
 
-    def on_line(line: str) -> None:
-        if line.strip():
-            tail.append(line.rstrip())
-            progress.activity(line)
 
-    with (
-        channel.log_path(job.id).open("w", encoding="utf-8", buffering=1) as log,
-        tempfile.TemporaryDirectory(dir=cache_folder("work"), ignore_cleanup_errors=True) as scratch,
-    ):
-        try:
-            prefetch(job, source_cache())
-        except ToolError as error:
-            log.write(error.describe() + "\n")
-            return (), error.describe()
-        environment = recipe_environment(settings)
-        status, packages = run_job(
-            program, job, Path(scratch), [channel.url, *channels], environment, log, on_line
+def build(
+    jobs: Sequence[OrderedJob],
+    output: Path,
+    channels: Sequence[str],
+    settings: Settings,
+    progress: Progress,
+    options: Options | None = None,
+) -> Iterator[Result]:
+    """Each result as it comes. After a failure, the jobs that are running still finish."""
+    native, options = native_platform(), options or Options()
+    if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
+        raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
+    check_given((entry.job for entry in jobs), options.sources)
+    run = Run(LocalChannel(output, native), Solver(channels), settings, options)
+    run.channel.add([])
+    known, lacks_capability_package = _before_building(run, jobs, progress)
+    if lacks_capability_package:
+        progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
+        with tempfile.TemporaryDirectory() as scratch:
+            run.channel.add(capability_packages(Path(scratch)))
+    if options.gpu_test:  # those that are built still have that test to run
+        known = {id: result for id, result in known.items() if result.status is Status.FAILED}
+    yield from known.values()
+    yield from _Schedule(run, jobs, known, progress).results()
+
+
+def _before_building(
+    run: Run, jobs: Sequence[OrderedJob], progress: Progress
+) -> tuple[dict[str, Result], bool]:
+    """The jobs that are done already or cannot be solved, and whether `cuda-arch` has to be supplied."""
+    known: dict[str, Result] = {}
+    ids = {entry.job.id for entry in jobs}
+    for entry in jobs:
+        if all(id in known for id in ids.intersection(entry.needs)) and (record := run.finished(entry.job)):
+            known[entry.job.id] = run.result(entry.job, Status.SKIPPED, record)
+    left = [entry for entry in jobs if entry.job.id not in known]
+    progress.activity(_SOLVING, "reading the channels")
+    is_needed = any(output.named(CAPABILITY_PACKAGE) for entry in left for output in entry.job.outputs)
+    is_local = any(record["name"] == CAPABILITY_PACKAGE for record in run.channel.records())
+    is_lacking = is_needed and not is_local and not has_package(run.solver.channels, CAPABILITY_PACKAGE)
+    found = conflicts(left, run.channel, run.solver, is_lacking, partial(progress.activity, _SOLVING))
+    progress.finish(_SOLVING)
+    for job in (entry.job for entry in left if entry.job.id in found):
+        known[job.id] = Result(
+            job, Status.FAILED, problem=found[job.id].describe(), failure=found[job.id].stage
         )
-        if status:
-            return (), "\n".join([f"conda-build exited with status {status}; its log ends:", *tail])
-        made = sorted(package.name.rsplit("-", 2)[0] for package in packages)
-        planned = sorted(output.name for output in job.outputs)
-        if made != planned and all(map(is_static, planned)):
-            return (
-                (),
-                f"conda-build made {', '.join(made) or 'nothing'}, and not {', '.join(planned)}",
-            )
-        return tuple(channel.add(packages)), ""
+    return known, is_lacking
+
+
+class _Schedule:
+    def __init__(
+        self, run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
+    ) -> None:
+        self.run = run
+        self.progress = progress
+        self.statuses = {id: result.status for id, result in known.items()}
+        self.ids = {entry.job.id for entry in jobs}
+        self.waiting = [entry for entry in jobs if entry.job.id not in known]
+        self.running: dict[str, threading.Thread] = {}
+        self.ended: queue.Queue[Result | BaseException] = queue.Queue()
+        self.resources = Resources.detected()
+
+    def results(self) -> Iterator[Result]:
+        try:
+            while self._start_what_is_ready():
+                if isinstance(result := self.ended.get(), BaseException):
+                    raise result
+                self.statuses[result.job.id] = result.status
+                self.running.pop(result.job.id).join()
+                self.progress.finish(result.job.id)
+                yield result
+        finally:
+            self.run.stop.set()
+            for thread in self.running.values():
+                thread.join(_SECONDS_TO_STOP)
+        yield from (Result(entry.job, Status.NOT_RUN) for entry in self.waiting)
+
+    def _start_what_is_ready(self) -> bool:
+        """Says whether anything is running."""
+        options, done = self.run.options, (Status.BUILT, Status.SKIPPED)
+        if Status.FAILED in self.statuses.values() and not options.keep_going:
+            return bool(self.running)
+        # Unless told otherwise, the first job runs alone: a recipe that is wrong then fails only once.
+        at_once = options.at_once or (self.resources.jobs_at_once if self.statuses else 1)
+        ready = [
+            e
+            for e in self.waiting
+            if all(self.statuses.get(id) in done for id in self.ids.intersection(e.needs))
+        ]
+        starting = ready[: at_once - len(self.running)]
+        sharers = len(self.running) + len(starting)
+        for entry in starting:
+            self.waiting.remove(entry)
+            self._start(entry.job, sharers if not self.waiting or at_once == 1 else at_once)
+        return bool(self.running)
+
+    def _start(self, job: Job, sharers: int) -> None:
+        compilers = self.resources.compilers(sharers, with_cuda=job.toolkit is not None)
+
+        def work() -> None:
+            try:
+                self.ended.put(attempt(self.run, job, compilers, partial(self.progress.activity, job.id)))
+            except BaseException as error:
+                self.ended.put(error)
+
+        self.progress.announce(
+            f"[{len(self.ids) - len(self.waiting)}/{len(self.ids)}] {job.id} (MAX_JOBS={compilers})"
+        )
+        self.running[job.id] = threading.Thread(target=work, daemon=True)
+        self.running[job.id].start()

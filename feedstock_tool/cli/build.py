@@ -1,5 +1,7 @@
 """`feedstock-tool build`."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,11 +17,13 @@ from feedstock_tool.cli.options import (
     paths_argument,
     settings_with_pinning,
 )
-from feedstock_tool.diagnostics import ToolError, counted, shown
+from feedstock_tool.diagnostics import ToolError, UsageError, counted
 from feedstock_tool.settings import Matrix, Settings
 
 if TYPE_CHECKING:
     from feedstock_tool.recipe.discovery import Feedstock
+
+_UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
 @click.command(short_help="Build each job into a local channel.")
@@ -36,7 +40,26 @@ if TYPE_CHECKING:
     show_default=True,
     help="The local channel, which also gets the logs.",
 )
-@click.option("--dry-run", is_flag=True, help="Check and plan, but build nothing.")
+@click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
+@click.option(
+    "-j",
+    "--jobs",
+    "at_once",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Jobs at once.  [default: by cores and memory]",
+)
+@click.option("-k", "--keep-going", is_flag=True, help="After a failure, still build what does not need it.")
+@click.option("--timeout", metavar="TIME", help="The limit for each job, such as 90m or 6h.")
+@click.option(
+    "--source",
+    "assignments",
+    multiple=True,
+    metavar="NAME=PATH",
+    help="A local tree or archive in place of a source.",
+)
+@click.option("--gpu-test", is_flag=True, help="Also run gpu_test.sh, where there is a card.")
+@click.option("--force", is_flag=True, help="Build jobs again though their inputs are unchanged.")
 @settings_with_pinning
 @output_format()
 def build(
@@ -46,42 +69,80 @@ def build(
     channels: tuple[str, ...],
     output: Path,
     dry_run: bool,
+    at_once: int | None,
+    keep_going: bool,
+    timeout: str | None,
+    assignments: tuple[str, ...],
+    gpu_test: bool,
+    force: bool,
     settings: Settings,
     output_format: str,
 ) -> None:
-    """Run conda-build once for each job, into an indexed local channel.
+    """Build, verify and test each job, into an indexed local channel.
 
-    Nothing is built while `lint` finds an error or an open item.
+    Nothing is built while `lint` finds an error or an open item, or while an environment cannot be solved.
+    A job that an earlier run finished is skipped.
 
     \b
     Examples:
       feedstock-tool build --capabilities 9.0 --python 3.12
       feedstock-tool build feedstocks --dry-run
+      feedstock-tool build --jobs 2 --keep-going --timeout 6h
+      feedstock-tool build --source cupy=../cupy --gpu-test
     """
     from feedstock_tool.build import report, runner
-    from feedstock_tool.build.plan import plan
+    from feedstock_tool.build.plan import check_file_names, plan
     from feedstock_tool.cli.progress import Progress
     from feedstock_tool.recipe.discovery import find_feedstocks
     from feedstock_tool.upstream.channels import as_channel
 
+    options = runner.Options(
+        at_once, keep_going, _seconds(timeout), dict(map(_source, assignments)), gpu_test, force
+    )
     jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
     _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings)
-    results = [runner.Result(entry.job, runner.Status.PLANNED) for entry in jobs] if dry_run else []
-    if not dry_run:
-        sources = list(map(as_channel, channels or settings.channels))
-        with Progress() as progress:
-            for result in runner.build(jobs, output, sources, settings, progress):
-                results.append(result)
-                if result.log:
-                    progress.announce(
-                        f"  {result.status} in {result.seconds:.0f} s; log: {shown(result.log)}"
-                    )
+    check_file_names([entry.job for entry in jobs])
+    remote = list(map(as_channel, channels or settings.channels))
+    results = []
+    with Progress() as progress:
+        for result in (runner.dry_run if dry_run else runner.build)(
+            jobs, output, remote, settings, progress, options
+        ):
+            results.append(result)
+            if result.seconds:
+                progress.announce(f"  {result.job.id}: {report.label(result)} after {result.seconds:.0f} s")
+    places = {entry.job.id: place for place, entry in enumerate(jobs)}
+    results.sort(key=lambda result: places[result.job.id])
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(report.as_summary(results))
     if output_format == "json":
         echo_json(list(map(report.as_json, results)))
     else:
         click.echo(report.as_text(results))
     if any(result.status is runner.Status.FAILED for result in results):
         raise SystemExit(1)
+
+
+def _seconds(text: str | None) -> float | None:
+    if text is None:
+        return None
+    part = r"(\d{1,9}(?:\.\d+)?)([hms])"
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"(?:{part})+", text) or not seconds:
+        raise UsageError(
+            f"--timeout {text} is no length of time", help="write it with its unit, as 45s, 90m or 1h30m"
+        )
+    return seconds
+
+
+def _source(text: str) -> tuple[str, Path]:
+    name, _, path = text.partition("=")
+    if not name or not path:
+        raise UsageError(
+            f"--source {text} is not NAME=PATH", help="name a feedstock, or the folder of a second source"
+        )
+    return name, Path(path).expanduser()
 
 
 def _refuse_faulty(feedstocks: "Sequence[Feedstock]", settings: Settings) -> None:

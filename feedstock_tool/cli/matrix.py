@@ -1,5 +1,6 @@
 """`feedstock-tool matrix`."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,15 +24,24 @@ if TYPE_CHECKING:
 @paths_argument
 @matrix_options
 @settings_with_pinning
-@output_format()
-def matrix(paths: tuple[Path, ...], matrix: Matrix, settings: Settings, output_format: str) -> None:
+@click.option(
+    "--changed-since",
+    metavar="REF",
+    help="Only the feedstocks that changed since a commit, and what they need.",
+)
+@output_format("github")
+def matrix(
+    paths: tuple[Path, ...], matrix: Matrix, settings: Settings, changed_since: str | None, output_format: str
+) -> None:
     """List the jobs of feedstocks, in an order in which they can be built.
 
     \b
     Examples:
       feedstock-tool matrix
       feedstock-tool matrix feedstocks --cuda 12.9 --output-format json
+      feedstock-tool matrix --changed-since main --output-format github
     """
+    from feedstock_tool.build.fan_out import stages, with_needs
     from feedstock_tool.recipe.discovery import find_feedstocks
     from feedstock_tool.recipe.jobs import filtered, in_order, options_for, unmatched_filters
     from feedstock_tool.recipe.reader import read_recipe
@@ -45,7 +55,14 @@ def matrix(paths: tuple[Path, ...], matrix: Matrix, settings: Settings, output_f
     for unmatched in unmatched_filters(jobs, matrix):
         click.echo(f"warning: {unmatched.message}; {unmatched.help}", err=True)
     ordered = in_order(filtered(jobs, matrix))
-    if output_format == "json":
+    if changed_since:
+        from feedstock_tool.lint.history import has_changed
+
+        changed = {recipe.feedstock for recipe in recipes if has_changed(recipe, changed_since)}
+        ordered = with_needs(ordered, [entry.job.id for entry in ordered if entry.job.feedstock in changed])
+    if output_format == "github":
+        click.echo(json.dumps({"stages": stages(ordered)}))
+    elif output_format == "json":
         echo_json(list(map(_as_json, ordered)))
     else:
         for entry in ordered:

@@ -100,14 +100,14 @@ def render(
     batch = render_all(
         paths, output, choices, settings, offline, with_dependencies, partial(click.echo, err=True)
     )
+    if not check:
+        batch.write()
     entries = []
     for result in batch.results:
         if isinstance(result, ToolError):
             click.echo(result.describe() + "\n", err=True)
             entries.append(report.error_as_json(result))
             continue
-        if not check:
-            result.write()
         entries.append(report.as_json(result))
         if output_format == "text":
             click.echo(report.as_text(result, check))

@@ -95,8 +95,12 @@ def _check_version(reader: Reader) -> None:
 def _drop_passthru(reader: Reader) -> None:
     with reader.attempt(Slot.UNPLACED, "passthru"):
         for name, value in as_attrs(reader.take("passthru") or {}).items():
-            reason = "it needs a GPU, so it is no default test" if name == "gpuCheck" else "it is not built"
             location = position.location if (position := position_of(value)) else reader.where("passthru")
+            reason = (
+                "it needs a GPU, so only `build --gpu-test` runs it"
+                if name == "gpuCheck"
+                else "it is not built"
+            )
             reader.note("dropped", f"passthru.{name}", reason, location)
 
 

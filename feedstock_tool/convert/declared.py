@@ -19,6 +19,10 @@ from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.versions import is_package_spec
 
 _ENTRY_POINT = re.compile(r"([\w+][\w.+-]*)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?", re.ASCII)
+# A pattern with a version operator, applied to a file that lists dependencies.
+_SWEEPING_EDIT = re.compile(
+    r"\b(sed|perl) (?=.*[<>=~])(?=.*(\[|\.[*+])).*(pyproject\.toml|setup\.(py|cfg)|require\S*txt)"
+)
 _MACHINES = {"aarch64-darwin": "arm64", "powerpc64le-linux": "ppc64le"}
 
 
@@ -41,11 +45,20 @@ def add_declared(reader: Reader, world: World) -> None:
             is not None
         )
 
+    names = (re.split(r"[^\w.-]", text)[0] for text in project.requires)
+    is_rewritten = _SWEEPING_EDIT.search(edits) is not None and not any(map(is_edited, filter(None, names)))
+    if is_rewritten:
+        reader.note(
+            "warning",
+            "version bounds",
+            "not filled in: the spec rewrites them by a pattern",
+            reader.where("postPatch"),
+        )
     for declared in _applying(project.requires, world):
         name = canonical(declared.name)
         if not {name, EVERY_NAME}.isdisjoint(reader.removed) or name == canonical(project.name):
             continue
-        is_loose = is_edited(name) or not {name, EVERY_NAME}.isdisjoint(reader.relaxed)
+        is_loose = is_rewritten or is_edited(name) or not {name, EVERY_NAME}.isdisjoint(reader.relaxed)
         may_add = not is_edited(name) and not reader.flag("dontCheckRuntimeDeps")
         _require(reader, Slot.RUN, name, () if is_loose else declared.specifier, may_add)
     for_build = project.requires if project.has_own_backend else project.build_requires
@@ -83,7 +96,12 @@ def _edits(reader: Reader) -> str:
     patches = (
         patch.content.decode(errors="replace") for patch in items[Slot.PATCHES] if isinstance(patch, Patch)
     )
-    return "\n".join([*steps, *(line for text in patches for line in re.findall(r"(?m)^-(?!--)(.*)", text))])
+    return "\n".join(
+        [
+            *(code.replace("\\\n", " ") for code in steps),
+            *(line for text in patches for line in re.findall(r"(?m)^-(?!--)(.*)", text)),
+        ]
+    )
 
 
 def _applying(texts: Sequence[str], world: World) -> Iterator[Declared]:

@@ -8,6 +8,7 @@ from feedstock_tool.convert.about import read_about
 from feedstock_tool.convert.checks import place_test_suite, read_checks
 from feedstock_tool.convert.environment import pass_capabilities, read_environment
 from feedstock_tool.convert.facts import Facts, MainSource
+from feedstock_tool.convert.gpu_checks import read_gpu_check
 from feedstock_tool.convert.package import Slot, Toolchain
 from feedstock_tool.convert.patches import read_patches
 from feedstock_tool.convert.phases import read_build
@@ -150,6 +151,7 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
                 reader.position.location,
             )
     reader.reading.reads_capabilities = machine.read_capabilities
+    read_gpu_check(reader, package)  # last, since what only this test reads makes no variants
     return reader.reading
 
 

@@ -30,7 +30,7 @@ from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import CUDA_PLATFORMS, NIX_SYSTEMS
 from feedstock_tool.settings import Matrix
 
-_ORDERED = (Slot.PATCHES, Slot.SCRIPT, Slot.TEST_SCRIPT)
+_ORDERED = (Slot.PATCHES, Slot.SCRIPT, Slot.TEST_SCRIPT, Slot.GPU_SCRIPT)
 
 
 def fold(

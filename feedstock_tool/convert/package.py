@@ -137,6 +137,9 @@ class Slot(Enum):
     TEST_COMMANDS = auto()
     TEST_HELPERS = auto()
     TEST_SCRIPT = auto()
+    GPU_REQUIRES = auto()
+    GPU_HELPERS = auto()
+    GPU_SCRIPT = auto()
     ABOUT = auto()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from feedstock_tool.convert.facts import Download, Facts, Question
-from feedstock_tool.convert.package import Item, Note, OpenItem, Slot
+from feedstock_tool.convert.package import Item, Note, OpenItem, Requirement, Slot, Step
 from feedstock_tool.convert.standins.values import Fetched, Reference
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import is_within
@@ -64,6 +64,16 @@ class Reader:
         self.relaxed: list[str] = []
         self.removed: list[str] = []
         self.shell_variables: dict[str, set[Slot]] = {}  # each variable that scripts read, and which do
+
+    def another(self, attrs: Attrs) -> "Reader":
+        """For other attributes of the same package and source."""
+        other = Reader(attrs, self.position, self.names, self.root, self.facts)
+        other.version, other.main_source, other.reading.name = (
+            self.version,
+            self.main_source,
+            self.reading.name,
+        )
+        return other
 
     def take(self, name: str) -> Value:
         """An attribute's value, or None. What is never taken is reported at the end."""
@@ -125,7 +135,9 @@ class Reader:
         return (position_of(self.attrs.get(name)) or self.position).location
 
     def add(self, slot: Slot, item: Item) -> None:
-        if slot in (Slot.SCRIPT, Slot.TEST_SCRIPT) or item not in self.reading.items[slot]:
+        if isinstance(item, Requirement) and item.name == self.reading.name:
+            return  # as pip or setuptools would, through what every build gets
+        if isinstance(item, Step) or item not in self.reading.items[slot]:
             self.reading.items[slot].append(item)
 
     def leave_open(self, slot: Slot, message: str, help: str, location: Location) -> None:

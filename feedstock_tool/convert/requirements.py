@@ -122,8 +122,7 @@ def _add(reader: Reader, slot: Slot, nix_name: str, name: str, series: Text = ()
     pinned = slot is Slot.RUN and owner is not None and owner.attribute == nix_name
     constraint: Text = ("==", Hole("version")) if pinned else series
     reader.reading.conda_names.setdefault(nix_name, set()).add(name)
-    if name != reader.reading.name:
-        reader.add(slot, Requirement(name, constraint))
+    reader.add(slot, Requirement(name, constraint))
     return name
 
 

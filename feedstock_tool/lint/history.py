@@ -10,25 +10,53 @@ import git
 from feedstock_tool.diagnostics import UsageError, shown
 from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
+from feedstock_tool.recipe.model import Recipe
 
 
 @contextmanager
-def as_it_was(feedstock: Feedstock, ref: str) -> Iterator[Feedstock | None]:
-    """A copy from where HEAD branched off `ref`, or None if the feedstock is newer than that."""
-    root = feedstock.root.resolve()
+def _branch_point(root: Path, ref: str) -> Iterator[tuple[git.Repo, git.Commit]]:
+    """Where HEAD branched off `ref`."""
     try:
         repository = git.Repo(root, search_parent_directories=True)
     except git.InvalidGitRepositoryError:
         raise UsageError(
             f"{shown(root)} is not in a git repository", help="leave out --changed-since"
         ) from None
-    with repository, tempfile.TemporaryDirectory() as scratch:
+    with repository:
         try:
             commit = repository.commit(ref)
             base = next(iter(repository.merge_base(commit, repository.head.commit)), commit)
         except (git.BadName, git.GitCommandError, ValueError, IndexError):
             help = "give a branch, tag or commit; a shallow clone has to fetch it first"
             raise UsageError(f"git does not know `{ref}`", help=help) from None
+        yield repository, base
+
+
+def has_changed(recipe: Recipe, ref: str) -> bool:
+    """In what decides its packages: the recipe's folder, its variants and its local sources."""
+    folder, root = recipe.feedstock.recipe_folder.resolve(), recipe.feedstock.root.resolve()
+    local = {
+        (folder / source["path"].text).resolve()
+        for job in recipe.jobs
+        for source in job.sources
+        if source["path"]
+    }
+    with _branch_point(root, ref) as (repository, base):
+        top = Path(repository.working_dir).resolve()
+        paths = [
+            f":(literal){path}"
+            for path in (folder, root / ".ci_support", root / FORGE_CONFIG, *local)
+            if path.is_relative_to(top)
+        ]
+        new = repository.git.ls_files("--others", "--exclude-standard", "--", *paths)
+        return bool(new or repository.git.diff("--name-only", base.hexsha, "--", *paths))
+
+
+@contextmanager
+def as_it_was(feedstock: Feedstock, ref: str) -> Iterator[Feedstock | None]:
+    """A copy from where HEAD branched off `ref`, or None if the feedstock is newer than that."""
+    root = feedstock.root.resolve()
+    with _branch_point(root, ref) as (repository, base), tempfile.TemporaryDirectory() as scratch:
         top = Path(repository.working_dir).resolve()
         copy = Path(scratch, feedstock.name)
         copy.mkdir()

@@ -18,14 +18,26 @@ from feedstock_tool.render.feedstocks import Rendering, converted, from_feedstoc
 from feedstock_tool.render.origin import Choices
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.channels import as_channel
+from feedstock_tool.upstream.index import pypi_address
 
 MAX_DEPENDENCIES = 200
+_LARGE = 50  # specs in a batch
 
 
 @dataclass(frozen=True)
 class Batch:
     results: list[Rendering | ToolError]
     warnings: list[str]
+    may_fork: bool = False
+
+    def write(self) -> None:
+        renderings = [result for result in self.results if isinstance(result, Rendering)]
+        places = range(len(renderings))
+        list(
+            each(lambda n: renderings[n].write(), places, _LARGE)
+            if self.may_fork
+            else map(Rendering.write, renderings)
+        )
 
 
 def render_all(
@@ -71,7 +83,11 @@ def render_all(
             results += [] if feedstock.root.resolve() in done else [from_feedstock(feedstock)]
         except ToolError as error:
             results.append(error)
-    return Batch(results, [f"--set {name} had no effect: no spec read it" for name in unread if rendered])
+    return Batch(
+        results,
+        [f"--set {name} had no effect: no spec read it" for name in unread if rendered],
+        run.completer.is_offline,
+    )
 
 
 def _inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Feedstock]]:
@@ -163,6 +179,8 @@ class _Run:
                     f"{error.strerror}: {error.filename}", Location(spec), "check that it can be read"
                 )
 
+        if len(specs) > _LARGE:
+            pypi_address(self.settings)  # its library is slow to import, and each process would
         # A process that has used the network has threads, and cannot be forked.
         results = each(rendering, specs, 2) if self.completer.is_offline else map(rendering, specs)
         claimed: dict[Path, Path] = {}

@@ -43,6 +43,8 @@ def package_files(
         texts[f"recipe/{VARIANT_FILE}"] = variant_file(package)
     if contents[Slot.TEST_SCRIPT]:
         texts["recipe/run_test.sh"] = script(contents[Slot.TEST_HELPERS], contents[Slot.TEST_SCRIPT])
+    if contents[Slot.GPU_SCRIPT]:
+        texts["recipe/gpu_test.sh"] = script(contents[Slot.GPU_HELPERS], contents[Slot.GPU_SCRIPT])
     return {
         **{name: text.encode() for name, text in texts.items()},
         **{f"recipe/{name}": patch.content for patch, name in patch_names.items()},

@@ -7,6 +7,7 @@ from feedstock_tool.recipe.variant_files import builtin_pinning, python_variants
 from feedstock_tool.render.templating import fill
 
 _COMPILERS = ("c_compiler", "cxx_compiler", "fortran_compiler")
+_OLD_BY_DEFAULT = ("numpy", "perl")  # conda-build pins these itself unless it is told
 _ON_LINUX, _ON_MACOS = "  # [linux]", "  # [osx]"
 
 
@@ -14,8 +15,9 @@ def variant_file(package: Package) -> str:
     matrix = package.matrix
     python = python_variants(matrix.python).values
     keys = {"python": list(python["python"]), "is_python_min": list(python["is_python_min"])}
-    if any(entry.item == Requirement("numpy") for entry in package.contents[Slot.HOST]):
-        keys["numpy"] = [_quoted(_pinned(DEFAULT_PLATFORM)["numpy"])]
+    for name in _OLD_BY_DEFAULT:
+        if Requirement(name) in package.requirements(Slot.BUILD, Slot.HOST):
+            keys[name] = [_quoted(_pinned(DEFAULT_PLATFORM)[name])]
     if matrix.capabilities:
         keys[CAPABILITY_KEY] = list(map(_quoted, matrix.capabilities))
     zipped = []

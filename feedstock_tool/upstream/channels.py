@@ -32,12 +32,12 @@ def native_platform() -> str:
     return str(rattler.Subdir.current())
 
 
-def _gateway() -> rattler.Gateway:
+def gateway() -> rattler.Gateway:
     return rattler.Gateway(cache_dir=cache_folder("repodata"))
 
 
 def has_package(channels: Sequence[str], name: str) -> bool:
-    query = _gateway().query(channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False)
+    query = gateway().query(channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False)
     try:
         return any(complete(query))
     except (GatewayError, InvalidChannelError) as error:
@@ -47,7 +47,7 @@ def has_package(channels: Sequence[str], name: str) -> bool:
 @cache
 def package_names(channels: tuple[str, ...], platforms: tuple[str, ...]) -> frozenset[str]:
     try:
-        found = complete(_gateway().names(list(channels), [*map(rattler.Subdir, platforms), "noarch"]))
+        found = complete(gateway().names(list(channels), [*map(rattler.Subdir, platforms), "noarch"]))
     except (GatewayError, InvalidChannelError) as error:
         raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
     return frozenset(name.normalized for name in found)
@@ -61,7 +61,7 @@ def as_channel(name: str) -> str:
 def install(channels: Sequence[str], specs: Sequence[str], prefix: Path) -> None:
     async def run() -> None:
         machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
-        records = await rattler.solve(channels, specs, gateway=_gateway(), virtual_packages=machine)
+        records = await rattler.solve(channels, specs, gateway=gateway(), virtual_packages=machine)
         await rattler.install(records, prefix, cache_dir=cache_folder("packages"), show_progress=False)
 
     try:

@@ -1,47 +1,13 @@
 import hashlib
-import json
-import re
-import subprocess
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from rattler.package_streaming import extract
 
+from feedstock_tool.build.resources import GIB, Resources
 from feedstock_tool.build.sources import prefetch
 from feedstock_tool.diagnostics import ToolError
-from tests.support import ROOT, jobs_of, write
+from tests.support import ROOT, jobs_of, write, write_channel
 
 EXAMPLE = ["render", ROOT / "examples", "--cuda", "12.9", "--capabilities", "8.0,9.0", "--python", "3.12"]
-
-
-@pytest.mark.conda
-def test_each_package_of_the_example_holds_its_own_code(tool, here, programs):
-    assert tool(*EXAMPLE).status == 0
-    result = tool("build", "--output-format", "json")
-    assert result.status == 0, result.out
-    indexed = json.loads((here / "output/linux-64/repodata.json").read_text())["packages.conda"]
-    for job, (architecture, bounds) in zip(
-        result.json, [("80", ">=8.0,<9"), ("90", ">=9.0,<10")], strict=True
-    ):
-        (package,) = (here / name for name in job["packages"])
-        extract(package, here / architecture)
-        (library,) = (here / architecture).rglob("_native*.so")
-        listing = subprocess.check_output([programs / "cuobjdump", "--list-elf", library], text=True)
-        assert set(re.findall(r"sm_(\w+)", listing)) == {architecture}
-        assert f"cuda-arch {bounds}" in indexed[package.name]["depends"]
-        assert "import: 'tiny_saxpy'" in (here / job["log"]).read_text()
-
-
-@pytest.mark.conda
-def test_a_failure_shows_its_log_and_adds_nothing(tool, here):
-    recipe = "package:\n  name: {}\n  version: 1\nbuild:\n  script: echo it broke && exit 3\n"
-    write(here, {"a/meta.yaml": recipe.format("a"), "b/meta.yaml": recipe.format("b")})
-    result = tool("build", "--channel", here / "output", "--output-format", "json")
-    assert (result.status, [job["status"] for job in result.json]) == (1, ["failed", "not run"])
-    assert "it broke" in (here / result.json[0]["log"]).read_text()
-    assert not list(here.glob("output/*/*.conda"))
 
 
 def test_an_open_item_stops_the_build(tool, here):
@@ -52,29 +18,91 @@ def test_an_open_item_stops_the_build(tool, here):
     assert (result.status, "error[open-item]" in result.err, (here / "output").exists()) == (1, True, False)
 
 
-def test_planning(tool):
+def test_a_filter_outside_the_matrix_lists_the_valid_values(tool):
     tool(*EXAMPLE)
-    planned = tool("build", "--dry-run", "--capabilities", "9.0", "--output-format", "json").json
-    assert [job["id"] for job in planned] == ["tiny-saxpy-linux-64-cuda12.9-sm90-py3.12"]
     outside = tool("build", "--capabilities", "8.6")
     assert (outside.status, "the matrix has 8.0, 9.0" in outside.err) == (2, True)
-    assert tool("build", "--job", "none").status == 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--job", "none"],
+        ["--timeout", "5"],
+        ["--timeout", "0s"],
+        ["--source", "tiny=."],
+        ["--source", "tiny-saxpy=gone"],
+        ["--source", "x"],
+        ["--jobs", "0"],
+    ],
+)
+def test_wrong_usage(tool, here, arguments):
+    tool(*EXAMPLE)
+    assert (tool("build", *arguments).status, (here / "output").exists()) == (2, False)
+
+
+def recipe(name, **sections):
+    listed = "".join(
+        f"  {section}:\n" + "".join(f"    - {spec}\n" for spec in specs)
+        for section, specs in sections.items()
+    )
+    return f"package:\n  name: {name}\n  version: 1\nrequirements:\n{listed}"
+
+
+def test_a_dry_run_solves_with_what_earlier_jobs_will_make(tool, here):
+    channel = write_channel(here / "channel", ["base"])
+    recipes = {
+        "a": recipe("a", host=["b"]),
+        "b": recipe("b", run=["base", "__cuda >=12"]),
+        "c": recipe("c", run=["b", "base >=2"]),
+        "d": recipe("d", build=["gone"]),
+    }
+    write(here, {f"feedstocks/{name}/meta.yaml": text for name, text in recipes.items()})
+    result = tool("build", "--dry-run", "-c", channel, "--output-format", "json")
+    found = {job["feedstock"]: job for job in result.json}
+    assert [(name, job["failure"]) for name, job in found.items()] == [
+        ("b", None),
+        ("d", "solve"),
+        ("a", None),
+        ("c", "solve"),
+    ]
+    assert ("test environment" in found["c"]["problem"], "base >=2" in found["c"]["problem"]) == (True, True)
+    assert (result.status, "build environment" in found["d"]["problem"], (here / "output").exists()) == (
+        1,
+        True,
+        False,
+    )
+    assert (
+        "needs the packages of b-linux-64"
+        in tool("build", "--dry-run", "-c", channel, "--job", "a-linux-64").out
+    )
+    statuses = [job["status"] for job in tool("build", "-c", channel, "--output-format", "json").json]
+    assert statuses == ["not run", "failed", "not run", "failed"]
+
+
+def test_two_feedstocks_with_one_file_name_are_refused(tool, here):
+    write(here, {f"feedstocks/{name}/meta.yaml": recipe("same") for name in "ab"})
+    assert "the same file name" in tool("build", "--dry-run").err
+
+
+@pytest.mark.parametrize(
+    ("cores", "gibibytes", "at_once", "alone", "shared"),
+    [(64, 16, 2, 4, 2), (4, 256, 4, 4, 1), (2, 3, 1, 1, 1)],
+)
+def test_compilers_are_sized_from_cores_and_memory(monkeypatch, cores, gibibytes, at_once, alone, shared):
+    monkeypatch.delenv("MAX_JOBS", raising=False)
+    machine = Resources(cores, gibibytes * GIB)
+    assert (machine.jobs_at_once, machine.compilers(1, True), machine.compilers(at_once, True)) == (
+        at_once,
+        alone,
+        shared,
+    )
 
 
 @pytest.fixture
-def index(here, monkeypatch):
-    """A package index on loopback that has one file, and not at the address that recipes use."""
-    write(
-        here / "index",
-        {"simple/tern/index.html": '<a href="/f/tern-1.tar.gz">tern-1.tar.gz</a>', "f/tern-1.tar.gz": "data"},
-    )
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=here / "index")
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.server_port}/simple/")
-        yield
-        server.shutdown()
+def index(site):
+    """A package index that has one file, and not at the address that recipes use."""
+    site.release("tern", "tern-1.tar.gz", b"data")
 
 
 def fetch(here, sha256):

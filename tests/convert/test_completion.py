@@ -88,6 +88,7 @@ def test_the_metadata_completes_the_recipe(render):
     ("body", "expected"),
     [
         ('pythonRelaxDeps = [ "numpy" ]; pythonRemoveDeps = [ "sea_bird" ];', ["numpy"]),
+        ("postPatch = \"sed -i -E 's/[~>]=[0-9.]+//g' pyproject.toml\";", ["numpy", "sea.bird"]),
         ("pythonRelaxDeps = true;", ["numpy", "sea.bird"]),
         ("postPatch = \"sed -i 's/NumPy~=1.26/numpy/' pyproject.toml\";", ["numpy", "sea.bird >=2"]),
     ],

@@ -19,7 +19,7 @@ GUARD = re.compile(
 )
 
 
-def differences(converter, spec, job):
+def differences(converter, spec, job, facts=None):
     """Nothing where the job says what its world says. A job without a toolkit may stand for either kind."""
     matrix = converter.defaults
     python = job.python or matrix.python[0]
@@ -37,7 +37,7 @@ def differences(converter, spec, job):
             {"python": [python], "platform": [job.platform], "toolkit": toolkits, "capability": [capability]}
         )
         outcomes = converter.outcomes(
-            spec, Options(), matrix, Facts(), space, space.where("toolkit", [toolkit]), set()
+            spec, Options(), matrix, facts or Facts(), space, space.where("toolkit", [toolkit]), set()
         )
         reading = outcomes[0][1]
         values = {"version": job.outputs[0].version, "toolkit": toolkit, "capability": capability, "pypi": ""}

@@ -256,12 +256,17 @@ class Nixpkgs:
         return self._set("python", members).select(name)
 
     def _cuda_packages(self) -> Lazy:
+        def gpu_test(options: Lazy, text: Lazy) -> Lazy:
+            arguments = as_attrs(options) | {"text": text, "packages": self.package("python3Packages")}
+            return {"gpuCheck": Recorded("writeGpuTestPython", arguments)}
+
         members: Members = {
             **self.machine.toolkit(),
             **dict.fromkeys(
                 ["flags", "cudaFlags"], lambda: self._set("cudaPackages.flags", self.machine.flags())
             ),
             "backendStdenv": lambda: self.package("stdenv"),
+            "writeGpuTestPython": lambda: curried(gpu_test),
         }
         return self._set("cudaPackages", members, lambda name: self.package(name, f"cudaPackages.{name}"))
 

@@ -108,10 +108,12 @@ class Reference(Stored):
         lookup: Callable[["Reference", str], Lazy],
         overridden: bool = False,
         in_pkgs: bool = False,
+        changes: Lazy = None,
     ) -> None:
         self.path = path
         self.attribute = path.rpartition(".")[2]
         self.overridden = overridden
+        self.changes = changes  # of its attributes, if those are what is overridden
         self.in_pkgs = in_pkgs  # it was taken from `pkgs`, past the Python package of the same name
         self.qualified = f"pkgs.{path}" if in_pkgs else path
         self._lookup = lookup
@@ -122,7 +124,11 @@ class Reference(Stored):
 
     def member(self, name: str) -> Lazy:
         if name in ("override", "overrideAttrs", "overridePythonAttrs"):
-            return curried(lambda _: Reference(self.path, self._lookup, True, self.in_pkgs))
+            return curried(
+                lambda new: Reference(
+                    self.path, self._lookup, True, self.in_pkgs, None if name == "override" else new
+                )
+            )
         return self._lookup(self, name)
 
     def call(self, argument: Lazy) -> Lazy:

@@ -21,6 +21,7 @@ build:
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
+# Guessed names, not checked against a channel: numba-cuda.
 requirements:
   build:
     - {{ compiler('c') }}
@@ -63,4 +64,13 @@ about:
   dev_url: https://github.com/NVIDIA/cutile-python
 
 extra:
+  gpu-test-requires:
+    - cupy
+    - llvm
+    - numba-cuda
+    - numpy
+    - pytest
+    - pytest-benchmark
+    - pytest-env
+    - pytorch
   recipe-maintainers:

@@ -1,0 +1,40 @@
+"""What the two build tools share."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rattler import RepoDataRecord
+
+from feedstock_tool.build.process import Commands
+from feedstock_tool.build.workspace import Workspace
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.upstream.channels import tool_environment
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A build tool at work on one job. `channels` begins with the local one."""
+
+    job: Job
+    place: Workspace
+    commands: Commands
+    channels: Sequence[str]
+    environment: Mapping[str, str]
+
+    def build(
+        self, records: Sequence[RepoDataRecord], local: Mapping[int, Path], given: Mapping[int, Path]
+    ) -> Path:
+        """Builds without testing, and gives the folder of the packages. `local` holds downloaded sources."""
+        raise NotImplementedError
+
+    def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
+        """`package` lies in a channel of its own, and `records` are the others of its test environment."""
+        raise NotImplementedError
+
+    def program(self, name: str, spec: str) -> Path:
+        if found := shutil.which(name):
+            return Path(found)
+        self.commands.say(f"{name} is not on PATH; using one from conda-forge, which is set up on first use")
+        return tool_environment(spec) / "bin" / name

@@ -1,0 +1,178 @@
+"""Solves the environments of jobs."""
+
+import json
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import rattler
+from rattler import RepoDataRecord
+from rattler.exceptions import GatewayError, InvalidChannelError, SolverError
+
+from feedstock_tool.build.failures import Failure, Stage
+from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkits
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe.model import Job, Output, is_static
+from feedstock_tool.upstream.channels import complete, gateway, native_platform
+from feedstock_tool.upstream.package_store import run_exports
+from feedstock_tool.versions import package_name
+
+_CONFLICT_LINES = 30
+# What a recent machine of each system offers, for platforms other than this one.
+_FOREIGN = {
+    "linux": {"__unix": "0", "__linux": "5.14", "__glibc": "2.34"},
+    "osx": {"__unix": "0", "__osx": "14"},
+}
+
+
+@dataclass(frozen=True)
+class Environments:
+    records: tuple[RepoDataRecord, ...]  # of the build and host environments
+    run: Mapping[str, list[str]]  # what each output will depend on, with the run exports
+
+
+def specs_of(output: Output, *sections: str) -> list[str]:
+    """What only a build could tell is left open."""
+    listed = (requirement for requirement in output.required(*sections) if is_static(requirement.name))
+    return [r.text if is_static(r.text) else r.name for r in listed]
+
+
+def write_listing(folder: Path, platform: str, records: Iterable[Mapping[str, object]]) -> str:
+    """A channel that lists packages without holding them. Gives its address."""
+    listings: dict[str, dict[str, dict[str, object]]] = {name: {} for name in ("noarch", platform)}
+    for record in records:
+        kind = "packages.conda" if str(record["fn"]).endswith(".conda") else "packages"
+        entry = {key: value for key, value in record.items() if key not in ("url", "channel", "fn")}
+        listings.setdefault(str(record["subdir"]), {}).setdefault(kind, {})[str(record["fn"])] = entry
+    for subdir, listing in listings.items():
+        (folder / subdir).mkdir(parents=True, exist_ok=True)
+        whole = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": {}} | listing
+        (folder / subdir / "repodata.json").write_text(json.dumps(whole), encoding="utf-8")
+    return folder.as_uri()
+
+
+def planned_records(job: Job, run: Mapping[str, list[str]]) -> Iterator[dict[str, object]]:
+    """The packages that a job will make, as a channel would list them."""
+    for output in (output for output in job.outputs if is_static(output.name + output.version)):
+        build = output.build_string if is_static(output.build_string) else "0"
+        yield {
+            "name": output.name,
+            "version": output.version,
+            "build": build,
+            "build_number": output.build_number,
+            "depends": run.get(output.name) or specs_of(output, "run"),
+            "constrains": specs_of(output, "run_constrained"),
+            "subdir": "noarch" if output.noarch else job.platform,
+            "fn": f"{output.name}-{output.version}-{build}.conda",
+        }
+
+
+class Solver:
+    """Reads each remote channel once for a whole run. Folders are read anew, since builds add to them."""
+
+    def __init__(self, channels: Sequence[str]) -> None:
+        self.channels = channels
+        self._gateway = gateway()
+        self._lock = threading.RLock()
+        self._needing_driver: set[str] = set()
+
+    def driver_for(self, job: Job) -> str | None:
+        """A job without a toolkit gets the newest, but only if it cannot be solved without one."""
+        return list(toolkits())[-1] if job.id in self._needing_driver else job.toolkit
+
+    def solve(
+        self, job: Job, title: str, specs: Sequence[str], folders: Sequence[str]
+    ) -> list[RepoDataRecord]:
+        if not specs:
+            return []
+        with self._lock:
+            for folder in folders:
+                self._gateway.clear_repodata_cache(folder)
+            try:
+                return complete(
+                    rattler.solve(
+                        [*folders, *self.channels],
+                        [rattler.MatchSpec(spec) for spec in specs],
+                        self._gateway,
+                        [rattler.Subdir(job.platform), "noarch"],
+                        virtual_packages=_virtual_packages(job, self.driver_for(job)),
+                        add_pip_as_python_dependency=not job.feedstock.is_v1,
+                    )
+                )
+            except SolverError as error:
+                if "__cuda" in str(error) and TOOLKIT_KEY not in job.variant and not self.driver_for(job):
+                    self._needing_driver.add(job.id)
+                    return self.solve(job, title, specs, folders)
+                lines = [
+                    line.rstrip()[:200]
+                    for line in str(error).removeprefix("Cannot solve the request because of: ").splitlines()
+                ]
+                shown = [*lines[:_CONFLICT_LINES], *["…"] * (len(lines) > _CONFLICT_LINES)]
+                raise Failure(Stage.SOLVE, f"the {title} environment cannot be solved", shown) from None
+            except (GatewayError, InvalidChannelError) as error:
+                raise ToolError(
+                    f"cannot read the channels: {error}", help="check the network, and the channels' names"
+                ) from None
+
+    def environments(self, job: Job, folders: Sequence[str]) -> Environments:
+        """`folders` must list the job's own outputs, if one needs another."""
+        records: dict[str, RepoDataRecord] = {}
+        run = {}
+        for output in job.outputs:
+            build = self.solve(job, "build", specs_of(output, "build"), folders)
+            strong = _exported(output, "build", build, ["strong"])
+            host = self.solve(
+                job, "host", [*specs_of(output, "host"), *strong * bool(output.requirements["host"])], folders
+            )
+            exports = _exported(output, "host", host, ["noarch"] if output.noarch else ["weak", "strong"])
+            run[output.name] = list(
+                dict.fromkeys([*specs_of(output, "run"), *strong * (not output.noarch), *exports])
+            )
+            records |= {record.url: record for record in (*build, *host)}
+        return Environments(tuple(records.values()), run)
+
+
+def _exported(
+    output: Output, section: str, records: Sequence[RepoDataRecord], kinds: Sequence[str]
+) -> list[str]:
+    """Only the packages that the recipe names export."""
+    build = output.node["build"]
+    ignored, silenced = (
+        {*map(package_name, build[key].texts)} for key in ("ignore_run_exports", "ignore_run_exports_from")
+    )
+    named = {requirement.name for requirement in output.required(section)} - silenced
+    exports = run_exports([record for record in records if record.name.normalized in named and record.size])
+    return [
+        spec
+        for found in exports
+        for kind in kinds
+        for spec in found.get(kind, ())
+        if package_name(spec) not in ignored
+    ]
+
+
+def _virtual_packages(job: Job, driver: str | None) -> list[rattler.GenericVirtualPackage]:
+    """The machine has the job's driver and card, whatever it really has."""
+    if job.platform == native_platform():
+        found = (
+            package.into_generic()
+            for package in rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+        )
+        machine = {
+            package.name.normalized: (str(package.version), str(package.build_string)) for package in found
+        }
+    else:
+        machine = {
+            n: (version, "0")
+            for n, version in _FOREIGN.get(job.platform.partition("-")[0], {"__win": "10"}).items()
+        }
+    machine.pop("__cuda_arch", None)
+    machine |= {"__cuda": (driver, "0")} if driver else {}
+    machine |= {"__cuda_arch": (job.capability.rstrip("af"), "0")} if job.capability else {}
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)
+        )
+        for name, (version, build) in machine.items()
+    ]

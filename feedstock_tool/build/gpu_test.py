@@ -1,0 +1,80 @@
+"""Runs a recipe's gpu_test.sh against a built package, where the machine has a card for it."""
+
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import rattler
+from rattler import RepoDataRecord
+from rattler.shell import ActivationVariables, Shell, activate
+
+from feedstock_tool.build.engine import Engine
+from feedstock_tool.build.failures import Stage
+from feedstock_tool.build.verify import claimed_cards
+from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.upstream.cache import cache_folder
+from feedstock_tool.upstream.channels import complete
+
+SCRIPT = "gpu_test.sh"
+REQUIRES_KEY = "gpu-test-requires"
+
+
+def cards_present() -> dict[str, Capability]:
+    """By the UUID that CUDA_VISIBLE_DEVICES takes."""
+    if (program := shutil.which("nvidia-smi")) is None:
+        return {}
+    command = [program, "--query-gpu=uuid,compute_cap", "--format=csv,noheader"]
+    rows = (
+        line.partition(", ")
+        for line in subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    )
+    return {uuid: card for uuid, _, text in rows if (card := Capability.parse(text.strip()))}
+
+
+def choose_card(job: Job, depends: Sequence[str]) -> tuple[str | None, str]:
+    """A card's UUID, or else why the test is skipped."""
+    if not job.folder.has(SCRIPT):
+        return None, f"the recipe has no {SCRIPT}"
+    if "cuda_compiler_version" in job.variant and not job.toolkit:
+        return None, "this is the CPU build"
+    if not (present := cards_present()):
+        return None, "this machine has no GPU"
+    claimed = claimed_cards(depends)
+    fitting = (uuid for uuid, card in present.items() if claimed is None or card in claimed)
+    return next(
+        fitting, None
+    ), f"the package does not run on {', '.join(sorted({c.card for c in present.values()}))}"
+
+
+def run_gpu_test(
+    engine: Engine, records: Sequence[RepoDataRecord], card: str, unpack_source: Callable[[Path], None]
+) -> None:
+    job, scratch = engine.job, engine.place.scratch
+    prefix, source, recipe = scratch / "gpu", scratch / "source", job.feedstock.recipe_folder.absolute()
+    engine.commands.say(f"installing {len(records)} packages for the GPU test")
+    complete(rattler.install(list(records), prefix, cache_dir=cache_folder("packages"), show_progress=False))
+    if job.sources and "SRC_DIR" in (job.folder.text(SCRIPT) or ""):
+        unpack_source(source)
+    environment = {
+        **job.variant,
+        **engine.environment,
+        "PREFIX": str(prefix),
+        "SRC_DIR": str(source),
+        "RECIPE_DIR": str(recipe),
+        "PKG_VERSION": job.outputs[-1].version,
+        "PY_VER": next(
+            (".".join(str(r.version).split(".")[:2]) for r in records if r.name.normalized == "python"), ""
+        ),
+        "CUDA_CAPABILITY": job.capability or "",
+        "CUDA_VISIBLE_DEVICES": card,
+        "target_platform": job.platform,
+    }
+    environment["SP_DIR"] = f"{prefix}/lib/python{environment['PY_VER']}/site-packages"
+    activation = activate(
+        prefix, ActivationVariables(current_path=environment["PATH"].split(":")), Shell.bash
+    ).script
+    script = f"{activation}\nexec bash -e {shlex.quote(str(recipe / SCRIPT))}"
+    engine.commands.run(Stage.GPU_TEST, ["bash", "-c", script], scratch / "home", environment)

@@ -1,0 +1,54 @@
+"""Solves every job's environments before any is built."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+
+from feedstock_tool.build.channel import LocalChannel, capability_records
+from feedstock_tool.build.environments import Solver, planned_records, specs_of, write_listing
+from feedstock_tool.build.failures import Failure
+from feedstock_tool.recipe.jobs import OrderedJob
+from feedstock_tool.recipe.model import Job
+
+
+def conflicts(
+    jobs: Sequence[OrderedJob],
+    channel: LocalChannel,
+    solver: Solver,
+    lacks_capability_package: bool,
+    on_job: Callable[[str], None],
+) -> dict[str, Failure]:
+    """By job. Each sees the local channel as it will be once the jobs before it are built."""
+    records = {
+        (r["subdir"], r["fn"]): r
+        for r in (*channel.records(), *capability_records() * lacks_capability_package)
+    }
+    ids = {entry.job.id for entry in jobs}
+    found = {}
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def listing(job: Job, planned: Iterable[dict[str, object]]) -> list[str]:
+            records.update({(record["subdir"], record["fn"]): record for record in planned})
+            # With no size, a package is not asked for its run exports: this listing holds no files.
+            return [write_listing(Path(scratch), job.platform, (r | {"size": 0} for r in records.values()))]
+
+        for entry in jobs:
+            job = entry.job
+            on_job(job.id)
+            try:
+                siblings = planned_records(job, {}) if len(job.outputs) > 1 else ()
+                run = solver.environments(job, listing(job, siblings)).run
+                folders = listing(job, planned_records(job, run))
+                for output in job.outputs:
+                    solver.solve(job, "test", [*run[output.name], *specs_of(output, "test")], folders)
+            except Failure as failure:
+                failure.help = _help(entry, ids)
+                found[job.id] = failure
+                listing(job, planned_records(job, {}))  # so that the jobs after it are still checked
+    return found
+
+
+def _help(entry: OrderedJob, planned: Collection[str]) -> str:
+    if missing := [name for name in entry.needs if name not in planned]:
+        return f"it needs the packages of {missing[0]}; build that too, or put them in the local channel"
+    return "loosen one of these requirements, or add a channel that has what is missing"

@@ -1,0 +1,87 @@
+"""Runs a job's commands, into its log and within its time."""
+
+import shlex
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from feedstock_tool.build.failures import Evidence, Failure, Stage
+
+_GUARD = [sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
+
+
+class Interrupted(Exception):
+    """The run is being stopped."""
+
+
+class Commands:
+    """`seconds` is the time for all of them together."""
+
+    def __init__(
+        self, log: TextIO, on_line: Callable[[str], None], stop: threading.Event, seconds: float | None
+    ) -> None:
+        self.log = log
+        self._on_line = on_line
+        self._stop = stop
+        self._seconds = seconds
+        self._started = time.monotonic()
+
+    def say(self, line: str) -> None:
+        self._check()
+        self.log.write(f"{line}\n")
+        self._on_line(line)
+
+    def run(
+        self, stage: Stage, command: Sequence[object], folder: Path, environment: Mapping[str, str]
+    ) -> None:
+        arguments = list(map(str, command))
+        self._check()
+        self.log.write(f"$ {shlex.join(arguments)}\n")
+        evidence = Evidence()
+        done = threading.Event()
+        with subprocess.Popen(
+            [*_GUARD, *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        ) as process:
+
+            def watch() -> None:
+                while not done.wait(0.1) and not self._stop.is_set() and not self._is_late():
+                    pass
+                assert process.stdin
+                process.stdin.close()
+
+            watcher = threading.Thread(target=watch, daemon=True)
+            watcher.start()
+            try:
+                for line in process.stdout or ():
+                    self.log.write(line)
+                    evidence.add(line)
+                    self._on_line(line)
+                process.wait()
+            finally:
+                done.set()
+                watcher.join()
+        if process.returncode:
+            self._check(evidence)
+            raise evidence.failure(stage, Path(arguments[0]).name, process.returncode)
+
+    def _is_late(self) -> bool:
+        return self._seconds is not None and time.monotonic() - self._started > self._seconds
+
+    def _check(self, evidence: Evidence | None = None) -> None:
+        if self._stop.is_set():
+            raise Interrupted
+        if self._is_late():
+            lines = list(evidence.recent)[-8:] if evidence else []
+            raise Failure(Stage.TIME_OUT, f"the job passed its time limit of {self._seconds:.0f} s", lines)

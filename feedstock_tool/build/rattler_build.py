@@ -1,0 +1,90 @@
+"""Runs rattler-build for one job."""
+
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rattler import RepoDataRecord
+
+from feedstock_tool.build.engine import Engine
+from feedstock_tool.build.failures import Failure, Stage
+from feedstock_tool.build.sources import replaced_sources
+from feedstock_tool.build.variants import variant_file
+from feedstock_tool.files import read_text
+
+_SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
+_PASSED = re.compile(
+    r"(?i)(CONDA|RATTLER|SSL|LC)_\w+|\w+_(PROXY|CA_BUNDLE)|CPU_COUNT|HOME|LANG|MAX_JOBS|PATH|TMPDIR|USER"
+)
+
+
+class RattlerBuild(Engine):
+    def build(
+        self, records: Sequence[RepoDataRecord], local: Mapping[int, Path], given: Mapping[int, Path]
+    ) -> Path:
+        scratch = self.place.scratch
+        (scratch / "variant.yaml").write_text(variant_file(self.job), encoding="utf-8")
+        arguments: list[object] = [
+            "build",
+            "--recipe",
+            self._recipe({**local, **given}, given),
+            "--test",
+            "skip",
+        ]
+        arguments += ["--ignore-recipe-variants", "--variant-config", scratch / "variant.yaml"]
+        arguments += ["--output-dir", scratch / "packages", "--package-format", "conda:12"]
+        help = subprocess.run([self._program(), "build", "--help"], capture_output=True, text=True).stdout
+        if "--env-isolation" in help:  # which would keep MAX_JOBS out; `_run` isolates instead
+            arguments += ["--env-isolation", "none"]
+        self._run(Stage.COMPILE, arguments)
+        return scratch / "packages"
+
+    def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
+        self._run(
+            Stage.TEST, ["test", "--package-file", package, "--channel", package.parent.parent.as_uri()]
+        )
+
+    def _program(self) -> Path:
+        return self.program("rattler-build", "rattler-build")
+
+    def _recipe(self, local: Mapping[int, Path], given: Mapping[int, Path]) -> Path:
+        """rattler-build has no option for a local source, so it gets a copy of the recipe that names it."""
+        feedstock = self.job.feedstock
+        if len(self.job.sources) != len(self.job.native["source"].items):
+            if given:
+                raise Failure(
+                    Stage.SOURCE, "--source cannot replace the sources of outputs", help="edit the recipe"
+                )
+            local = {}
+        if not local:
+            return feedstock.recipe.absolute()
+        copy = shutil.copytree(feedstock.recipe_folder, self.place.scratch / "recipe") / feedstock.recipe.name
+        block = f"source: {json.dumps(replaced_sources(self.job, local, given))}\n\n"
+        copy.write_text(
+            _SOURCE.sub(lambda _: block, read_text(feedstock.recipe) + "\n", count=1), encoding="utf-8"
+        )
+        return copy
+
+    def _run(self, stage: Stage, arguments: Sequence[object]) -> None:
+        named = set(re.findall(r"""env\.\w+\(\s*["'](\w+)""", read_text(self.job.feedstock.recipe)))
+        named.update(self.job.native["build"]["script"]["secrets"].texts)
+        environment = {
+            name: value
+            for name, value in self.environment.items()
+            if _PASSED.fullmatch(name) or name in named
+        }
+        environment.setdefault("RATTLER_CACHE_DIR", str(self.place.caches / "rattler"))
+        command = [
+            self._program(),
+            *arguments,
+            "--log-style",
+            "plain",
+            "--color",
+            "never",
+            "--wrap-log-lines=false",
+        ]
+        command += (part for name in self.channels for part in ("--channel", name))
+        self.commands.run(stage, command, self.place.scratch, environment)

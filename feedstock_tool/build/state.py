@@ -1,0 +1,80 @@
+"""What a job was built from, so that it is not built twice."""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.files import digest_of
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE
+
+FORMAT = 1
+STATE = ".state"
+_UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    inputs: str
+    packages: Mapping[str, str]  # the sha256 of each, by its path in the channel
+    built_with: Mapping[str, Mapping[str, str]] = field(
+        default_factory=dict
+    )  # the same, of local jobs in `host`
+    device_code: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    def content(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()
+
+
+def read_record(path: Path) -> JobRecord | None:
+    """None where there is none, or a damaged one: the job is then built again."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format") > FORMAT:
+            raise ToolError(
+                "a newer feedstock-tool built this channel", Location(path), "upgrade feedstock-tool"
+            )
+        record = JobRecord(**stored)
+        is_sound = all(len(Path(name).parts) == 2 and name[0] not in "./" for name in record.packages.keys())  # noqa: SIM118
+        return record if is_sound and isinstance(record.built_with, dict) else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], output: Path) -> str:
+    """Of the variant files only this job's values count, so that widening the matrix rebuilds nothing."""
+    folder = job.feedstock.recipe_folder
+    local = {
+        n: folder / source["path"].text for n, source in enumerate(job.sources) if source["path"]
+    } | dict(sources)
+    passed = [
+        name for name in job.document["build"]["script_env"].texts if "=" not in name and name != "MAX_JOBS"
+    ]
+    parts = [
+        job.platform,
+        dict(job.variant),
+        list(channels),
+        {name: os.environ.get(name) for name in passed},
+        [requirement.text for made in job.outputs for requirement in made.required()],
+        list(_digests(folder, output, (VARIANT_FILE, V1_VARIANT_FILE))),
+        {number: list(_digests(path, output)) for number, path in local.items()},
+    ]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _digests(top: Path, output: Path, left_out: Collection[str] = ()) -> Iterator[tuple[str, str]]:
+    """The local channel may lie inside a source, and is no part of it."""
+    if top.is_file():
+        yield "", digest_of(top)
+    for parent, subfolders, names in os.walk(top):
+        subfolders[:] = sorted(
+            n for n in subfolders if n not in _UNREAD and Path(parent, n).resolve() != output.resolve()
+        )
+        for path in (Path(parent, name) for name in sorted(names)):
+            if (name := path.relative_to(top).as_posix()) not in left_out and path.is_file():
+                yield name, digest_of(path) + "x" * os.access(path, os.X_OK)

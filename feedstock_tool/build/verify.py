@@ -1,0 +1,133 @@
+"""Compares the device code in a package with the cards that it claims to run on."""
+
+import json
+import mmap
+import re
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from feedstock_tool.build.failures import Failure, Stage
+from feedstock_tool.cuda.capabilities import Capability, cards_range
+from feedstock_tool.cuda.device_code import DeviceCode, listed_code, spelled
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.upstream.channels import tool_environment
+from feedstock_tool.versions import admits, package_name, version_range
+
+OPTIONAL_KEY = "optional-device-code"
+_FATBIN = b"\x50\xed\x55\xba"
+_ELF_FOR_CUDA = re.compile(rb"\x7fELF.{14}\xbe\x00", re.DOTALL)
+_NAMES_ITS_TARGET = re.compile(r"(?<![a-z])(sm|compute)_?\d\d")
+_LATER_CARD = Capability(99, 0)
+_EXTENSION = re.compile(r"\.(cpython-\d+.*|abi3)\.so$")
+
+Files = Mapping[str, frozenset[DeviceCode]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    code: frozenset[DeviceCode]
+    warnings: list[str]
+
+
+def verify(job: Job, unpacked: Path) -> Verdict:
+    index = json.loads((unpacked / "info/index.json").read_bytes())
+    paths = [p for p in sorted(unpacked.rglob("*")) if p.is_file() and not p.is_symlink()]
+    names = {
+        name: path
+        for path in paths
+        if not (name := path.relative_to(unpacked).as_posix()).startswith("info/")
+    }
+    if (
+        index.get("noarch") == "python"
+        and (built := next(filter(_EXTENSION.search, names), None))
+        and index["subdir"] == "noarch"
+    ):
+        raise Failure(
+            Stage.VERIFY,
+            f"the noarch package holds the extension {built}",
+            help="remove `noarch`, and add the compilers",
+        )
+    files = {name: code for name, path in names.items() if (code := _device_code(path, job.toolkit))}
+    depends = [*index.get("depends", ()), *index.get("constrains", ())]
+    warnings = []
+    cards = claimed_cards(depends)
+    if cards is None and files and (capability := Capability.parse(job.capability or "")):
+        cards = claimed_cards([f"{CAPABILITY_PACKAGE} {cards_range([capability])}"])
+        warnings.append(f"it does not require {CAPABILITY_PACKAGE}, so any card can install it")
+    if cards is not None:
+        optional = job.document["extra"][OPTIONAL_KEY].texts
+        warnings += judge(
+            files,
+            cards,
+            optional,
+            any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends),
+        )
+    return Verdict(
+        frozenset().union(*files.values()), [f"{index['name']}: {warning}" for warning in warnings]
+    )
+
+
+def claimed_cards(depends: Iterable[str]) -> list[Capability] | None:
+    """With one from the future, if the bounds are open. None where a package makes no claim."""
+    ranges = [version_range(spec) or "*" for spec in depends if package_name(spec) == CAPABILITY_PACKAGE]
+    cards = sorted({Capability(known.major, known.minor) for known in known_capabilities()} | {_LATER_CARD})
+    return (
+        [card for card in cards if all(admits(versions, card.card) for versions in ranges)]
+        if ranges
+        else None
+    )
+
+
+def judge(
+    files: Files, cards: Sequence[Capability], optional: Sequence[str], bounds_driver: bool
+) -> Iterator[str]:
+    """Raises where a card cannot run the code, and yields warnings. A file may be for some cards only."""
+    if not files:
+        yield "it claims a capability, but holds no device code"
+        return
+    everything = frozenset().union(*files.values())
+    general = {
+        name: code
+        for name, code in files.items()
+        if not _NAMES_ITS_TARGET.search(name) and not any(fnmatchcase(name, pattern) for pattern in optional)
+    }
+    for name, code in (general | {"the package": everything}).items():
+        if stranded := [card for card in cards if not any(part.runs_on(card) for part in code)]:
+            listed = ", ".join("later cards" if card == _LATER_CARD else card.card for card in stranded)
+            message = f"{name} holds {spelled(code)}, which cannot run on {listed}, as the package claims"
+            help = (
+                f"pass the capability to the compiler, or narrow the bounds of {CAPABILITY_PACKAGE}; "
+                f"list a file that only some cards load under `extra.{OPTIONAL_KEY}`"
+            )
+            raise Failure(Stage.VERIFY, message, help=help)
+    if extra := [part for part in everything if not any(part.runs_on(card) for card in cards)]:
+        yield f"it also holds {spelled(extra)}, which none of its cards can use"
+    machine_code = [part for part in everything if not part.is_ptx]
+    if not bounds_driver and any(not any(part.runs_on(card) for part in machine_code) for card in cards):
+        yield "some cards depend on its PTX, which needs a driver as new as the toolkit; bound `__cuda`"
+
+
+def _device_code(path: Path, toolkit: str | None) -> frozenset[DeviceCode]:
+    with path.open("rb") as file:
+        head = file.read(20)
+        if not head.startswith((b"\x7fELF", b"!<arch>", _FATBIN)):
+            return frozenset()
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if not _ELF_FOR_CUDA.match(head) and content.find(_FATBIN) < 0:
+                return frozenset()
+    # Each major release drops old targets and adds new ones.
+    spec = (
+        "cuda-cuobjdump 12.9.*" if toolkit and int(toolkit.partition(".")[0]) < 13 else "cuda-cuobjdump >=13"
+    )
+    command = [
+        str(tool_environment(spec) / "bin/cuobjdump"),
+        "--all-fatbin",
+        "--list-elf",
+        "--list-ptx",
+        str(path),
+    ]
+    return listed_code(subprocess.run(command, capture_output=True, text=True, errors="replace").stdout)

@@ -1,0 +1,36 @@
+"""The GPU code in a binary, and the cards that can run it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from feedstock_tool.cuda.capabilities import Capability
+
+_LISTED = re.compile(r"^(ELF|PTX) file .*\.sm_(\d+)(\d)([af]?)\.(?:cubin|ptx)\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True, order=True)
+class DeviceCode:
+    capability: Capability
+    is_ptx: bool = False
+
+    def runs_on(self, card: Capability) -> bool:
+        """The driver compiles plain PTX for any later card. An `a` or `f` form is bound like a cubin."""
+        own, place = self.capability, (card.major, card.minor)
+        is_open = self.is_ptx and not own.suffix
+        return (own.major, own.minor) <= place and (is_open or place < own.limit)
+
+    def __str__(self) -> str:
+        return ("compute_" if self.is_ptx else "sm_") + str(self.capability).replace(".", "")
+
+
+def listed_code(listing: str) -> frozenset[DeviceCode]:
+    """From what `cuobjdump --list-elf --list-ptx` prints."""
+    found = _LISTED.findall(listing)
+    return frozenset(
+        DeviceCode(Capability(int(a), int(b), suffix), kind == "PTX") for kind, a, b, suffix in found
+    )
+
+
+def spelled(code: Iterable[DeviceCode]) -> str:
+    return ", ".join(map(str, sorted(code)))

@@ -1,0 +1,106 @@
+"""conda packages, unpacked once and shared by every build. An entry appears whole, and never changes."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from filelock import FileLock
+from rattler import RepoDataRecord
+from rattler.networking import Client
+from rattler.package_streaming import PackageArchive, download_and_extract, extract
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.files import write_files
+from feedstock_tool.upstream.cache import cache_folder
+from feedstock_tool.upstream.channels import complete
+
+_AT_ONCE = 6
+_RUN_EXPORTS = "info/run_exports.json"
+
+
+def _entry(record: RepoDataRecord) -> Path:
+    digest = record.sha256 or record.md5 or hashlib.sha256(record.url.encode()).digest()
+    return cache_folder("store") / f"{record.name.normalized}-{digest.hex()[:24]}"
+
+
+def local_file(record: RepoDataRecord) -> Path | None:
+    address = urlsplit(record.url)
+    return Path(url2pathname(address.path)) if address.scheme == "file" else None
+
+
+def unpacked(record: RepoDataRecord) -> Path:
+    entry = _entry(record)
+    if entry.exists():
+        return entry
+    with FileLock(f"{entry}.lock"):
+        if not entry.exists():
+            shutil.rmtree(partial := Path(f"{entry}.partial"), ignore_errors=True)
+            try:
+                if path := local_file(record):
+                    sha256, _ = extract(path, partial)
+                else:
+                    sha256, _ = complete(
+                        download_and_extract(Client.authenticated_client(), record.url, partial)
+                    )
+            except OSError as error:
+                cause = str(error).replace(record.url, record.file_name)  # an address may hold a token
+                raise ToolError(
+                    f"cannot get {record.file_name}: {cause}", help="check the network and the disk"
+                ) from None
+            if record.sha256 not in (None, sha256):
+                raise ToolError(
+                    f"{record.file_name} does not have the hash that its channel gives", help="try again"
+                )
+            partial.rename(entry)
+    return entry
+
+
+def unpack_all(records: Sequence[RepoDataRecord]) -> list[Path]:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(unpacked, records))
+
+
+def run_exports(records: Sequence[RepoDataRecord]) -> list[dict[str, list[str]]]:
+    """Of a package that is not here yet, only that file is fetched. If that fails, it exports nothing."""
+
+    async def fetch(record: RepoDataRecord) -> bytes | None:
+        if path := local_file(record):
+            return await (await PackageArchive.from_path(path)).read_file(_RUN_EXPORTS)
+        archive = await PackageArchive.from_url(
+            Client.authenticated_client(), record.url, max_spool_size=1 << 20
+        )
+        return await archive.read_file(_RUN_EXPORTS)
+
+    def read(record: RepoDataRecord) -> dict[str, list[str]]:
+        entry = _entry(record)
+        path = (
+            entry / _RUN_EXPORTS if entry.exists() else cache_folder("run-exports") / entry.name / "exports"
+        )
+        if not entry.exists() and not path.exists():
+            try:
+                write_files(path.parent, {path.name: complete(fetch(record)) or b"{}"})
+            except (OSError, RuntimeError):
+                return {}
+        found = json.loads(path.read_bytes()) if path.exists() else {}
+        return found if isinstance(found, dict) else {"weak": found}
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(read, records))
+
+
+def link_entry(entry: Path, target: Path, own: str = "info") -> None:
+    """A view of an entry, made of links, whose folder `own` can take further files."""
+    target.mkdir(parents=True)
+    for child in entry.iterdir():
+        if child.name == own:
+            link_entry(child, target / own, "")
+        elif child.is_dir() and not child.is_symlink():
+            (target / child.name).symlink_to(child)
+        else:
+            os.link(child, target / child.name, follow_symlinks=False)

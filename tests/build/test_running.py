@@ -1,0 +1,254 @@
+"""The runner with the real build tools, on recipes that need no packages."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from rattler.package_streaming import extract
+
+from feedstock_tool.files import digest_of
+from tests.site import tarball
+from tests.support import write, write_channel
+
+pytestmark = pytest.mark.conda
+
+
+def feedstock(name, script="", test="", host=(), source=None, format="v1"):
+    """Its script and test note in `runs` that they ran."""
+    note = f"echo {name} %s >>{Path.cwd()}/runs"
+    sections = {
+        "package": {"name": name, "version": "1"},
+        "requirements": {"host": list(host)},
+        **({"source": source} if source else {}),
+    }
+    commands = [note % "test", test or "true"]
+    sections |= {"tests": [{"script": commands}]} if format == "v1" else {"test": {"commands": commands}}
+    text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in sections.items())
+    files = {
+        "recipe.yaml" if format == "v1" else "meta.yaml": text,
+        "build.sh": f"set -e\n{note % 'build'}\ntouch $PREFIX/{name}\n{script}\n",
+    }
+    write(f"feedstocks/{name}/recipe", files)
+
+
+def runs():
+    """What ran since the last call."""
+    lines = Path("runs").read_text().splitlines() if Path("runs").exists() else []
+    Path("runs").unlink(missing_ok=True)
+    return lines
+
+
+@pytest.fixture
+def arguments(here, rattler_build, conda_build):
+    return ["build", "--channel", write_channel(here / "empty", []), "--output-format", "json"]
+
+
+@pytest.fixture
+def build(tool, arguments):
+    def run(*more):
+        return {job["feedstock"]: job for job in tool(*arguments, *more).json}
+
+    return run
+
+
+def statuses(results):
+    return [job["failure"] or job["status"] for job in results.values()]
+
+
+def assert_whole(names):
+    listed = json.loads(Path("output/linux-64/repodata.json").read_text())["packages.conda"]
+    found = {path.name: digest_of(path) for path in Path("output").rglob("*") if ".conda" in path.name}
+    assert found == {name: record["sha256"] for name, record in listed.items()}
+    assert sorted(record["name"] for record in listed.values()) == list(names)
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_jobs_feed_later_ones_and_only_changed_ones_run_again(build, here, format):
+    feedstock(
+        "b", "cat $PREFIX/a; echo $MAX_JOBS $(ls -A ~ | grep secret) >$PREFIX/b", host=["a"], format=format
+    )
+    feedstock("a", "echo one >$PREFIX/a")
+    feedstock("c")
+    results = build("--jobs", "2")
+    assert statuses(results) == ["built"] * 3
+    extract(here / results["b"]["packages"][0], here / "b")
+    assert ((here / "b/b").read_text().strip().isdigit(), len(runs())) == (True, 6)
+    assert (statuses(build()), runs()) == (["skipped"] * 3, [])
+    feedstock("a", "echo two >$PREFIX/a")
+    assert statuses(build()) == ["built", "skipped", "built"]
+    assert "two" in (here / results["b"]["log"]).read_text()
+    assert_whole("abc")
+
+
+def test_failures_are_told_apart(build, here, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(here / "summary"))
+    noise = "seq 1 300"
+    feedstock("a", f"echo 'k.cu(3): error: <b> is undefined' | tr a-z a-z; {noise}; exit 2", format="v0")
+    feedstock("b", "sh -c 'kill -9 $$'")
+    feedstock("c", test="echo E   assert 1 == 2; false")
+    feedstock("d", host=["gone"])
+    feedstock("e", source={"url": "http://127.0.0.1:9/e.tar.gz", "sha256": "1" * 64})
+    feedstock("f")
+    feedstock("g", host=["c"])
+    results = build("--keep-going")
+    assert statuses(results) == ["compile", "out of memory", "test", "solve", "source", "built", "not run"]
+    assert ("k.cu(3): error" in results["a"]["problem"], "Traceback" in results["a"]["problem"]) == (
+        True,
+        False,
+    )
+    assert "E assert 1 == 2" in results["c"]["problem"]
+    summary = (here / "summary").read_text()
+    assert ("<td>failed (out of memory)</td>" in summary, "&lt;b&gt; is undefined" in summary) == (True, True)
+    assert_whole("f")
+
+
+def test_the_first_failure_ends_the_run(build):
+    feedstock("a", "exit 3")
+    feedstock("b")
+    assert statuses(build()) == ["compile", "not run"]
+
+
+def sleepers(mark):
+    return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", mark]]
+
+
+def test_a_time_limit_ends_all_that_the_job_started(build):
+    mark = f"600.{os.getpid()}1"
+    feedstock("a", f"setsid sleep {mark} & sleep {mark}")
+    assert (statuses(build("--timeout", "4s")), sleepers(mark)) == (["time-out"], [])
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_a_local_source(build, here, format):
+    source = {"url": "http://127.0.0.1:9/a.tar.gz", "sha256": "1" * 64, "patches": ["fix.patch"]}
+    feedstock("a", f"cat f >>{here}/seen", source=source, format=format)
+    write(here, {"feedstocks/a/recipe/fix.patch": "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n-old\n+new\n same\n"})
+    write(here, {"tree/f": "old\nsame\ntree\n", "a.tar.gz": tarball({"f": "old\nsame\narchive\n"})})
+    assert [statuses(build("--source", f"a={path}")) for path in ("tree", "tree", "a.tar.gz")] == [
+        ["built"],
+        ["skipped"],
+        ["built"],
+    ]
+    assert (here / "seen").read_text().split() == ["new", "same", "tree", "new", "same", "archive"]
+
+
+def started(arguments, preamble=""):
+    code = f"{preamble}\nfrom feedstock_tool.cli import main\nmain()"
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *arguments], stdout=subprocess.PIPE, start_new_session=True
+    )
+
+
+def wait_until(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.1)
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("format", "place", "number", "left"),
+    [
+        ("v0", "script", signal.SIGKILL, ["b build", "b test"]),
+        ("v0", "test", signal.SIGKILL, ["b test"]),
+        ("v1", "script", signal.SIGINT, ["b build", "b test"]),
+        ("v1", "test", signal.SIGTERM, ["b test"]),
+    ],
+)
+def test_a_killed_run_leaves_no_child_and_the_next_does_what_is_left(
+    build, arguments, here, format, place, number, left
+):
+    mark = f"600.{os.getpid()}2"
+    feedstock("a")
+    feedstock(
+        "b",
+        host=["a"],
+        format=format,
+        **{place: f"test -e {here}/go || (setsid sleep {mark} & sleep {mark})"},
+    )
+    with started(arguments) as process:
+        wait_until(lambda: len(sleepers(mark)) == 2)
+        os.killpg(process.pid, number)
+    wait_until(lambda: not sleepers(mark))
+    assert_whole("a")
+    runs()
+    (here / "go").touch()
+    assert (statuses(build()), runs()) == (["skipped", "built"], left)
+    assert_whole("ab")
+
+
+DYING = """
+import os, pathlib, shutil
+from feedstock_tool.build import channel
+real = {0}
+def dying(*given, **named):
+    if pathlib.Path("runs").exists() and {1}:
+        {2}
+    return real(*given, **named)
+{0} = dying
+"""
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        DYING.format("os.fsync", "True", "os._exit(9)"),
+        DYING.format("pathlib.Path.replace", "'incoming' in str(given[0])", "os._exit(9)"),
+        DYING.format(
+            "channel.index_folder",
+            "given[0].name == 'output'",
+            "(given[0] / 'linux-64/repodata.json').write_text('{'); os._exit(9)",
+        ),
+        DYING.format(
+            "shutil.copyfileobj",
+            "'incoming' in given[1].name",
+            "given[1].write(b'x'); raise OSError(28, 'No space left on device')",
+        ),
+    ],
+    ids=["copying", "renaming", "indexing", "full disk"],
+)
+def test_a_run_that_ends_while_it_fills_the_channel(build, arguments, preamble):
+    feedstock("a")
+    with started(arguments, preamble) as process:
+        out = process.communicate()[0]
+    assert process.returncode == 9 or json.loads(out)[0]["failure"] == "disk full"
+    for package in Path("output").rglob("*.conda"):
+        extract(package, Path("contents"))
+    assert statuses(build())[0] in ("built", "skipped")
+    assert runs().count("a build") == 1
+    assert_whole("a")
+
+
+def test_two_runs_at_once_build_each_job_once(arguments):
+    for name in "abc":
+        feedstock(name, "sleep 1")
+    with started(arguments) as one, started([*arguments, "--jobs", "3"]) as other:
+        found = [job["status"] for process in (one, other) for job in json.loads(process.communicate()[0])]
+    assert (sorted(found), len(runs())) == (["built"] * 3 + ["skipped"] * 3, 6)
+    assert_whole("abc")
+
+
+def test_a_gpu_test_runs_only_where_there_is_a_card(build, here, monkeypatch):
+    feedstock("a", source={"path": "../../../tree"})
+    write(
+        here,
+        {
+            "tree/input": "",
+            "feedstocks/a/recipe/gpu_test.sh": f'ls "$SRC_DIR/input" "$PREFIX/a"; echo $CUDA_VISIBLE_DEVICES >{here}/card; test -e {here}/works',
+        },
+    )
+    write(here, {"bin/nvidia-smi": f"#!/bin/sh\ncat {here}/cards", "cards": ""})
+    (here / "bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{here / 'bin'}:{os.environ['PATH']}")
+    assert build("--gpu-test")["a"]["gpu_test"] == "skipped: this machine has no GPU"
+    write(here, {"cards": "GPU-1, 9.0\n"})
+    assert (statuses(build("--gpu-test")), (here / "card").read_text()) == (["GPU test"], "GPU-1\n")
+    (here / "works").touch()
+    assert (build("--gpu-test")["a"]["gpu_test"], runs().count("a build")) == ("passed", 1)
