@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from _ruamel_yaml import CParser
-from ruamel.yaml import events
+from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
@@ -118,9 +118,8 @@ def require_mapping(document: Node) -> Node:
 
 
 def parse_yaml(text: str, locator: Locator) -> Node:
-    parser = CParser(text)
     try:
-        return _Composer(parser.get_event, locator).document()
+        return _composed(text, locator)
     except MarkedYAMLError as error:
         mark = error.problem_mark
         location = locator(mark.line, mark.column)
@@ -132,6 +131,16 @@ def parse_yaml(text: str, locator: Locator) -> Node:
     except ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position)
         raise ToolError(f"invalid YAML: {error.reason}", locator(line, 0), "remove that character") from None
+
+
+def _composed(text: str, locator: Locator) -> Node:
+    try:
+        return _Composer(CParser(text).get_event, locator).document()
+    except MarkedYAMLError as error:
+        if error.problem != "found unexpected ':'":
+            raise
+    # The fast parser is older than the build tools', and refuses an address in `{ }` or `[ ]`.
+    return _Composer(YAML(typ="base", pure=True).parse(text).__next__, locator).document()
 
 
 class _Composer:

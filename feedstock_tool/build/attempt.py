@@ -35,6 +35,8 @@ from feedstock_tool.recipe.model import Job, is_static
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.package_store import local_file
 
+_FAILED_ON_GPU = "its last GPU test failed"
+
 
 def attempt(run: Run, job: Job, compilers: int, on_line: Callable[[str], None]) -> Result:
     started = time.monotonic()
@@ -117,9 +119,7 @@ def _work(
         )
         steps = _Steps(run, engine, kept)
         try:
-            return (
-                replace(earlier, gpu_test=steps.test_on_gpu(earlier.packages, [])) if earlier else steps.all()
-            )
+            return steps.only_on_gpu(earlier) if earlier else steps.all()
         except Failure as failure:
             if failure.stage is not Stage.DISK_FULL:
                 log.write(f"failed ({failure.stage}): {failure.describe()}\n")
@@ -158,9 +158,23 @@ class _Steps:
         shutil.rmtree(self.kept)
         return replace(run.result(job, Status.BUILT, record), gpu_test=on_gpu)
 
+    def only_on_gpu(self, earlier: Result) -> Result:
+        """The packages stay in the channel, so a failure is remembered until the test passes."""
+        record = self.run.channel.record_of(self.job.id)
+        assert record
+        others = [warning for warning in record.warnings if warning != _FAILED_ON_GPU]
+        try:
+            outcome = self.test_on_gpu(earlier.packages, [])
+        except Failure:
+            self.run.channel.note(self.job.id, replace(record, warnings=[*others, _FAILED_ON_GPU]))
+            raise
+        if outcome == "passed":
+            self.run.channel.note(self.job.id, record := replace(record, warnings=others))
+        return replace(earlier, gpu_test=outcome, warnings=record.warnings)
+
     def _compiled(self) -> JobRecord:
         run, job, inputs = self.run, self.job, self.run.inputs(self.job)
-        if not run.options.force and (record := run.compiled(self.kept, inputs)):
+        if record := run.compiled(job, self.kept):
             self.engine.commands.say("an earlier run compiled this job; going on from there")
             return record
         shutil.rmtree(self.kept, ignore_errors=True)

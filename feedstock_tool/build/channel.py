@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+from rattler import IndexJson, Version
+from rattler.exceptions import ExtractError
 from rattler.index import index_fs
 
 from feedstock_tool.build.state import STATE, JobRecord, read_record
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities
-from feedstock_tool.diagnostics import ToolError, shown
+from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.upstream.channels import complete
 
@@ -29,17 +31,26 @@ def index_folder(folder: Path, platform: str, anew: bool = True) -> None:
         (folder / subdir).mkdir(parents=True, exist_ok=True)
     try:
         complete(index_fs(folder, write_shards=False, force=anew))
-    except RuntimeError as error:
-        raise ToolError(
-            f"cannot index {shown(folder)}: {error}", help="check the disk, and remove any damaged package"
-        ) from None
+    except Exception as error:  # the library has no common base for them, and names no file
+        for package in packages_in(folder):
+            _rank(package)
+        raise ToolError(f"cannot index {shown(folder)}: {error}", help="check the disk") from None
+
+
+def _rank(package: Path) -> tuple[str, tuple[Version, int]]:
+    """Its name, and what a solver orders it by."""
+    try:
+        index = IndexJson.from_package_archive(package)
+    except (OSError, ExtractError):
+        raise ToolError(f"{shown(package)} is no whole package", help="remove it from the channel") from None
+    return index.name.normalized, (index.version, index.build_number)
 
 
 class LocalChannel:
     """Making one writes nothing."""
 
     def __init__(self, folder: Path, platform: str) -> None:
-        self.folder = folder.absolute()
+        self.folder = folder.resolve()
         self.platform = platform
         self._unfinished = self.folder / STATE / "unfinished"
 
@@ -54,7 +65,12 @@ class LocalChannel:
         """What the index lists."""
         found = []
         for path in sorted(self.folder.glob("*/repodata.json")) if not self._unfinished.exists() else ():
-            listing = json.loads(path.read_bytes())
+            try:
+                listing = json.loads(path.read_bytes())
+            except ValueError:
+                raise ToolError(
+                    "the channel's index is damaged", Location(path), "run `feedstock-tool index`"
+                ) from None
             for name, record in (listing.get("packages", {}) | listing.get("packages.conda", {})).items():
                 found.append(record | {"fn": name, "subdir": path.parent.name})
         return found
@@ -91,10 +107,9 @@ class LocalChannel:
                         copy.flush()
                         os.fsync(copy.fileno())
                 if record:  # first, since it counts only once its packages are there
-                    superseded = self._superseded(job_id, record)
-                    write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
-                    for path in superseded:
-                        path.unlink(missing_ok=True)
+                    for path in set(self._superseded(job_id, targets)).difference(targets.values()):
+                        path.replace(self.folder / STATE / f"{path.name}.replaced")
+                    self.note(job_id, record)
                 for number, target in enumerate(targets.values()):
                     target.parent.mkdir(exist_ok=True)
                     (stage / str(number)).replace(target)
@@ -102,16 +117,18 @@ class LocalChannel:
                 shutil.rmtree(stage, ignore_errors=True)
         return list(targets.values())
 
-    def _superseded(self, job_id: str, record: JobRecord) -> list[Path]:
-        """The job's earlier files that differ only in their hash, which a solver could still take."""
-
-        def identity(name: str) -> tuple[str, str]:
-            return name.rpartition("-")[0], name.rpartition("_")[2]
-
+    def _superseded(self, job_id: str, packages: Iterable[Path]) -> list[Path]:
+        """The job's earlier files that a solver could prefer, as after a version is taken back."""
+        ranks = dict(map(_rank, packages))
         earlier = self.record_of(job_id)
-        names = earlier.packages.keys() - record.packages.keys() if earlier else ()
-        alike = (name for name in names if identity(name) in map(identity, record.packages))
-        return [self.folder / name for name in alike if list(self.makers([name])) == [job_id]]
+        own = (
+            name for name in (earlier.packages if earlier else ()) if list(self.makers([name])) == [job_id]
+        )
+        found = {path: _rank(path) for name in own if (path := self.folder / name).exists()}
+        return [path for path, (name, rank) in found.items() if name in ranks and rank >= ranks[name]]
+
+    def note(self, job_id: str, record: JobRecord) -> None:
+        write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
 
     @contextmanager
     def _changing(self, anew: bool) -> Iterator[None]:

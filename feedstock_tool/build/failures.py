@@ -63,6 +63,8 @@ _ECHO = re.compile(
     r"CalledProcessError|subprocess-exited|pip\._internal|failed-wheel-build|originates from|Script failed"
     r"|UserWarning|CondaBuildUserError|^\+ |^ *raise "
 )
+_DIAGNOSTIC = re.compile(r"(\(\d+\)|:\d+): (fatal )?error\b")
+_TABLE = re.compile(r"[╭╰├┆╞]")
 _EPILOGUE = re.compile(r'File ".*/conda[_-]build\b|Script failed with status|WARNING: Tests failed')
 _HELP = {
     Stage.OUT_OF_MEMORY: "run fewer at once, with --jobs or a lower MAX_JOBS",
@@ -100,7 +102,7 @@ class Evidence:
 
     def add(self, line: str) -> None:
         line = re.sub(r"\x1b\[[\d;]*\w|^ *│ ?", "", line[: 4 * _WIDTH]).rstrip()
-        if not line.strip():
+        if not line.strip() or (_TABLE.search(line) and "─ " not in line and "▶" not in line):
             return
         self._count += 1
         short = line[:_WIDTH]
@@ -108,10 +110,14 @@ class Evidence:
             excerpt.append(short)
         self._following = [excerpt for excerpt in self._following if len(excerpt) < _SHOWN]
         for stage, pattern in _SIGN_PATTERNS.items():
-            if pattern.search(line) and not line.startswith("+ "):
+            if pattern.search(line) and not line.startswith(("+ ", "checking ", "-- ")):
                 excerpt = [short] if stage is Stage.SOLVE else [*list(self.recent)[-3:], short]
                 self._signs[stage] = self._count, excerpt
                 self._following += [excerpt] * (stage is Stage.SOLVE)
+        if _DIAGNOSTIC.search(line) and not _SIGN_PATTERNS[Stage.OUT_OF_MEMORY].search(line):
+            self._signs.pop(
+                Stage.OUT_OF_MEMORY, None
+            )  # a compiler that was starved reports no line of the source
         if not self._ending and _EPILOGUE.search(line):
             self._ending = [earlier for earlier in self.recent if not earlier.startswith("Traceback")]
         is_news = _ERROR.search(line) and not _ECHO.search(line) and short not in self._errors

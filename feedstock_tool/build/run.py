@@ -1,7 +1,7 @@
 """What all the jobs of a run share, and what earlier runs left them."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from feedstock_tool.build.channel import LocalChannel
 from feedstock_tool.build.environments import Solver
 from feedstock_tool.build.results import Result, Status
 from feedstock_tool.build.state import JobRecord, inputs_of, read_record
+from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.settings import Settings
 
@@ -30,6 +31,8 @@ class Run:
     solver: Solver
     settings: Settings
     options: Options
+    # For each job that compiles against the packages of others in this run: all the jobs that it needs.
+    suppliers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     stop: threading.Event = field(default_factory=threading.Event)
 
     def inputs(self, job: Job) -> str:
@@ -40,23 +43,21 @@ class Run:
     def finished(self, job: Job) -> JobRecord | None:
         """The record of an earlier build that still stands."""
         record = None if self.options.force else self.channel.record_of(job.id)
-        if record and record.inputs == self.inputs(job) and self._has_the_same(record.built_with):
-            return record if self.channel.holds(record) else None
-        return None
+        return record if record and self._is_current(job, record) and self.channel.holds(record) else None
 
-    def compiled(self, kept: Path, inputs: str) -> JobRecord | None:
+    def compiled(self, job: Job, kept: Path) -> JobRecord | None:
         """The record of packages that were compiled from the same inputs, and never passed their tests."""
-        record = read_record(kept / "record.json")
-        is_current = record and record.inputs == inputs and self._has_the_same(record.built_with)
-        return (
-            record
-            if record and is_current and all((kept / name).is_file() for name in record.packages)
-            else None
-        )
+        record = None if self.options.force else read_record(kept / "record.json")
+        is_whole = record and all((kept / name).is_file() for name in record.packages)
+        return record if record and is_whole and self._is_current(job, record) else None
 
-    def _has_the_same(self, made: Mapping[str, Mapping[str, str]]) -> bool:
-        return all(
-            (now := self.channel.record_of(id)) and now.packages == packages for id, packages in made.items()
+    def _is_current(self, job: Job, record: JobRecord) -> bool:
+        suppliers = self.suppliers.get(job.id)
+        records = {id: self.channel.record_of(id) for id in record.built_with}
+        return (
+            record.inputs == self.inputs(job)
+            and not (suppliers and records.keys().isdisjoint(suppliers))
+            and all(now and now.packages == record.built_with[id] for id, now in records.items())
         )
 
     def result(self, job: Job, status: Status, record: JobRecord) -> Result:
@@ -71,3 +72,17 @@ class Run:
             device_code=record.device_code,
             warnings=record.warnings,
         )
+
+
+def suppliers_of(jobs: Sequence[OrderedJob]) -> dict[str, Sequence[str]]:
+    made = {entry.job.id: {output.name for output in entry.job.outputs} for entry in jobs}
+    return {
+        entry.job.id: entry.needs
+        for entry in jobs
+        if any(
+            r.name in made.get(id, ())
+            for id in entry.needs
+            for o in entry.job.outputs
+            for r in o.required("build", "host")
+        )
+    }

@@ -14,7 +14,7 @@ from feedstock_tool.build.environments import Solver
 from feedstock_tool.build.preflight import conflicts
 from feedstock_tool.build.resources import Resources
 from feedstock_tool.build.results import Result, Status
-from feedstock_tool.build.run import Options, Run
+from feedstock_tool.build.run import Options, Run, suppliers_of
 from feedstock_tool.build.sources import check_given
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.diagnostics import UsageError
@@ -45,7 +45,9 @@ def dry_run(
     options: Options,
 ) -> list[Result]:
     """Writes nothing to the channel."""
-    run = Run(LocalChannel(output, native_platform()), Solver(channels), settings, options)
+    run = Run(
+        LocalChannel(output, native_platform()), Solver(channels), settings, options, suppliers_of(jobs)
+    )
     check_given((entry.job for entry in jobs), options.sources)
     known, _ = _before_building(run, jobs, progress)
     return [known.get(entry.job.id) or Result(entry.job, Status.PLANNED) for entry in jobs]
@@ -64,7 +66,7 @@ def build(
     if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
         raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
     check_given((entry.job for entry in jobs), options.sources)
-    run = Run(LocalChannel(output, native), Solver(channels), settings, options)
+    run = Run(LocalChannel(output, native), Solver(channels), settings, options, suppliers_of(jobs))
     run.channel.add([])
     known, lacks_capability_package = _before_building(run, jobs, progress)
     if lacks_capability_package:
@@ -122,6 +124,11 @@ class _Schedule:
                 self.running.pop(result.job.id).join()
                 self.progress.finish(result.job.id)
                 yield result
+        except KeyboardInterrupt:
+            self.progress.announce(
+                "stopping; what is built or compiled is kept, and the next run goes on from there"
+            )
+            raise
         finally:
             self.run.stop.set()
             for thread in self.running.values():

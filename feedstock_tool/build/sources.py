@@ -37,7 +37,7 @@ def check_given(jobs: Iterable[Job], given: Mapping[str, Path]) -> None:
     known = {name for job in jobs for name in source_names(job)}
     for name, path in given.items():
         if name not in known:
-            help = did_you_mean(name, known, f"choose from {', '.join(sorted(known))}")
+            help = did_you_mean(name, known, f"the sources are: {', '.join(sorted(known)) or 'none'}")
             raise UsageError(f"--source {name}: no job has a source of that name", help=help)
         if not path.exists():
             raise UsageError(f"--source {name}: {shown(path)} does not exist", help="check the path")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE
 
 FORMAT = 1
 STATE = ".state"
+_READS_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|env\.\w+\()\s*["'](\w+)""")
+_OF_NO_EFFECT = {"CPU_COUNT", "HOME", "MAX_JOBS", "PYPI_URL"}
 _UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
 
 
@@ -52,14 +55,22 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
     local = {
         n: folder / source["path"].text for n, source in enumerate(job.sources) if source["path"]
     } | dict(sources)
-    passed = [
-        name for name in job.document["build"]["script_env"].texts if "=" not in name and name != "MAX_JOBS"
-    ]
+    texts = (
+        job.folder.text(name) or "" for name in (job.feedstock.recipe.name, VARIANT_FILE, V1_VARIANT_FILE)
+    )
+    passed = {name for text in texts for name in _READS_VARIABLE.findall(text)}
+    passed.update(
+        name
+        for node in (job.document, *(o.node for o in job.outputs))
+        for name in node["build"]["script_env"].texts
+    )
+    patches = (folder / name for source in job.sources for name in source["patches"].texts)
     parts = [
         job.platform,
         dict(job.variant),
         list(channels),
-        {name: os.environ.get(name) for name in passed},
+        {name: os.environ.get(name) for name in passed - _OF_NO_EFFECT},
+        [list(_digests(patch, output)) for patch in patches],
         [requirement.text for made in job.outputs for requirement in made.required()],
         list(_digests(folder, output, (VARIANT_FILE, V1_VARIANT_FILE))),
         {number: list(_digests(path, output)) for number, path in local.items()},
@@ -75,6 +86,8 @@ def _digests(top: Path, output: Path, left_out: Collection[str] = ()) -> Iterato
         subfolders[:] = sorted(
             n for n in subfolders if n not in _UNREAD and Path(parent, n).resolve() != output.resolve()
         )
+        links = [path for name in subfolders if (path := Path(parent, name)).is_symlink()]
+        yield from ((link.relative_to(top).as_posix(), str(link.readlink())) for link in links)
         for path in (Path(parent, name) for name in sorted(names)):
             if (name := path.relative_to(top).as_posix()) not in left_out and path.is_file():
                 yield name, digest_of(path) + "x" * os.access(path, os.X_OK)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.cuda.capabilities import Capability, cards_range
-from feedstock_tool.cuda.device_code import DeviceCode, listed_code, spelled
+from feedstock_tool.cuda.device_code import DeviceCode, listed_code, ptx_target, spelled
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.upstream.channels import tool_environment
@@ -20,7 +20,7 @@ from feedstock_tool.versions import admits, package_name, version_range
 OPTIONAL_KEY = "optional-device-code"
 _FATBIN = b"\x50\xed\x55\xba"
 _ELF_FOR_CUDA = re.compile(rb"\x7fELF.{14}\xbe\x00", re.DOTALL)
-_NAMES_ITS_TARGET = re.compile(r"(?<![a-z])(sm|compute)_?\d\d")
+_NAMES_ITS_TARGET = re.compile(r"(?<![a-z])(?:sm|compute)_?(\d\d?)(\d)(?!\d)")
 _LATER_CARD = Capability(99, 0)
 _EXTENSION = re.compile(r"\.(cpython-\d+.*|abi3)\.so$")
 
@@ -58,6 +58,8 @@ def verify(job: Job, unpacked: Path) -> Verdict:
     if cards is None and files and (capability := Capability.parse(job.capability or "")):
         cards = claimed_cards([f"{CAPABILITY_PACKAGE} {cards_range([capability])}"])
         warnings.append(f"it does not require {CAPABILITY_PACKAGE}, so any card can install it")
+    if cards is None and files and not any(part.is_ptx for code in files.values() for part in code):
+        warnings.append(f"it holds no PTX, and does not say with {CAPABILITY_PACKAGE} which cards it runs on")
     if cards is not None:
         optional = job.document["extra"][OPTIONAL_KEY].texts
         warnings += judge(
@@ -90,13 +92,11 @@ def judge(
         yield "it claims a capability, but holds no device code"
         return
     everything = frozenset().union(*files.values())
-    general = {
-        name: code
-        for name, code in files.items()
-        if not _NAMES_ITS_TARGET.search(name) and not any(fnmatchcase(name, pattern) for pattern in optional)
-    }
-    for name, code in (general | {"the package": everything}).items():
-        if stranded := [card for card in cards if not any(part.runs_on(card) for part in code)]:
+    for name, code in {**files, "the package": everything}.items():
+        named = {Capability(int(major), int(minor)) for major, minor in _NAMES_ITS_TARGET.findall(name)}
+        is_optional = name in files and any(fnmatchcase(name, pattern) for pattern in optional)
+        users = [] if is_optional else [card for card in cards if card in named or not named]
+        if stranded := [card for card in users if not any(part.runs_on(card) for part in code)]:
             listed = ", ".join("later cards" if card == _LATER_CARD else card.card for card in stranded)
             message = f"{name} holds {spelled(code)}, which cannot run on {listed}, as the package claims"
             help = (
@@ -113,7 +113,9 @@ def judge(
 
 def _device_code(path: Path, toolkit: str | None) -> frozenset[DeviceCode]:
     with path.open("rb") as file:
-        head = file.read(20)
+        head = file.read(4096)
+        if path.suffix == ".ptx":
+            return ptx_target(head.decode("ascii", "replace"))
         if not head.startswith((b"\x7fELF", b"!<arch>", _FATBIN)):
             return frozenset()
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

@@ -32,5 +32,10 @@ def listed_code(listing: str) -> frozenset[DeviceCode]:
     )
 
 
+def ptx_target(text: str) -> frozenset[DeviceCode]:
+    found = re.findall(r"^\.target +sm_(\d+)(\d)([af]?)\b", text, re.MULTILINE)
+    return frozenset(DeviceCode(Capability(int(a), int(b), suffix), is_ptx=True) for a, b, suffix in found)
+
+
 def spelled(code: Iterable[DeviceCode]) -> str:
     return ", ".join(map(str, sorted(code)))

@@ -86,10 +86,44 @@ def test_jobs_feed_later_ones_and_only_changed_ones_run_again(build, here, forma
     assert_whole("abc")
 
 
+def test_every_input_counts(build, here, monkeypatch):
+    feedstock("a", source={"path": "../../../tree"}, test="echo ${{ env.get('COLOUR', default='') }}")
+    write(here, {"tree/one/f": "", "tree/two/f": ""})
+    (here / "tree/current").symlink_to("one")
+    assert [statuses(build()) for _ in range(2)] == [["built"], ["skipped"]]
+    monkeypatch.setenv("COLOUR", "red")
+    assert statuses(build()) == ["built"]
+    subprocess.run(["ln", "-sfn", "two", here / "tree/current"], check=True)
+    assert statuses(build()) == ["built"]
+
+
+def test_a_dependent_follows_a_version_that_is_taken_back_and_a_new_variant(build, here):
+    output = ["-o", f"../{here.name}/output"]
+    feedstock("b", f"cat $PREFIX/a >>{here}/seen", host=["a"])
+    for version, flavours in (("2", "[x, x2]"), ("1", "[x, x2]"), ("1", "[y]")):
+        feedstock("a", f"echo {version} ${{flavour:0:1}} >$PREFIX/a")
+        recipe = here / "feedstocks/a/recipe/recipe.yaml"
+        text = recipe.read_text().replace('"1"', f'"{version}"')
+        recipe.write_text(text + "build:\n  script: {file: build.sh, env: {flavour: '${{ flavour }}'}}\n")
+        write(recipe.parent, {"variants.yaml": f"flavour: {flavours}"})
+        assert tuple(set(statuses(build(*output)))) == ("built",)
+    assert (here / "seen").read_text().splitlines() == ["2 x", "1 x", "1 y"]
+
+
+def test_a_damaged_package_is_named(tool, here):
+    write(here, {"output/linux-64/cut-1-0.conda": "PK"})
+    result = tool("index")
+    assert (result.status, "cut-1-0.conda is no whole package" in result.err) == (1, True)
+
+
 def test_failures_are_told_apart(build, here, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(here / "summary"))
     noise = "seq 1 300"
-    feedstock("a", f"echo 'k.cu(3): error: <b> is undefined' | tr a-z a-z; {noise}; exit 2", format="v0")
+    feedstock(
+        "a",
+        f"echo may run out of memory; echo 'k.cu(3): error: <b> is undefined' | tr a-z a-z; {noise}; exit 2",
+        format="v0",
+    )
     feedstock("b", "sh -c 'kill -9 $$'")
     feedstock("c", test="echo E   assert 1 == 2; false")
     feedstock("d", host=["gone"])
@@ -250,5 +284,6 @@ def test_a_gpu_test_runs_only_where_there_is_a_card(build, here, monkeypatch):
     assert build("--gpu-test")["a"]["gpu_test"] == "skipped: this machine has no GPU"
     write(here, {"cards": "GPU-1, 9.0\n"})
     assert (statuses(build("--gpu-test")), (here / "card").read_text()) == (["GPU test"], "GPU-1\n")
+    assert build()["a"]["warnings"] == ["its last GPU test failed"]
     (here / "works").touch()
     assert (build("--gpu-test")["a"]["gpu_test"], runs().count("a build")) == ("passed", 1)

@@ -129,3 +129,10 @@ def test_a_pinning_file_and_a_subset_of_its_zipped_keys(tool, here):
     )
     (job,) = tool("matrix", "--pinning", "pinning.yaml", "--output-format", "json").json
     assert job["outputs"][0]["requirements"]["host"] == ["python 3.13.*", "hdf5 1.14.*"]
+
+
+def test_an_address_in_a_flow_mapping_and_a_patch_that_feedstocks_share(tool, here):
+    recipe = "package: {name: a, version: '1'}\nsource: {path: ., patches: [../../shared.patch]}\nabout: {homepage: https://example.org}\n"
+    write(here, {"a/recipe/recipe.yaml": recipe})
+    assert jobs_of("a")[0].document["about"]["home"].text == "https://example.org"
+    assert tool("lint", "a", "--select", "missing-patch").status == 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import did_you_mean
+from feedstock_tool.files import is_within
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
 from feedstock_tool.recipe.model import Job, Recipe, is_static
 from feedstock_tool.yaml_nodes import Node
@@ -164,6 +165,7 @@ def missing_patch(job: Job, context: Context) -> Iterator[Fault]:
     The build fails after it has fetched the source.
     """
     for patch in (patch for source in job.sources for patch in source["patches"].items):
-        if patch.text and is_static(patch.text) and not job.folder.has(patch.text):
+        is_ours = is_within(job.folder.path / patch.text, job.feedstock.root)  # nothing else is looked at
+        if patch.text and is_static(patch.text) and is_ours and not job.folder.has(patch.text):
             help = did_you_mean(patch.text, job.folder.names, "add the file, or remove this line")
             yield Fault(patch.location, f"the patch {patch.text} is not in the recipe's folder", help)
