@@ -14,7 +14,7 @@ from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Job, Output, is_static
-from feedstock_tool.upstream.channels import complete, gateway, native_platform
+from feedstock_tool.upstream.channels import complete, gateway, has_package, native_platform
 from feedstock_tool.upstream.package_store import run_exports
 from feedstock_tool.versions import package_name
 
@@ -76,6 +76,9 @@ class Solver:
         self._gateway = gateway()
         self._lock = threading.RLock()
         self._needing_driver: set[str] = set()
+
+    def has(self, name: str) -> bool:
+        return has_package(self.channels, name, self._gateway)
 
     def driver_for(self, job: Job) -> str | None:
         """A job without a toolkit gets the newest, but only if it cannot be solved without one."""

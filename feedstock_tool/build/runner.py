@@ -21,10 +21,11 @@ from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.settings import Settings
-from feedstock_tool.upstream.channels import has_package, native_platform
+from feedstock_tool.upstream.channels import native_platform
 
 __all__ = ["Options", "Progress", "Result", "Status", "build", "dry_run"]
 _SOLVING = "solving"
+_HEAD_START = 10  # seconds in which the first job runs alone, so that a plain fault shows only once
 _SECONDS_TO_STOP = 10
 
 
@@ -92,7 +93,7 @@ def _before_building(
     progress.activity(_SOLVING, "reading the channels")
     is_needed = any(output.named(CAPABILITY_PACKAGE) for entry in left for output in entry.job.outputs)
     is_local = any(record["name"] == CAPABILITY_PACKAGE for record in run.channel.records())
-    is_lacking = is_needed and not is_local and not has_package(run.solver.channels, CAPABILITY_PACKAGE)
+    is_lacking = is_needed and not is_local and not run.solver.has(CAPABILITY_PACKAGE)
     found = conflicts(left, run.channel, run.solver, is_lacking, partial(progress.activity, _SOLVING))
     progress.finish(_SOLVING)
     for job in (entry.job for entry in left if entry.job.id in found):
@@ -114,11 +115,18 @@ class _Schedule:
         self.running: dict[str, threading.Thread] = {}
         self.ended: queue.Queue[Result | BaseException] = queue.Queue()
         self.resources = Resources.detected()
+        self.is_probing = run.options.at_once is None
 
     def results(self) -> Iterator[Result]:
         try:
             while self._start_what_is_ready():
-                if isinstance(result := self.ended.get(), BaseException):
+                try:
+                    result = self.ended.get(timeout=_HEAD_START if self.is_probing else None)
+                except queue.Empty:
+                    continue
+                finally:
+                    self.is_probing = False
+                if isinstance(result, BaseException):
                     raise result
                 self.statuses[result.job.id] = result.status
                 self.running.pop(result.job.id).join()
@@ -140,18 +148,16 @@ class _Schedule:
         options, done = self.run.options, (Status.BUILT, Status.SKIPPED)
         if Status.FAILED in self.statuses.values() and not options.keep_going:
             return bool(self.running)
-        # Unless told otherwise, the first job runs alone: a recipe that is wrong then fails only once.
-        at_once = options.at_once or (self.resources.jobs_at_once if self.statuses else 1)
+        at_once = options.at_once or self.resources.jobs_at_once
         ready = [
             e
             for e in self.waiting
             if all(self.statuses.get(id) in done for id in self.ids.intersection(e.needs))
         ]
-        starting = ready[: at_once - len(self.running)]
-        sharers = len(self.running) + len(starting)
-        for entry in starting:
+        sharers = min(at_once, len(self.running) + len(ready))
+        for entry in ready[: 1 if self.is_probing else at_once - len(self.running)]:
             self.waiting.remove(entry)
-            self._start(entry.job, sharers if not self.waiting or at_once == 1 else at_once)
+            self._start(entry.job, sharers)
         return bool(self.running)
 
     def _start(self, job: Job, sharers: int) -> None:

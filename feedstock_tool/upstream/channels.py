@@ -36,8 +36,10 @@ def gateway() -> rattler.Gateway:
     return rattler.Gateway(cache_dir=cache_folder("repodata"))
 
 
-def has_package(channels: Sequence[str], name: str) -> bool:
-    query = gateway().query(channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False)
+def has_package(channels: Sequence[str], name: str, reader: rattler.Gateway | None = None) -> bool:
+    query = (reader or gateway()).query(
+        channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False
+    )
     try:
         return any(complete(query))
     except (GatewayError, InvalidChannelError) as error:

@@ -158,13 +158,14 @@ def test_each_card_and_driver_gets_the_closest_build_that_runs(tool, here, conda
     jobs = built(tool, "--cuda", "12.9", "--capabilities", "8.0,8.6,9.0a,10.0f") + built(
         tool, "--cuda", "13.0", "--capabilities", "12.0a"
     )
+    # cuobjdump lists the `f` form as the plain one, which runs on the same cards.
     closest = {
         "8.0": "sm_80",
         "8.6": "sm_86",
         "8.9": "sm_86",
         "9.0": "sm_90a",
-        "10.0": "sm_100f",
-        "10.3": "sm_100f",
+        "10.0": "sm_100",
+        "10.3": "sm_100",
     }
     expected = {
         (card, driver): (closest[card], "12.9") if card in closest else None
