@@ -252,8 +252,6 @@ class _Steps:
             sources.unpack_main(self.job, self._downloads() | self.given, self.run.settings.mirrors, target)
 
         with _during(Stage.GPU_TEST):
-            records = self._solved(
-                "GPU test", packages, self.job.document["extra"][gpu_test.REQUIRES_KEY].texts, folders
-            )
+            records = self._solved("GPU test", packages, gpu_test.requirements(self.job), folders)
             gpu_test.run_gpu_test(self.engine, records, card, unpack_source)
         return "passed"

@@ -14,12 +14,19 @@ from feedstock_tool.build.engine import Engine
 from feedstock_tool.build.failures import Stage
 from feedstock_tool.build.verify import claimed_cards
 from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.platforms import Target
+from feedstock_tool.recipe.folder import GPU_TEST, GPU_TEST_REQUIRES
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.selectors import SelectedText, selector_names
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import complete
 
-SCRIPT = "gpu_test.sh"
-REQUIRES_KEY = "gpu-test-requires"
+
+def requirements(job: Job) -> list[str]:
+    """One match spec on each line, with selectors in either format."""
+    listed = SelectedText(job.folder.path / GPU_TEST_REQUIRES, job.folder.text(GPU_TEST_REQUIRES) or "")
+    false = listed.choices(selector_names(Target(job.platform, job.platform), job.values, {}))
+    return [spec for line in listed.text(false).splitlines() if (spec := line.partition("#")[0].strip())]
 
 
 def cards_present() -> dict[str, Capability]:
@@ -36,8 +43,8 @@ def cards_present() -> dict[str, Capability]:
 
 def choose_card(job: Job, depends: Sequence[str]) -> tuple[str | None, str]:
     """A card's UUID, or else why the test is skipped."""
-    if not job.folder.has(SCRIPT):
-        return None, f"the recipe has no {SCRIPT}"
+    if not job.folder.has(GPU_TEST):
+        return None, f"the recipe has no {GPU_TEST}"
     if "cuda_compiler_version" in job.variant and not job.toolkit:
         return None, "this is the CPU build"
     if not (present := cards_present()):
@@ -56,7 +63,7 @@ def run_gpu_test(
     prefix, source, recipe = scratch / "gpu", scratch / "source", job.feedstock.recipe_folder.absolute()
     engine.commands.say(f"installing {len(records)} packages for the GPU test")
     complete(rattler.install(list(records), prefix, cache_dir=cache_folder("packages"), show_progress=False))
-    if job.sources and "SRC_DIR" in (job.folder.text(SCRIPT) or ""):
+    if job.sources and "SRC_DIR" in (job.folder.text(GPU_TEST) or ""):
         unpack_source(source)
     environment = {
         **job.variant,
@@ -76,5 +83,5 @@ def run_gpu_test(
     activation = activate(
         prefix, ActivationVariables(current_path=environment["PATH"].split(":")), Shell.bash
     ).script
-    script = f"{activation}\nexec bash -e {shlex.quote(str(recipe / SCRIPT))}"
+    script = f"{activation}\nexec bash -e {shlex.quote(str(recipe / GPU_TEST))}"
     engine.commands.run(Stage.GPU_TEST, ["bash", "-c", script], scratch / "home", environment)

@@ -33,9 +33,10 @@ def readme(recipe: Recipe) -> str:
     parts.append("CHANNEL is the folder that `feedstock-tool build` wrote, or wherever you publish it.")
     if capabilities := [job.capability for job in jobs if job.capability]:
         parts += [
-            f"{install} cuda-arch={capabilities[0].rstrip('af')}",
+            f"{install} cuda-arch={capabilities[0].rstrip('af')} __cuda",
             "Give your card's capability, which `nvidia-smi --query-gpu=compute_cap --format=csv` shows.\n"
-            "Without `cuda-arch`, conda takes the highest build, whether or not it runs on the card.",
+            "Without `cuda-arch`, conda takes the highest build, whether or not it runs on the card.\n"
+            "Without `__cuda`, it may take one for a newer driver than the machine has.",
         ]
     else:
         parts.append(install)

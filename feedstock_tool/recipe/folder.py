@@ -9,6 +9,8 @@ from feedstock_tool.files import MAX_FILE_BYTES, is_within, read_text
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.limits import MAX_RECIPE_BYTES
 
+GPU_TEST = "gpu_test.sh"
+GPU_TEST_REQUIRES = "gpu_test_requires.txt"
 _MAX_FILES = 2000  # a recipe that stands in a project's own root has that whole project beside it
 
 

@@ -3,9 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedstock_tool.convert.package import Conditional, Field, File, Hole, Package, Patch, Slot, Source, Step
+from feedstock_tool.convert.package import (
+    Conditional,
+    Field,
+    File,
+    Hole,
+    Package,
+    Patch,
+    Requirement,
+    Slot,
+    Source,
+    Step,
+)
 from feedstock_tool.recipe.discovery import FORGE_CONFIG
+from feedstock_tool.recipe.folder import GPU_TEST, GPU_TEST_REQUIRES
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
+from feedstock_tool.render.conditions import selector
 from feedstock_tool.render.meta_yaml import MetaYamlWriter
 from feedstock_tool.render.recipe_yaml import RecipeYamlWriter
 from feedstock_tool.render.scripts import script
@@ -44,7 +57,9 @@ def package_files(
     if contents[Slot.TEST_SCRIPT]:
         texts["recipe/run_test.sh"] = script(contents[Slot.TEST_HELPERS], contents[Slot.TEST_SCRIPT])
     if contents[Slot.GPU_SCRIPT]:
-        texts["recipe/gpu_test.sh"] = script(contents[Slot.GPU_HELPERS], contents[Slot.GPU_SCRIPT])
+        texts[f"recipe/{GPU_TEST}"] = script(contents[Slot.GPU_HELPERS], contents[Slot.GPU_SCRIPT])
+    if contents[Slot.GPU_SCRIPT] and contents[Slot.GPU_REQUIRES]:
+        texts[f"recipe/{GPU_TEST_REQUIRES}"] = _match_specs(contents[Slot.GPU_REQUIRES])
     return {
         **{name: text.encode() for name, text in texts.items()},
         **{f"recipe/{name}": patch.content for patch, name in patch_names.items()},
@@ -54,6 +69,17 @@ def package_files(
             if isinstance(e.item, File)
         },
     }
+
+
+def _match_specs(entries: Sequence[Conditional]) -> str:
+    """A plain list has no Jinja, so a bound that follows the version is left out."""
+    lines = set()
+    for entry in entries:
+        if isinstance(item := entry.item, Requirement):
+            pieces = [piece for piece in item.constraint if isinstance(piece, str)]
+            bound = "".join(pieces) if len(pieces) == len(item.constraint) else ""
+            lines.add(f"{item.name} {bound}".rstrip() + selector(entry.when) + "\n")
+    return "".join(sorted(lines))
 
 
 def _has_licenses_in_wheel(package: Package) -> bool:

@@ -27,7 +27,7 @@ from feedstock_tool.render import yaml_text
 
 _FIRST = ("python", "pip", "cuda-version")
 _ABOUT_ORDER = ("home", "summary", "description", "license", "license_file", "dev_url")
-_REQUIREMENTS = (Slot.BUILD, Slot.HOST, Slot.RUN, Slot.RUN_CONSTRAINED, Slot.TEST_REQUIRES, Slot.GPU_REQUIRES)
+_REQUIREMENTS = (Slot.BUILD, Slot.HOST, Slot.RUN, Slot.RUN_CONSTRAINED, Slot.TEST_REQUIRES)
 _LISTS = (Slot.UNPLACED, Slot.ENTRY_POINTS, Slot.IMPORTS, Slot.TEST_FILES, Slot.TEST_COMMANDS)
 WITH_CUDA: Condition = ((Test("toolkit", "!=", NO_CUDA),),)
 

@@ -2,6 +2,7 @@ import hashlib
 
 import pytest
 
+from feedstock_tool.build import gpu_test
 from feedstock_tool.build.resources import GIB, Resources
 from feedstock_tool.build.sources import prefetch
 from feedstock_tool.diagnostics import ToolError
@@ -123,3 +124,11 @@ def test_a_file_with_another_hash_is_not_kept(here):
     with pytest.raises(ToolError, match="sha256") as raised:
         fetch(here, "a" * 64)
     assert (raised.value.location.line, list((here / "cache").iterdir())) == (3, [])
+
+
+def test_a_gpu_test_has_requirements_with_selectors(here):
+    listed = "# For the kernels.\r\ncupy >=13  # [linux64]\r\n\r\nllvm  # [osx]\r\npytest  # the runner\r\n"
+    write(
+        here, {"recipe/meta.yaml": "package: {name: a, version: 1}", "recipe/gpu_test_requires.txt": listed}
+    )
+    assert gpu_test.requirements(jobs_of(here)[0]) == ["cupy >=13", "pytest"]

@@ -108,7 +108,7 @@ for card, driver in json.loads(sys.argv[1]):
     os.environ["CONDA_OVERRIDE_CUDA"] = driver
     reset_context()
     try:
-        solver = Solver(os.getcwd() + "/none", sys.argv[2:], ["linux-64", "noarch"], ["tiny-saxpy", f"cuda-arch={card}"])
+        solver = Solver(os.getcwd() + "/none", sys.argv[2:], ["linux-64", "noarch"], ["tiny-saxpy", f"cuda-arch={card}", "__cuda"])
         found.append(next(record.fn for record in solver.solve_final_state() if record.name == "tiny-saxpy"))
     except CondaError:
         found.append(None)

@@ -173,7 +173,8 @@ def test_a_local_source(build, here, format):
 
 
 def started(arguments, preamble=""):
-    code = f"{preamble}\nfrom feedstock_tool.cli import main\nmain()"
+    # A shell makes its background jobs, and so their children, ignore Ctrl-C.
+    code = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{preamble}\nfrom feedstock_tool.cli import main\nmain()"
     return subprocess.Popen(
         [sys.executable, "-c", code, *arguments], stdout=subprocess.PIPE, start_new_session=True
     )

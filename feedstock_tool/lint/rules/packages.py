@@ -10,6 +10,7 @@ from feedstock_tool.lint.cuda_targets import cuda_targets
 from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
 from feedstock_tool.lint.scripts import build_scripts, code_lines, settings
 from feedstock_tool.policy import PackageRule
+from feedstock_tool.recipe.folder import GPU_TEST
 from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static
 from feedstock_tool.versions import (
     admits,
@@ -277,10 +278,10 @@ def forbidden_text(output: Output, job: Job, context: Context) -> Iterator[Fault
     """A recipe or its scripts hold text that a package rule forbids.
 
     A `forbids` package rule gives the text, such as the name of a patch that must not be applied. Comments
-    don't count.
+    and the GPU test, which no build runs unasked, don't count.
     """
     for package_rule in context.policy.for_package(output.name, "forbids"):
-        for name in (name for name in job.folder.names if name.endswith((".yaml", ".sh", ".bat"))):
+        for name in (n for n in job.folder.names if n.endswith((".yaml", ".sh", ".bat")) and n != GPU_TEST):
             text = job.folder.text(name) or ""
             for forbidden in (forbidden for forbidden in package_rule.values if forbidden in text):
                 for offset, line in code_lines(text):

@@ -64,13 +64,4 @@ about:
   dev_url: https://github.com/NVIDIA/cutile-python
 
 extra:
-  gpu-test-requires:
-    - cupy
-    - llvm
-    - numba-cuda
-    - numpy
-    - pytest
-    - pytest-benchmark
-    - pytest-env
-    - pytorch
   recipe-maintainers:
