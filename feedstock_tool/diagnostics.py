@@ -44,6 +44,9 @@ class Location:
         start = self.excerpt.find(text, self.column - 1)
         return self.part(start, start + len(text)) if start >= 0 else None
 
+    def as_json(self) -> dict[str, object]:
+        return {"path": shown(self.path), "line": self.line, "column": self.column}
+
     def __str__(self) -> str:
         return f"{shown(self.path)}:{self.line}:{self.column}"
 
@@ -59,8 +62,15 @@ class ToolError(Exception):
         self.location = location
         self.help = help
 
-    def describe(self) -> str:
-        return describe("error", self.message, self.location, help=self.help)
+    def describe(self, label: str = "error") -> str:
+        return describe(label, self.message, self.location, help=self.help)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "message": self.message,
+            "help": self.help,
+            **(self.location.as_json() if self.location else {}),
+        }
 
 
 class UsageError(ToolError):

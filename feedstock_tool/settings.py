@@ -12,6 +12,7 @@ from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
+from feedstock_tool.versions import version_range
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ DEFAULT_MATRIX = Matrix(
     python=("3.11", "3.12", "3.13", "3.14"),
     platform=(DEFAULT_PLATFORM,),
 )
+STEPS = ("patch", "minor", "major")
 AXES = tuple(axis.name for axis in fields(Matrix))
 
 
@@ -49,6 +51,8 @@ class Settings:
     pypi_url_from_env: bool = False
     names: Mapping[str, str] = field(default_factory=dict)  # conda's name for each of nixpkgs or PyPI
     mirrors: Mapping[str, str] = field(default_factory=dict)  # the start of an address, and what replaces it
+    bump_step: Mapping[str, str] = field(default_factory=dict)  # by a pattern of feedstocks' names
+    bump_ignore: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # ranges of versions, likewise
 
 
 def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
@@ -152,6 +156,25 @@ def _texts_by_name(key: str, value: object) -> dict[str, tuple[str, ...]]:
     return {name: _texts(key, texts) for name, texts in value.items()}
 
 
+def _steps(key: str, value: object) -> dict[str, str]:
+    table: dict[str, Any] = value if isinstance(value, dict) else {"*": value}
+    if not all(step in STEPS for step in table.values()):
+        help = f'write {key} = "minor", or {key} = {{ "name-*" = "patch" }}'
+        raise UsageError(f"`{key}` must be one of {', '.join(STEPS)}, or a table of those", help=help)
+    return table
+
+
+def _ranges_by_name(key: str, value: object) -> dict[str, tuple[str, ...]]:
+    table = {}
+    for name, texts in _texts_by_name(key, value).items():
+        ranges = {text: version_range(f"x {text.replace(' ', '')}") for text in texts}
+        if wrong := [text for text in texts if not ranges[text] or not re.match(r"[\d<>=!~*]", text)]:
+            help = 'write "1.5.0", "1.5.*" or ">=2,<3"'
+            raise UsageError(f"`{wrong[0]}` is not a version or a range of them", help=help)
+        table[name] = tuple(filter(None, ranges.values()))
+    return table
+
+
 def _names(key: str, value: object) -> dict[str, str]:
     if not isinstance(value, dict) or not all(isinstance(name, str) for name in value.values()):
         help = f'write {key} = {{ opencv4 = "py-opencv" }}, with quotes around a name that holds a dot'
@@ -177,6 +200,8 @@ def _url(key: str, value: object) -> str:
 _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
+    "bump-ignore": _ranges_by_name,
+    "bump-step": _steps,
     "channels": _texts,
     "ignore": _texts,
     "ignore-in": _texts_by_name,

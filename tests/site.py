@@ -9,22 +9,25 @@ import zipfile
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-CUT_OFF = object()
+CUT_OFF, SILENCE = object(), object()
 
 
 class Site:
     def __init__(self):
         self.url = ""
         self.files = {}
-        self.faults = {}  # by path: statuses, or CUT_OFF, to answer with first
+        self.faults = {}  # by path: statuses, CUT_OFF or SILENCE, to answer with first
+        self.headers = {}  # by path
         self.requests = []
+        self.signed = {}  # the Authorization of the last request, by path
+        self.gate = lambda path: None  # called before each answer
 
-    def release(self, project, filename, content):
+    def release(self, project, filename, content, yanked=False):
         """Puts a file on the index, and gives its sha256."""
         sha256 = hashlib.sha256(content).hexdigest()
         self.files[f"/files/{filename}"] = content
         page = f"/simple/{project}/"
-        link = f'<a href="/files/{filename}#sha256={sha256}">{filename}</a>'
+        link = f'<a href="/files/{filename}#sha256={sha256}"{" data-yanked" * yanked}>{filename}</a>'
         self.files[page] = self.files.get(page, b"") + link.encode()
         return sha256
 
@@ -37,9 +40,15 @@ def serving():
         def do_GET(self):
             site.requests.append(self.path)
             fault = site.faults[self.path].pop(0) if site.faults.get(self.path) else None
+            site.signed[self.path] = self.headers["Authorization"]
+            site.gate(self.path)
+            if fault is SILENCE:
+                self.rfile.read(1)  # until the client gives up
+                return
             content = site.files.get(self.path)
             self.send_response(fault if isinstance(fault, int) else 404 if content is None else 200)
-            self.send_header("Content-Type", "text/html")
+            for name, value in {"Content-Type": "text/html", **site.headers.get(self.path, {})}.items():
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(content or b"")))
             self.end_headers()
             self.wfile.write((content or b"")[: 10 if fault is CUT_OFF else None])
@@ -47,7 +56,10 @@ def serving():
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 100
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         site.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:

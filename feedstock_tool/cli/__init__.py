@@ -7,6 +7,7 @@ import sys
 import click
 
 from feedstock_tool.cli.build import build
+from feedstock_tool.cli.bump import bump
 from feedstock_tool.cli.index import index
 from feedstock_tool.cli.lint import lint
 from feedstock_tool.cli.matrix import matrix
@@ -35,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[render, lint, matrix, build, index, rule],
+    commands=[render, lint, matrix, build, index, bump, rule],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="feedstock-tool", prog_name="feedstock-tool")

@@ -102,11 +102,11 @@ def render(
     )
     if not check:
         batch.write()
-    entries = []
+    entries: list[dict[str, object]] = []
     for result in batch.results:
         if isinstance(result, ToolError):
             click.echo(result.describe() + "\n", err=True)
-            entries.append(report.error_as_json(result))
+            entries.append({"error": result.as_json()})
             continue
         entries.append(report.as_json(result))
         if output_format == "text":

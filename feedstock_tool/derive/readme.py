@@ -14,8 +14,12 @@ _SIGNATURE = (
 
 
 def may_write_readme(feedstock: Feedstock) -> bool:
+    return not (feedstock.root / README).exists() or has_own_readme(feedstock)
+
+
+def has_own_readme(feedstock: Feedstock) -> bool:
     path = feedstock.root / README
-    return not path.exists() or _SIGNATURE.encode() in path.read_bytes()
+    return path.is_file() and _SIGNATURE.encode() in path.read_bytes()
 
 
 def readme(recipe: Recipe) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ DEFAULT_FOLDER = Path("feedstocks")
 @dataclass(frozen=True)
 class Feedstock:
     recipe: Path
+    draft: str | None = field(default=None, compare=False, repr=False)  # read in place of the recipe file
 
     @property
     def is_v1(self) -> bool:

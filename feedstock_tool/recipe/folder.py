@@ -19,6 +19,8 @@ class RecipeFolder:
         self.feedstock = feedstock
         self.path = feedstock.recipe_folder
         self._texts: dict[str, str | None] = {}
+        if feedstock.draft is not None:
+            self._texts[feedstock.recipe.name] = feedstock.draft
         self._plain_files: set[str] = set()  # of `names`, those that are no links
 
     @cached_property
@@ -57,6 +59,8 @@ class RecipeFolder:
 
     def yaml_text(self, path: Path) -> str:
         """The recipe, or a configuration file of its feedstock."""
+        if path == self.feedstock.recipe and self.feedstock.draft is not None:
+            return self.feedstock.draft
         if path.is_symlink() and not is_within(path, self.feedstock.root):
             message = "the file is a link that leaves the feedstock"
             raise ToolError(message, Location(path), "put the file itself here")

@@ -63,7 +63,9 @@ class MetaYaml:
         read = [names[name] for name in sorted(self._in_jinja.intersection(names) - {"environ", "os"})]
         return self.selected.choices(names), *read
 
-    def render(self, target: Target, values: Mapping[str, str], variants: Variants) -> Rendered | None:
+    def render(
+        self, target: Target, values: Mapping[str, str], variants: Variants, may_skip: bool = True
+    ) -> Rendered | None:
         """None where the variant is skipped."""
         names = selector_names(target, values, self.environment)
         false = self.selected.choices(names)
@@ -79,7 +81,8 @@ class MetaYaml:
                 return None
             raise
         if (
-            document["build"]["skip"].is_set
+            may_skip
+            and document["build"]["skip"].is_set
             and not record.guessed
             and is_static(document["build"]["skip"].text)
         ):

@@ -83,6 +83,10 @@ class Rendered:
     outputs: tuple[Output, ...]
     guessed: bool  # an unknown value decided a condition, so the real document may differ
 
+    @property
+    def sources(self) -> list[Node]:
+        return [source for source in self.document["source"].items if source.mapping]
+
 
 @dataclass(frozen=True, slots=True)
 class Job(Rendered):
@@ -103,10 +107,6 @@ class Job(Rendered):
         """The line of a variant file that gives this job its value of a key; None for a built-in default."""
         items = (item for node in self.variants.nodes.get(key, ()) for item in node.items)
         return next((item.location for item in items if item.text == self.values[key]), None)
-
-    @property
-    def sources(self) -> list[Node]:
-        return [source for source in self.document["source"].items if source.mapping]
 
     @property
     def toolkit(self) -> str | None:

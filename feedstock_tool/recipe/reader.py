@@ -33,7 +33,7 @@ from feedstock_tool.yaml_nodes import parse_file
 
 _CUDA_COMPILER = re.compile(r"""compiler\(\s*['"]cuda['"]""")
 _TELLS_PLATFORMS_APART = ALL_SELECTOR_NAMES | {"target_platform", "host_platform", "build_platform", "SUBDIR"}
-_TELLS_PYTHONS_APART = frozenset(["py", "python", "is_python_min", "CONDA_PY", "PY_VER"])
+TELLS_PYTHONS_APART = frozenset(["py", "python", "is_python_min", "CONDA_PY", "PY_VER"])
 _USUAL_PLATFORMS = ("linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64")
 
 
@@ -59,10 +59,14 @@ def load_pinning(path: Path | None) -> VariantFile | None:
 
 def read_recipe(feedstock: Feedstock, options: ReadOptions) -> Recipe:
     """Faults of the feedstock are not raised: they become the recipe's `problems`."""
-    return _Reader(RecipeFolder(feedstock), options).recipe()
+    return Reader(RecipeFolder(feedstock), options).recipe()
 
 
-class _Reader:
+def format_of(folder: RecipeFolder, text: str, environment: Mapping[str, str]) -> MetaYaml | RecipeYaml:
+    return (RecipeYaml if folder.feedstock.is_v1 else MetaYaml)(folder, text, environment)
+
+
+class Reader:
     def __init__(self, folder: RecipeFolder, options: ReadOptions) -> None:
         self.folder = folder
         self.options = options
@@ -99,15 +103,13 @@ class _Reader:
     def _jobs(self) -> Iterator[Job]:
         feedstock = self.folder.feedstock
         self.text = self.folder.yaml_text(feedstock.recipe)
-        format = (RecipeYaml if feedstock.is_v1 else MetaYaml)(
-            self.folder, self.text, self.options.environment
-        )
+        format = format_of(self.folder, self.text, self.options.environment)
         self.selected += filter(None, [format.selected])
         self.undefined = format.undefined
         self.config = read_forge_config(self.folder)
         seen: set[Hashable] = set()
         tally = Tally()
-        for target, is_enabled, variants in self._matrices(format.mentioned):
+        for target, is_enabled, variants in self.matrices(format.mentioned):
             self.variants.append(replace(variants, platform=target.platform))
             keys = format.candidate_keys(variants.values)
             for values in variants.combinations(keys, feedstock.recipe):
@@ -143,7 +145,7 @@ class _Reader:
                     )
                     yield Job(*parts, "", self.folder, target.platform, is_enabled, values, variants)
 
-    def _matrices(self, mentioned: set[str]) -> Iterator[tuple[Target, bool, Variants]]:
+    def matrices(self, mentioned: set[str]) -> Iterator[tuple[Target, bool, Variants]]:
         """The variants of each platform, or of each file of .ci_support, and whether they are built."""
         own = self._own_file(VARIANT_FILE)
         file = VariantFile(self.folder.path / VARIANT_FILE, own) if own is not None else None
@@ -152,7 +154,7 @@ class _Reader:
         mentioned = mentioned.union(re.findall(r"\w+", f"{own or ''} {v1_text or ''}"))
         with_cuda = _CUDA_COMPILER.search(self.text) is not None
         pythons = self.options.pythons
-        if self.options.probe and not mentioned & _TELLS_PYTHONS_APART:
+        if self.options.probe and not mentioned & TELLS_PYTHONS_APART:
             pythons = ReadOptions.pythons
 
         def variants_on(target: Target) -> Variants:

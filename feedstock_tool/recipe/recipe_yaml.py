@@ -49,18 +49,25 @@ class RecipeYaml:
         read = (names[name] for name in sorted(self.mentioned.intersection(names)))
         return tuple(value for value in read if isinstance(value, str | bool))
 
-    def render(self, target: Target, values: Mapping[str, str], variants: Variants) -> Rendered | None:
+    def render(
+        self, target: Target, values: Mapping[str, str], variants: Variants, may_skip: bool = True
+    ) -> Rendered | None:
         """None where the variant is skipped."""
         functions = Functions(target, values, self.environment)
         names = {key: variants.typed(key, values[key]) for key in self.mentioned.intersection(values)}
         evaluation = Evaluation(self._sandbox, names | functions.rattler_build())
         try:
-            return self._render(evaluation, target, values, functions)
+            return self._render(evaluation, target, values, functions, may_skip)
         finally:
             self.undefined |= {f"{entry.name} {entry.location.line}": entry for entry in evaluation.undefined}
 
     def _render(
-        self, evaluation: Evaluation, target: Target, values: Mapping[str, str], functions: Functions
+        self,
+        evaluation: Evaluation,
+        target: Target,
+        values: Mapping[str, str],
+        functions: Functions,
+        may_skip: bool,
     ) -> Rendered | None:
         raw = self.document
         from_variant: set[str] = set()  # an entry may read the variant key of its own name
@@ -71,7 +78,7 @@ class RecipeYaml:
             defined.add(name)
             plain = typed(value.text) if node.plain else value.text
             evaluation.names[name] = value.texts if isinstance(value.value, list) else plain
-        if evaluation.is_skipped(raw["build"]):
+        if may_skip and evaluation.is_skipped(raw["build"]):
             return None
         top = {
             key: evaluation.value(node, key == "tests")

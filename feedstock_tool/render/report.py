@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from feedstock_tool.convert.package import Note
-from feedstock_tool.diagnostics import Location, ToolError, counted, describe, shown
+from feedstock_tool.diagnostics import counted, describe, shown
 from feedstock_tool.render.feedstocks import Rendering
 
 
@@ -50,7 +50,7 @@ def _note_lines(notes: Sequence[Note], rendering: Rendering) -> Iterator[str]:
 def as_json(rendering: Rendering) -> dict[str, object]:
     def notes(kind: str) -> list[dict[str, object]]:
         return [
-            {"subject": n.subject, "reason": n.reason, **place(n.location)}
+            {"subject": n.subject, "reason": n.reason, **n.location.as_json()}
             for n in rendering.notes
             if n.kind == kind
         ]
@@ -63,20 +63,6 @@ def as_json(rendering: Rendering) -> dict[str, object]:
         "dropped": notes("dropped"),
         "warnings": notes("warning"),
         "open_items": [
-            {"message": i.message, "help": i.help, **place(i.location)} for i in rendering.open_items
+            {"message": i.message, "help": i.help, **i.location.as_json()} for i in rendering.open_items
         ],
-    }
-
-
-def place(location: Location) -> dict[str, object]:
-    return {"path": shown(location.path), "line": location.line, "column": location.column}
-
-
-def error_as_json(error: ToolError) -> dict[str, object]:
-    return {
-        "error": {
-            "message": error.message,
-            "help": error.help,
-            **(place(error.location) if error.location else {}),
-        }
     }

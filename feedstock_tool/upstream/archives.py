@@ -22,6 +22,9 @@ from feedstock_tool.files import is_within
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_BYTES = 4_000_000_000
 _CHUNK = 1 << 20
+_ZIP_SUFFIXES = (".zip", ".whl")
+_TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 class BadArchive(ToolError):
@@ -75,9 +78,26 @@ def archive_tree(path: Path) -> Iterator[Tree]:
             is_zip = file.read(2) == b"PK"
         try:
             (_read_zip if is_zip else _read_tar)(path, spool)
-        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError):
+        except _DAMAGE:
             raise BadArchive("it is no whole tar or zip archive") from None
         yield spool.tree
+
+
+def check_whole(path: Path, name: str) -> None:
+    """A server may end a download early, or answer with a web page, and call either a success."""
+    try:
+        if name.endswith(_ZIP_SUFFIXES):
+            zipfile.ZipFile(path).close()
+        elif name.endswith(_TAR_SUFFIXES):
+            with tarfile.open(path) as archive:
+                while archive.fileobj.read(_CHUNK):  # to the checksum at the end of its compression
+                    pass
+    except (*_DAMAGE, OSError):
+        raise BadArchive(f"the download of {name} is no whole archive", help="try again") from None
+
+
+def is_archive(name: str) -> bool:
+    return name.endswith((*_ZIP_SUFFIXES, *_TAR_SUFFIXES))
 
 
 class _Spool:

@@ -37,11 +37,17 @@ def gateway() -> rattler.Gateway:
 
 
 def has_package(channels: Sequence[str], name: str, reader: rattler.Gateway | None = None) -> bool:
+    return bool(builds_of(channels, name, native_platform(), reader))
+
+
+def builds_of(
+    channels: Sequence[str], name: str, platform: str, reader: rattler.Gateway | None = None
+) -> list[rattler.RepoDataRecord]:
     query = (reader or gateway()).query(
-        channels, [rattler.Subdir.current(), "noarch"], [name], recursive=False
+        channels, [rattler.Subdir(platform), "noarch"], [name], recursive=False
     )
     try:
-        return any(complete(query))
+        return [record for records in complete(query) for record in records]
     except (GatewayError, InvalidChannelError) as error:
         raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
 

@@ -1,8 +1,8 @@
 """Downloads: retried, limited in size, and kept in the cache."""
 
 import hashlib
-import os
 import time
+import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -73,7 +73,7 @@ class Downloader:
             raise Unavailable(name, "no valid address") from None
         if host in self._unreachable:
             raise Unavailable(name, "its host does not answer")
-        partial = target.with_name(f".{target.name}.{os.getpid()}")
+        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
         try:
             retried(lambda: _stream(address, partial, name), name)
             partial.replace(target)

@@ -38,29 +38,38 @@ class IndexFile(NamedTuple):
     version: str
     url: str
     sha256: str
+    is_yanked: bool = False
 
 
 def index_files(project: str) -> tuple[IndexFile, ...]:
     """A project's files; none where the index lacks it."""
-    return _index_files(os.environ.get("PIP_INDEX_URL", ""), project)
+    return _remembered_files(os.environ.get("PIP_INDEX_URL"), project)
 
 
 @lru_cache(maxsize=64)
-def _index_files(address: str, project: str) -> tuple[IndexFile, ...]:
+def _remembered_files(address: str | None, project: str) -> tuple[IndexFile, ...]:
+    return current_files(project)
+
+
+def current_files(project: str) -> tuple[IndexFile, ...]:
+    """As the index lists them now."""
     import pypi_simple
 
     from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried
 
     what = f"{project} from the package index"
     try:
-        with pypi_simple.PyPISimple(address or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
+        with pypi_simple.PyPISimple(
+            os.environ.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT
+        ) as index:
             page = retried(lambda: index.get_project_page(project, timeout=TIMEOUT), what)
     except pypi_simple.NoSuchProjectError:
         return ()
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise Unavailable(what, "the answer is no page of an index") from None
     return tuple(
-        IndexFile(f.filename, f.version or "", f.url, f.digests.get("sha256", "")) for f in page.packages
+        IndexFile(f.filename, f.version or "", f.url, f.digests.get("sha256", "").lower(), f.is_yanked)
+        for f in page.packages
     )
 
 

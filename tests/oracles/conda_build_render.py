@@ -18,6 +18,7 @@ def describe(metadata):
         "name": metadata.name(),
         "version": metadata.version(),
         "build_number": metadata.build_number(),
+        "sources": metadata.get_section("source"),
         "file": metadata.dist(),
         "variant": {key: metadata.config.variant[key] for key in metadata.get_used_vars()},
         "requirements": {section: requirements.get(section) or [] for section in ("build", "host", "run")},

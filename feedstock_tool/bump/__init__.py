@@ -1,0 +1,1 @@
+"""The version bot: finds releases, edits recipes, and proposes the result."""

@@ -1,0 +1,124 @@
+"""A group's changes as one commit on a branch of its own. The working tree and HEAD stay as they are."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import git
+
+from feedstock_tool.bump.outcome import Outcome, Status
+from feedstock_tool.diagnostics import ToolError, UsageError, shown
+from feedstock_tool.recipe.discovery import FORGE_CONFIG
+from feedstock_tool.upstream.git_remotes import run_git
+
+# A commit is the bot's while this names its tree, which any amendment or rebase by a person changes.
+_TRAILER = "Feedstock-Tool-Tree"
+_IDENTITY = {"user.name": "feedstock-tool", "user.email": "feedstock-tool@noreply.invalid"}
+
+
+def branch_prefix(outcome: Outcome) -> str:
+    name = re.sub(r"[^\w+-]+", "-", outcome.members[0].feedstock.name, flags=re.ASCII).strip("-")
+    return f"bump/{name or 'feedstock'}/"
+
+
+def title(outcome: Outcome) -> str:
+    names = [re.sub(r"[^\w.+-]+", "-", member.feedstock.name) for member in outcome.members if member.changes]
+    return f"Bump {', '.join(names[:-1]) + ' and ' * (len(names) > 1)}{names[-1]} to {outcome.target}"
+
+
+class Repository:
+    def __init__(self, inside: Path) -> None:
+        try:
+            with git.Repo(inside, search_parent_directories=True) as repository:
+                self.top = Path(repository.working_dir).resolve()
+                if not repository.head.is_valid():
+                    raise UsageError(
+                        f"the repository at {shown(self.top)} has no commit", help="commit first"
+                    )
+        except git.InvalidGitRepositoryError:
+            help = "leave out --commit and --pr to edit the files in place"
+            raise UsageError(f"{shown(inside)} is not in a git repository", help=help) from None
+
+    def git(self, *arguments: str, **environment: str) -> str:
+        return run_git(self.top, f"run git {arguments[0]}", *arguments, seconds=600, **environment)
+
+    def _name(self, path: Path) -> str:
+        return path.resolve().relative_to(self.top).as_posix()
+
+    def commit(self, outcome: Outcome, parent: str, parent_name: str) -> str:
+        """Only an object: no branch points at it yet."""
+        self._check_same(outcome, parent, parent_name)
+        with tempfile.TemporaryDirectory() as scratch:
+            index, content = {"GIT_INDEX_FILE": f"{scratch}/index"}, Path(scratch, "content")
+            self.git("read-tree", parent, **index)
+            for path, _, new in outcome.changes:
+                name = self._name(path)
+                content.write_bytes(new)
+                blob = self.git("hash-object", "-w", f"--path={name}", str(content))
+                mode = self.git("ls-tree", parent, "--", name)[:6] or "100644"
+                self.git("update-index", "--add", "--cacheinfo", f"{mode},{blob},{name}", **index)
+            tree = self.git("write-tree", **index)
+        configured = self.git("config", "--list", "--name-only").split()
+        identity = [
+            part
+            for key, text in _IDENTITY.items()
+            if key not in configured
+            for part in ("-c", f"{key}={text}")
+        ]
+        message = f"{title(outcome)}\n\n{_TRAILER}: {tree}"
+        return run_git(self.top, "commit", *identity, "commit-tree", tree, "-p", parent, "-m", message)
+
+    def _check_same(self, outcome: Outcome, parent: str, parent_name: str) -> None:
+        """The edits were made from the working tree, and must bring nothing else of it along."""
+        for feedstock in (member.feedstock for member in outcome.members):
+            read = [
+                feedstock.recipe_folder,
+                feedstock.root / FORGE_CONFIG,
+                *(c.path for c in outcome.changes),
+            ]
+            paths = [f":(literal){self._name(path)}" for path in read]
+            differing = self.git(
+                "diff", "--name-only", parent, "--", *paths, GIT_OPTIONAL_LOCKS="0"
+            ).splitlines()
+            if not self.git("ls-tree", parent, "--", self._name(feedstock.recipe)):
+                differing.append(self._name(feedstock.recipe))
+            if differing:
+                help = (
+                    "commit or stash that first"
+                    if parent_name == "HEAD"
+                    else "pull, or commit and push, first"
+                )
+                raise ToolError(f"{differing[0]} differs from {parent_name}", help=help)
+
+    def is_ours(self, commit: str) -> bool:
+        tree, _, message = self.git(
+            "show", "--no-patch", "--no-show-signature", "--format=%T%n%B", commit
+        ).partition("\n")
+        return f"{_TRAILER}: {tree}" in message
+
+    def says_the_same(self, outcome: Outcome, one: str, other: str) -> bool:
+        paths = [f":(literal){self._name(change.path)}" for change in outcome.changes]
+        return not self.git("diff", "--name-only", one, other, "--", *paths)
+
+    def point(self, branch: str, commit: str, outcome: Outcome) -> str:
+        """Sets a local branch unless it has these changes or a person's. Says which it was."""
+        found = self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{branch}")
+        tip, _, checked_out = found.partition(" ")
+        if tip and not self.is_ours(tip):
+            return "taken over"
+        if tip and self.says_the_same(outcome, tip, commit):
+            return "unchanged"
+        if checked_out.strip():
+            return "taken over"
+        self.git("update-ref", f"refs/heads/{branch}", commit, tip)
+        return "updated" if tip else "created"
+
+    def put_on_branch(self, outcome: Outcome) -> None:
+        outcome.branch = branch_prefix(outcome) + outcome.target
+        result = self.point(outcome.branch, self.commit(outcome, "HEAD", "HEAD"), outcome)
+        outcome.remark = f"the branch {outcome.branch} is {result}"
+        if result == "taken over":
+            outcome.status, outcome.remark = (
+                Status.SKIPPED,
+                f"a person is at work on the branch {outcome.branch}",
+            )

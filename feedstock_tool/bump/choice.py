@@ -1,0 +1,87 @@
+"""Which releases are newer than a feedstock's, and why one of them is not wanted."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from feedstock_tool.bump.releases import Release
+from feedstock_tool.bump.subject import Subject
+from feedstock_tool.settings import STEPS, Settings
+from feedstock_tool.versions import admits, parse_version
+
+UNPARSED = "it is not a version"
+_SAFE = re.compile(r"\d[\w.+!-]{0,63}", re.ASCII)  # what may be written into YAML, Jinja and a branch's name
+
+
+class PassedOver(Exception):
+    """A release that a feedstock cannot take. The text says why."""
+
+
+def is_version(text: str) -> bool:
+    return _SAFE.fullmatch(text) is not None and ".." not in text and not text.endswith((".", ".lock"))
+
+
+def _standard(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def rank(version: str, current: str) -> Any:
+    """Python's order; conda's for a project whose own scheme, as in `1.1.1w`, that lacks. None if neither."""
+    if not is_version(version):
+        return None
+    if _standard(current) is not None:
+        return _standard(version)
+    shapes = {re.sub(r"[a-z]\b", "a", re.sub(r"\d+", "0", text)) for text in (version, current)}
+    return parse_version(version.replace("-", "_")) if len(shapes) == 1 or _standard(version) else None
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    leading = re.match(r"\d{1,18}(\.\d{1,18})*", version)
+    return tuple(map(int, leading[0].split("."))) if leading else ()
+
+
+def newer(releases: Sequence[Release], current: str) -> tuple[list[Release], list[Release]]:
+    """Those that are newer, the newest first; and those that don't parse, unless they look older."""
+    own = rank(current, current)
+    ranked = [(rank(release.version, current), release) for release in releases]
+    later = [pair for pair in ranked if pair[0] is not None and own is not None and pair[0] > own]
+    later.sort(key=lambda pair: (pair[0], not pair[1].obstacle), reverse=True)
+    odd = [r for place, r in ranked if place is None and not (() < _numbers(r.version) <= _numbers(current))]
+    return [release for _, release in later], odd
+
+
+def objection(subject: Subject, release: Release, settings: Settings, is_named: bool) -> str:
+    """Naming a version sets aside what is only doubt or preference."""
+    if release.is_yanked:
+        return "it is yanked"
+    if release.obstacle or is_named:
+        return release.obstacle
+    version, current = release.version, subject.spelled
+    standard, new, old = _standard(version), _numbers(version), _numbers(current)
+    if standard and standard.is_prerelease:
+        return "it is a pre-release"
+    if release.doubt or (standard and standard.local):
+        return release.doubt or "it is a local version"
+    if release.tag and new[0] >= 1900 > old[0] * 2:
+        return "its tag looks like a date, and the current one does not"
+    ignored = [
+        versions
+        for pattern, ranges in settings.bump_ignore.items()
+        for versions in ranges
+        if fnmatchcase(subject.name, pattern)
+    ]
+    if any(admits(versions, version.replace("-", "_")) for versions in ignored):
+        return "bump-ignore lists it"
+    if version in subject.sweep.forge_config["bot"]["version_updates"]["exclude"].texts:
+        return "conda-forge.yml excludes it"
+    limits = [step for pattern, step in settings.bump_step.items() if fnmatchcase(subject.name, pattern)]
+    step = "major" if new[0] != old[0] else "minor" if (*new, 0)[1] != (*old, 0)[1] else "patch"
+    if limits and STEPS.index(step) > STEPS.index(limits[-1]):
+        return f"it is a {step} step, and bump-step is {limits[-1]}"
+    return ""

@@ -1,0 +1,76 @@
+"""Which literal in a recipe's text is the hash of which download.
+
+Each literal is replaced by a mark of its own, and every variant rendered: the marks show where each lands.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from feedstock_tool.bump.sources import ALGORITHMS, sources_of
+from feedstock_tool.bump.subject import Subject
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe.model import Rendered, is_static
+from feedstock_tool.recipe.spans import Edit, RecipeText, Span
+
+_LENGTHS = (32, 40, 56, 64, 96, 128)
+_HEX = r"(?<![0-9A-Za-z])[0-9a-fA-F]{32,128}(?![0-9A-Za-z])"
+_HASH_LINE = rf"(?<![^\s{{,])(?:{'|'.join(ALGORITHMS)}|\{{\{{ *\w*(?:hash|sum)\w* *\}}\}}) *:([^\r\n]*)"
+
+
+@dataclass(frozen=True)
+class Use:
+    """One source of one variant, with the number of the literal behind each of its hashes."""
+
+    view: int
+    index: int
+    literals: Mapping[str, int | None]  # by algorithm; None for a hash that is not written in the recipe
+
+
+def hash_literals(text: RecipeText) -> list[Span]:
+    return [Span(*found.span()) for found in text.search(_HEX, text.whole) if len(found[0]) in _LENGTHS]
+
+
+def trace(subject: Subject, text: RecipeText) -> list[Use]:
+    """In a draft of the subject. Adds to its sweep the variants that it takes to reach every hash."""
+    sweep, literals = subject.sweep, hash_literals(text)
+    marks = {f"a{number:06}".ljust(len(text[span]), "f"): number for number, span in enumerate(literals)}
+    marked = text.edited(map(Edit, literals, marks)).plain
+    unreached = _meant_for_sources(text, literals)
+    uses: list[Use] = []
+    seen: set[tuple[int | None, int]] = set()  # each line of an address: alone, and with its literals
+
+    def reached_in(rendered: Rendered | None) -> set[int | None]:
+        sources = rendered.sources if rendered else []
+        return {marks.get(source[key].text.strip().lower()) for source in sources for key in ALGORITHMS}
+
+    def add(view: int, rendered: Rendered | None) -> None:
+        unreached.difference_update(reached_in(rendered))
+        for index, source in enumerate(sources_of(rendered)):
+            found = {key: marks.get(node.text.strip().lower()) for key, node in source.hashes.items()}
+            has_hash = any(node.text and is_static(node.text) for node in source.hashes.values())
+            line = source.address_node.location.line
+            pairs = {(None, line), *((number, line) for number in found.values() if has_hash)}
+            if sweep.views[view].is_built or not pairs <= seen:
+                uses.append(Use(view, index, found))
+                seen.update(pairs)
+
+    for view, rendered in enumerate(sweep.render(marked)):
+        add(view, rendered)
+    further = sweep.further()
+    while unreached and (candidate := next(further, None)):
+        rendered = sweep.render(marked, [candidate[0]])[0]
+        if reached_in(rendered) & unreached:
+            sweep.add(*candidate)
+            add(len(sweep.views) - 1, rendered)
+    if unreached:
+        location = subject.where(text.line_of(literals[min(unreached)].start))
+        help = "remove it, or give it a condition that some variant meets"
+        raise ToolError("no variant has a download that this hash belongs to", location, help)
+    return uses
+
+
+def _meant_for_sources(text: RecipeText, literals: list[Span]) -> set[int]:
+    """Those on a line with a hash's key, or in a variable that such a line reads."""
+    values = [Span(*found.span(1)) for found in text.search(_HASH_LINE, text.whole)]
+    spans = {*values, *(setter.value for value in values for setter in text.setters_behind(value))}
+    return {n for n, literal in enumerate(literals) if any(s.start <= literal.start < s.end for s in spans)}

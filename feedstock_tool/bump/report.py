@@ -1,0 +1,127 @@
+"""The outcomes as text, as JSON, and as the text of a pull request."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+
+from feedstock_tool.bump.choice import UNPARSED
+from feedstock_tool.bump.outcome import Member, Outcome, Status
+from feedstock_tool.derive.table import aligned
+from feedstock_tool.diagnostics import shown
+
+_LISTED = 8  # the releases passed over that are named for one reason
+_MAX_LINE = 400
+_MAX_NOTES = 12_000  # characters for each feedstock; GitHub takes 65,536 for a whole text
+
+
+def plain(text: str) -> str:
+    """One line, on which upstream's text can move no cursor."""
+    return "".join(c if c.isprintable() else " " for c in text[:_MAX_LINE])
+
+
+def _passed_over(member: Member) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for version, reason in sorted(member.passed_over.items(), key=lambda item: item[1] == UNPARSED):
+        by_reason.setdefault(reason, []).append(version[:40])
+    return [
+        plain(
+            ", ".join(found[:_LISTED])
+            + f" and {len(found) - _LISTED} more" * (len(found) > _LISTED)
+            + f": {reason}"
+        )
+        for reason, found in by_reason.items()
+    ]
+
+
+def diff(member: Member) -> str:
+    lines: list[str] = []
+    for path, old, new in member.changes:
+        before, after = (side.decode(errors="replace").splitlines(keepends=True) for side in (old, new))
+        lines += difflib.unified_diff(before, after, f"a/{shown(path)}", f"b/{shown(path)}", n=1)
+    return "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+
+
+def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
+    rows = [
+        [
+            plain(text)
+            for text in (
+                member.feedstock.name,
+                member.version,
+                member.new_version or "-",
+                _status(outcome, member),
+            )
+        ]
+        for outcome in outcomes
+        for member in outcome.members
+    ]
+    yield from aligned([["feedstock", "version", "new", "status"], *rows])
+    for outcome in outcomes:
+        for member in outcome.members:
+            lines = [f"passed over {line}" for line in _passed_over(member)]
+            lines += (f"check: {plain(note)}" for note in member.notes)
+            if member is outcome.members[-1]:
+                lines += filter(None, map(plain, (outcome.remark, outcome.pull_request)))
+            if lines:
+                yield from ("", plain(member.feedstock.name), *(f"  {line}" for line in lines))
+        if outcome.error:
+            names = ", ".join(member.feedstock.name for member in outcome.members)
+            yield from ("", outcome.error.describe(f"error[{plain(names)}]"))
+    for member in (
+        member for outcome in outcomes for member in outcome.members if with_diff and member.changes
+    ):
+        yield from ("", diff(member).removesuffix("\n"))
+
+
+def _status(outcome: Outcome, member: Member) -> Status:
+    """A member of a group may be at the new version already."""
+    is_there = outcome.status in (Status.OUTDATED, Status.BUMPED) and not member.changes
+    return Status.CURRENT if is_there else outcome.status
+
+
+def as_json(outcomes: Sequence[Outcome]) -> list[dict[str, object]]:
+    return [
+        {
+            "feedstock": member.feedstock.name,
+            "path": shown(member.feedstock.root),
+            "status": _status(outcome, member),
+            "version": member.version or None,
+            "new_version": member.new_version or None,
+            "group": [other.feedstock.name for other in outcome.members],
+            "link": member.link or None,
+            "passed_over": [{"version": v, "reason": reason} for v, reason in member.passed_over.items()],
+            "notes": member.notes,
+            "diff": diff(member),
+            "remark": outcome.remark or None,
+            "branch": outcome.branch or None,
+            "pull_request": outcome.pull_request or None,
+            "error": outcome.error.as_json() if outcome.error else None,
+        }
+        for outcome in outcomes
+        for member in outcome.members
+    ]
+
+
+def pull_request_text(outcome: Outcome) -> str:
+    """What upstream or a recipe wrote stands in code blocks, where it links and closes nothing."""
+    parts = []
+    for member in (member for member in outcome.members if member.changes):
+        name, old, new = (
+            re.sub(r"[^\w.+!-]", "-", t) for t in (member.feedstock.name, member.version, member.new_version)
+        )
+        link = f" ([release](<{member.link}>))" if member.link else ""
+        parts.append(f"### `{name}` from `{old}` to `{new}`{link}")
+        for heading, lines in (
+            ("To check:", list(map(plain, member.notes))),
+            ("Passed over:", _passed_over(member)),
+        ):
+            if text := "\n".join(lines)[: _MAX_NOTES // len(outcome.members)]:
+                fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+                parts.append(f"{heading}\n\n{fence}text\n{text}\n{fence}")
+    parts.append(
+        "Opened by `feedstock-tool bump`. Push to this branch, and the bot leaves it alone. "
+        "Close this, and it does not propose this version again."
+    )
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,96 @@
+"""The newest release that every feedstock of a group can take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from feedstock_tool.bump.choice import UNPARSED, PassedOver, newer, objection, rank
+from feedstock_tool.bump.draft import Draft, drafted
+from feedstock_tool.bump.groups import ruled_partners
+from feedstock_tool.bump.outcome import Member
+from feedstock_tool.bump.pins import Channels
+from feedstock_tool.bump.releases import Release, Upstream
+from feedstock_tool.bump.subject import Subject
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.policy import Policy
+
+Listings = Mapping[Subject, Sequence[Release] | None]  # None for one whose source lists no releases
+
+
+@dataclass(frozen=True)
+class Selector:
+    upstream: Upstream
+    channels: Channels
+    policy: Policy
+    named: str | None
+
+    def drafts(self, members: Mapping[Subject, Member], listings: Listings) -> list[Draft]:
+        """Empty where the group stays. Fills in why each member passed a release over."""
+        candidates: list[str] = []
+        for subject, releases in listings.items():
+            later, odd = newer(releases or (), subject.spelled)
+            candidates += (release.version for release in later)
+            members[subject].passed_over |= (
+                {} if self.named else {release.version: UNPARSED for release in odd}
+            )
+            own = _find(releases or (), subject.spelled, subject)
+            if own and own.is_yanked:
+                members[subject].notes.append(f"the current version, {subject.spelled}, is yanked")
+            elif own is None and releases is not None:
+                members[subject].notes.append(
+                    f"upstream does not list the current version, {subject.spelled}"
+                )
+        scheme = next(iter(listings)).spelled
+        ranked = {place: text for text in reversed(candidates) if (place := rank(text, scheme)) is not None}
+        for version in (
+            [self.named] if self.named else [ranked[place] for place in sorted(ranked, reverse=True)]
+        ):
+            reasons: dict[Subject, str] = {}
+            drafts = self._at(version, listings, reasons)
+            if not reasons:
+                return drafts
+            blamed, reason = next(iter(reasons.items()))
+            if self.named:
+                raise ToolError(
+                    f"{blamed.name} cannot go to {version}: {reason}", help="name another version"
+                )
+            for subject, member in members.items():
+                member.passed_over[version] = reasons.get(subject) or f"{blamed.name} cannot follow: {reason}"
+        return []
+
+    def _at(self, version: str, listings: Listings, reasons: dict[Subject, str]) -> list[Draft]:
+        moving = {}
+        for subject, releases in listings.items():
+            place, own = rank(version, subject.spelled), rank(subject.spelled, subject.spelled)
+            release = Release(version) if releases is None else _find(releases, version, subject)
+            if place is None or own is None:
+                reasons[subject] = f"it cannot be compared with {subject.spelled}"
+            elif place < own:
+                reasons[subject] = f"it is older than {subject.spelled}"
+            elif place == own:
+                continue
+            elif release is None:
+                reasons[subject] = "upstream has no such release"
+            elif reason := objection(subject, release, self.upstream.settings, self.named is not None):
+                reasons[subject] = reason
+            else:
+                moving[subject] = release
+        made = frozenset().union(*(subject.packages for subject in listings))
+        drafts = []
+        for subject, release in moving.items() if not reasons else ():
+            try:
+                drafts.append(
+                    drafted(subject, release, made | ruled_partners(subject, self.policy), self.upstream)
+                )
+                self.channels.check(drafts[-1], made)
+            except PassedOver as passed:
+                reasons[subject] = str(passed)
+        return drafts
+
+
+def _find(releases: Sequence[Release], version: str, subject: Subject) -> Release | None:
+    """Of two tags for one version, the one that the recipe can name."""
+    place = rank(version, subject.spelled)
+    equal = (
+        r for r in releases if r.version == version or (place and rank(r.version, subject.spelled) == place)
+    )
+    return min(equal, key=lambda release: (bool(release.obstacle), release.version != version), default=None)

@@ -1,0 +1,112 @@
+"""What `bump` needs to know of one entry under `source`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from feedstock_tool.recipe.model import Rendered
+from feedstock_tool.upstream.archives import is_archive
+from feedstock_tool.upstream.index import pypi_file
+from feedstock_tool.yaml_nodes import Node
+
+ALGORITHMS = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
+_SUFFIX = r"\.(?:tar\.\w+|tgz|zip)"
+# The addresses at which GitHub, GitLab, Gitea and their like serve a repository's files.
+_IN_REPOSITORY = [
+    re.compile(rf"(?P<host>https?://[^/]+)/(?P<path>{path})/+{rest}")
+    for path, rest in (
+        (".+?", r"-/archive/(?P<revision>.+)/[^/]+"),
+        (".+?", r"(?:-/)?releases/download/(?P<revision>.+)/(?P<asset>[^/]+)"),
+        ("[^/]+/[^/]+", rf"archive/(?:refs/tags/)?(?P<revision>[^/]+)/[^/]*?-[^/]*{_SUFFIX}"),
+        ("[^/]+/[^/]+", rf"(?:archive|get)/(?:refs/tags/)?(?P<revision>.+?){_SUFFIX}"),
+        ("[^/]+/[^/]+", r"(?:tarball|zipball|tar\.gz|zip)/(?:refs/tags/)?(?P<revision>.+)"),
+        ("[^/]+/[^/]+", r"(?:raw|blob)/(?:refs/tags/)?(?P<revision>[^/]+)/.+"),
+    )
+]
+_RAW = re.compile(
+    r"(?P<host>https?://raw\.githubusercontent\.com)/(?P<path>[^/]+/[^/]+)/(?:refs/tags/)?(?P<revision>[^/]+)/.+"
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A revision of a git repository, and perhaps a file of its release."""
+
+    repository: str
+    revision: str
+    asset: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    node: Node
+
+    @property
+    def urls(self) -> list[str]:
+        return [url.strip() for url in self.node["url"].texts]
+
+    @property
+    def address_node(self) -> Node:
+        return next(iter(self.node["url"].items), self._revision_node or self.node["git_url"])
+
+    @property
+    def _revision_node(self) -> Node:
+        return self.node["git_rev"] or self.node["git_tag"] or self.node["git_branch"]
+
+    @property
+    def is_git(self) -> bool:
+        return bool(self.node["git_url"])
+
+    @property
+    def address(self) -> tuple[str, ...]:
+        """All that decides which files it gives; empty for a local one."""
+        return (self.node["git_url"].text, self._revision_node.text) if self.is_git else tuple(self.urls)
+
+    @property
+    def name(self) -> str:
+        return " at ".join(filter(None, self.address)) if self.is_git else file_name(self.urls[0])
+
+    @property
+    def is_tree(self) -> bool:
+        """As opposed to a single file, such as a licence."""
+        return self.is_git or is_archive(self.name)
+
+    @property
+    def hashes(self) -> Mapping[str, Node]:
+        return {key: self.node[key] for key in ALGORITHMS if self.node[key] and not self.is_git}
+
+    @property
+    def on_index(self) -> tuple[str, str] | None:
+        """Its project and file name."""
+        return next(filter(None, (pypi_file(re.split(r"[?#]", url)[0]) for url in self.urls)), None)
+
+    @property
+    def place(self) -> Place | None:
+        if self.is_git:
+            return Place(*self.address)
+        for url in self.urls:
+            bare = re.split(r"[?#]", url)[0]
+            if found := next(filter(None, (form.fullmatch(bare) for form in (_RAW, *_IN_REPOSITORY))), None):
+                host = re.sub(r"//(www\.|codeload\.|raw\.)github(usercontent)?\.", "//github.", found["host"])
+                asset = unquote(found.groupdict().get("asset") or "")
+                return Place(f"{host}/{found['path']}", unquote(found["revision"]), asset)
+        return None
+
+    @property
+    def project(self) -> str:
+        """Equal for two sources that one release moves together."""
+        if on_index := self.on_index:
+            return re.sub(r"[-_.]+", "-", on_index[0]).lower()
+        if place := self.place:
+            return place.repository.partition("://")[2].lower().rstrip("/").removesuffix(".git")
+        return self.urls[0].rpartition("/")[0] if self.urls else ""
+
+
+def file_name(url: str) -> str:
+    return unquote(re.split(r"[?#]", url)[0].rstrip("/").rpartition("/")[2])
+
+
+def sources_of(rendered: Rendered | None) -> list[Source]:
+    """Those that come from elsewhere."""
+    return [source for source in map(Source, rendered.sources if rendered else ()) if source.address]

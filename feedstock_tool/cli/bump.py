@@ -1,0 +1,79 @@
+"""`feedstock-tool bump`."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from feedstock_tool.cli.options import (
+    channel_option,
+    echo_json,
+    output_format,
+    paths_argument,
+    settings_with_pinning,
+)
+from feedstock_tool.diagnostics import UsageError, counted
+from feedstock_tool.settings import Settings
+
+
+@click.command(short_help="Move feedstocks to new upstream releases.")
+@paths_argument
+@click.option("--to", "named", metavar="VERSION", help="This version, in place of the newest.")
+@click.option("--dry-run", is_flag=True, help="Show what is out of date, with the diff, and write nothing.")
+@click.option("--commit", is_flag=True, help="Commit each group on a branch; the files here stay.")
+@click.option("--pr", is_flag=True, help="Also push each branch, and open or update its pull request.")
+@channel_option
+@settings_with_pinning
+@output_format()
+def bump(
+    paths: tuple[Path, ...],
+    named: str | None,
+    dry_run: bool,
+    commit: bool,
+    pr: bool,
+    channels: tuple[str, ...],
+    settings: Settings,
+    output_format: str,
+) -> None:
+    """Move feedstocks to new upstream releases. Those in lockstep move together, or not at all.
+
+    \b
+    Examples:
+      feedstock-tool bump --dry-run
+      feedstock-tool bump feedstocks/jax-cuda12-plugin --to 0.9.0
+      GITHUB_TOKEN=... feedstock-tool bump --pr
+    """
+    from feedstock_tool.bump import branches, delivery, report
+    from feedstock_tool.bump.choice import is_version
+    from feedstock_tool.bump.outcome import Status
+    from feedstock_tool.bump.pull_requests import Proposer
+    from feedstock_tool.bump.run import Bumper
+    from feedstock_tool.recipe.discovery import find_feedstocks
+
+    if named is not None and not is_version(named := re.sub(r"^[vV](?=\d)", "", named.strip())):
+        raise UsageError(f"`{named}` is not a version", help="give one such as 1.5.0")
+    feedstocks = find_feedstocks(paths)
+    way = delivery.write
+    if (commit or pr) and not dry_run:
+        repositories = {r.top: r for r in (branches.Repository(feedstock.root) for feedstock in feedstocks)}
+        if len(repositories) > 1:
+            raise UsageError("the feedstocks are in several git repositories", help="run bump in each")
+        (repository,) = repositories.values()
+        way = Proposer(repository).propose if pr else repository.put_on_branch
+
+    def announce(message: str) -> None:
+        click.echo(report.plain(message), err=True)
+
+    announce(f"looking up the releases of {counted(len(feedstocks), 'feedstock')}")
+    outcomes = Bumper(replace(settings, channels=channels or settings.channels), named, announce).outcomes(
+        feedstocks
+    )
+    if not dry_run:
+        delivery.deliver(outcomes, way)
+    if output_format == "json":
+        echo_json(report.as_json(outcomes))
+    else:
+        click.echo("\n".join(report.as_text(outcomes, with_diff=dry_run)))
+    if any(outcome.status is Status.FAILED for outcome in outcomes):
+        raise SystemExit(1)

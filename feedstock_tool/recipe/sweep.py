@@ -1,0 +1,114 @@
+"""One set of variants, in which several drafts of a recipe are rendered and compared line for line."""
+
+import itertools
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.platforms import SELECTOR_NAMES, Target
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.forge_config import read_forge_config
+from feedstock_tool.recipe.limits import MAX_VARIANTS, TooMuchWork
+from feedstock_tool.recipe.model import Rendered
+from feedstock_tool.recipe.reader import TELLS_PYTHONS_APART, Reader, ReadOptions, format_of
+from feedstock_tool.recipe.variant_files import VariantFile
+from feedstock_tool.recipe.variants import Variants
+
+_PYTHONS = [*(f"3.{minor}.* *_cpython" for minor in range(16, 3, -1)), "2.7.* *_cpython"]
+_COMPARISON = re.compile(r"""\b([a-z_]+) *(?:==|\.startswith\() *["']([\w.-]+)["']""")
+
+
+@dataclass(frozen=True)
+class View:
+    """One variant."""
+
+    target: Target
+    values: Mapping[str, str]
+    variants: Variants
+    is_built: bool  # the feedstock enables its platform, lists its values, and does not skip it
+
+
+class Sweep:
+    """`views` are the feedstock's own variants and its usual other platforms, those that it builds first."""
+
+    def __init__(self, feedstock: Feedstock, pinning: VariantFile | None) -> None:
+        self.folder = RecipeFolder(feedstock)
+        self.text = self.folder.yaml_text(feedstock.recipe)
+        self.forge_config = read_forge_config(self.folder)
+        self._format = format_of(self.folder, self.text, {})
+        self._options = ReadOptions(pinning=pinning, probe=True)
+        self.views: list[View] = []
+        self.rendered: list[Rendered] = []
+        problems = []
+        for view in self._distinct(self._listed(self._options, with_generated=True)):
+            try:
+                if rendered := self._format.render(view.target, view.values, view.variants):
+                    self.add(view, rendered)
+            except ToolError as error:
+                if view.is_built or isinstance(error, TooMuchWork):
+                    raise
+                problems.append(error)
+        if self._format.selected and self._format.selected.faults:
+            raise next(iter(self._format.selected.faults.values()))
+        if not self.views and (first := next(self.further(), None)):
+            self.add(*first)
+        if not self.views:
+            raise next(iter(problems), ToolError("the recipe makes no package", help="lint it"))
+
+    def add(self, view: View, rendered: Rendered) -> None:
+        self.views.append(view)
+        self.rendered.append(rendered)
+
+    def further(self) -> Iterator[tuple[View, Rendered]]:
+        """Skipped variants, rare platforms, and the Pythons and other values that only conditions name."""
+        pythons = [{"python": p} for p in _PYTHONS if self._format.mentioned & TELLS_PYTHONS_APART]
+        compared = dict.fromkeys(_COMPARISON.findall(self.text))
+        others = [{key: value} for key, value in compared if not key.endswith("platform")]
+        options = replace(self._options, platforms=tuple(SELECTOR_NAMES))
+        listed = [view for platform in options.platforms for view in self._on(platform, options)]
+        views = (
+            View(view.target, {**view.values, **python, **other}, view.variants, is_built=False)
+            for other, python, view in itertools.product([{}, *others], [{}, *pythons], listed)
+        )
+        for view in self._distinct(itertools.islice(views, 10 * MAX_VARIANTS)):
+            if rendered := self.render(self.text, [view])[0]:
+                yield view, rendered
+
+    def render(self, text: str, views: Sequence[View] | None = None) -> list[Rendered | None]:
+        """None for a variant that cannot be read. It is an error for one that the feedstock builds."""
+        format = self._format if text is self.text else format_of(self.folder, text, {})
+        results: list[Rendered | None] = []
+        for view in self.views if views is None else views:
+            try:
+                results.append(format.render(view.target, view.values, view.variants, may_skip=False))
+            except ToolError as error:
+                if view.is_built or isinstance(error, TooMuchWork):
+                    raise
+                results.append(None)
+        return results
+
+    def _on(self, platform: str, options: ReadOptions) -> list[View]:
+        with suppress(ToolError):  # the variant file may have no values for it
+            return list(self._listed(replace(options, platforms=(platform,), probe=False), False))
+        return []
+
+    def _listed(self, options: ReadOptions, with_generated: bool) -> Iterator[View]:
+        reader = Reader(self.folder, options)
+        reader.text, reader.config = self.text, self.forge_config
+        reader.ci_files = reader.ci_files if with_generated else []
+        for target, is_enabled, variants in reader.matrices(self._format.mentioned):
+            keys = self._format.candidate_keys(variants.values)
+            for values in variants.combinations(keys, self.folder.feedstock.recipe):
+                yield View(target, values, variants, is_enabled)
+
+    def _distinct(self, views: Iterator[View]) -> Iterator[View]:
+        seen: set[Hashable] = set()
+        for view in views:
+            signature = self._format.signature(view.target, view.values)
+            built_as = (signature, view.target.platform, view.values.get("python"))
+            if (built_as if view.is_built else signature) not in seen:
+                seen |= {signature, built_as}
+                yield view

@@ -1,0 +1,310 @@
+"""Branches with real git, and pull requests on a real Gitea."""
+
+import base64
+import json
+import os
+import re
+import socket
+import subprocess
+import tarfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import jsonschema
+import pytest
+import requests
+from filelock import FileLock
+from ruamel.yaml import YAML
+
+from feedstock_tool.bump import pull_requests
+from feedstock_tool.upstream.cache import cache_folder
+from feedstock_tool.upstream.channels import tool_environment
+from tests.build.test_running import wait_until
+from tests.bump.test_releases import git
+from tests.bump.upstreams import OLD, feedstock, github, sdists, snapshot
+from tests.site import wheel
+from tests.support import ROOT, commit, write
+
+HOSTILE = "```` @everyone closes #1 <img src=x>"
+
+
+@pytest.fixture
+def repository(bump, site, here):
+    feedstock("tern")
+    feedstock("wren", run="tern =={{ version }}")
+    for name in ("tern", "wren"):
+        sdists(site, "1.4.0", name=name)
+        sdists(site, "1.5.0", name=name, files={"PKG-INFO": f"Name: a\nRequires-Python: {HOSTILE}\n"})
+    commit(here, {"notes": "a"})
+    return here
+
+
+def test_one_commit_for_a_group_and_the_working_tree_stays(bump, repository):
+    write(repository, {"notes": "staged", "new": ""})
+    git(repository, "add", "notes")
+    before = snapshot(), git(repository, "status", "--short", "--branch")
+    branch = bump("--commit")["wren"]["branch"]
+    tip = git(repository, "rev-parse", branch)
+    assert git(repository, "log", "--format=%s", "--name-only", f"main..{branch}").split("\n") == [
+        "Bump tern and wren to 1.5.0", "", "feedstocks/tern/recipe/meta.yaml", "feedstocks/wren/recipe/meta.yaml",
+    ]  # fmt: skip
+    assert (snapshot(), git(repository, "status", "--short", "--branch")) == before
+    git(repository, "commit", "-qm", "Something else")
+    assert (bump("--commit")["wren"]["remark"], git(repository, "rev-parse", branch)) == (
+        f"the branch {branch} is unchanged",
+        tip,
+    )
+
+
+def test_a_persons_work_is_neither_committed_nor_overwritten(bump, repository):
+    branch = bump("--commit")["wren"]["branch"]
+    git(repository, "checkout", "-q", branch)
+    write(repository, {"notes": "mine"})
+    git(repository, "commit", "-qa", "--amend", "--no-edit")
+    git(repository, "checkout", "-q", "main")
+    feedstock("tern", run="scipy")
+    assert (
+        bump("--commit", status=1)["tern"]["error"]["message"]
+        == "feedstocks/tern/recipe/meta.yaml differs from HEAD"
+    )
+    git(repository, "commit", "-qam", "Need scipy")
+    assert (bump("--commit")["tern"]["status"], git(repository, "show", f"{branch}:notes")) == (
+        "skipped",
+        "mine",
+    )
+
+
+def test_a_token_is_not_sent_to_another_forge(tool, repository, monkeypatch):
+    monkeypatch.delenv("GITHUB_API_URL")
+    monkeypatch.setenv("GITHUB_TOKEN", "hush")
+    git(repository, "remote", "add", "origin", "https://me:hush@forge.invalid/birds/nest.git")
+    outcome = tool("bump", "--pr")
+    assert (outcome.status, "GITHUB_API_URL" in outcome.err, "hush" in outcome.err) == (2, True, False)
+
+
+@pytest.fixture(scope="module")
+def description():
+    """GitHub's own description of its API, as Octokit publishes it."""
+    programs, folder = tool_environment("nodejs") / "bin", cache_folder("github-api")
+    with FileLock(folder / "lock"):
+        if not any(folder.glob("*.tgz")):
+            path = {"PATH": f"{programs}:{os.environ['PATH']}"}
+            subprocess.run(
+                ["npm", "pack", "--silent", "@octokit/openapi@24"],
+                cwd=folder,
+                env=os.environ | path,
+                check=True,
+            )
+    with tarfile.open(next(folder.glob("*.tgz")), "r|gz") as archive:
+        return json.load(
+            archive.extractfile(next(m for m in archive if m.name.endswith("/api.github.com.json")))
+        )
+
+
+@pytest.fixture(scope="module")
+def gitea(tmp_path_factory):
+    """Its address, and a token of the user `birds`."""
+    folder = tmp_path_factory.mktemp("gitea")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = f"""
+        I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+        [server]
+        HTTP_ADDR = 127.0.0.1
+        HTTP_PORT = {port}
+        ROOT_URL = http://127.0.0.1:{port}/
+        DISABLE_SSH = true
+        OFFLINE_MODE = true
+        [database]
+        DB_TYPE = sqlite3
+        [security]
+        INSTALL_LOCK = true
+        [cron.update_checker]
+        ENABLED = false
+        """
+    write(folder, {"app.ini": settings})
+    command = [tool_environment("gitea") / "bin/gitea", "--work-path", folder, "--config", folder / "app.ini"]
+    subprocess.run([*command, "migrate"], check=True, capture_output=True)
+    user = [
+        "--username",
+        "birds",
+        "--random-password",
+        "--email",
+        "birds@example.org",
+        "--must-change-password=false",
+    ]
+    created = subprocess.check_output(
+        [*command, "admin", "user", "create", *user, "--access-token"], text=True
+    )
+    with subprocess.Popen([*command, "web"], stdout=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(600):
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}", re.search(r"\b[0-9a-f]{40}\b", created)[0]
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The requests that the API client makes."""
+    made, real = [], requests.request
+
+    def recording(*arguments, **options):
+        response = real(*arguments, **options)
+        made.append(response.request)
+        return response
+
+    monkeypatch.setattr(requests, "request", recording)
+    return made
+
+
+def resolved(description, item):
+    for key in item["$ref"].split("/")[1:] if "$ref" in item else ():
+        description = description[key]
+    return description if "$ref" in item else item
+
+
+def assert_described(description, calls):
+    """Gives the operations that were called."""
+    operations = set()
+    for call in calls:
+        address = urlsplit(call.url)
+        path = re.sub(
+            r"/\d+", "/{number}", re.sub(r".*/repos/[^/]+/[^/]+", "/repos/{owner}/{repo}", address.path)
+        )
+        path = path.replace("{number}", "{issue_number}" if "/issues/" in path else "{pull_number}")
+        operation = description["paths"][path][call.method.lower()]
+        operations.add(operation["operationId"])
+        parameters = {
+            p["name"]: p["schema"] for p in (resolved(description, p) for p in operation["parameters"])
+        }
+        for name, (value,) in parse_qs(address.query).items():
+            jsonschema.validate(int(value) if value.isdecimal() else value, parameters[name])
+        if call.body:
+            schema = operation["requestBody"]["content"]["application/json"]["schema"]
+            jsonschema.validate(json.loads(call.body), schema | {"additionalProperties": False})
+    return operations
+
+
+@pytest.mark.conda
+def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, repository, calls, monkeypatch):
+    address, token = gitea
+    monkeypatch.setenv("GITHUB_SERVER_URL", address)
+    monkeypatch.setenv("GITHUB_API_URL", f"{address}/api/v1")
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+
+    def ask(method, path, **body):
+        with requests.Session() as session:
+            response = session.request(
+                method, f"{address}/api/v1{path}", json=body or None, auth=("birds", token)
+            )
+        response.raise_for_status()
+        return response.json() if response.content else None
+
+    def pulls():
+        return {p["number"]: p for p in ask("GET", "/repos/birds/nest/pulls?state=all")}
+
+    def states():
+        return {number: pull["state"] for number, pull in pulls().items()}
+
+    def as_person(*arguments):
+        header = base64.b64encode(f"birds:{token}".encode()).decode()
+        return git(repository, "-c", f"http.extraheader=Authorization: Basic {header}", *arguments)
+
+    def proposed(version=None):
+        for name in ("tern", "wren") if version else ():
+            sdists(site, version, name=name)
+        outcome = tool("bump", "--pr", "--output-format", "json")
+        assert (outcome.status, token in outcome.out + outcome.err) == (0, False), outcome.out
+        return outcome.json[0]["remark"]
+
+    ask("POST", "/user/repos", name="nest", private=True)
+    git(repository, "remote", "add", "origin", f"{address}/birds/nest.git")
+    as_person("push", "-q", "origin", "main")
+    wait_until(lambda: not ask("GET", "/repos/birds/nest")["empty"])
+    commit(repository, {"notes": "not to be published"})
+    before = snapshot()
+
+    assert (proposed(), states(), snapshot()) == ("its pull request is opened", {1: "open"}, before)
+    assert as_person("show", "origin/bump/tern/1.5.0:notes") == "a"
+    with requests.Session() as session:
+        page = session.post(
+            f"{address}/api/v1/markdown/raw", data=pulls()[1]["body"], auth=("birds", token)
+        ).text
+    assert re.search(r"<code[^>]*>upstream needs Python ```` @everyone closes #1 &lt;img", page)
+    assert re.search(r'href="[^"]*/project/tern/1.5.0/"', page)
+
+    heads, count = as_person("ls-remote", "origin", "refs/heads/*"), len(calls)
+    assert (proposed(), as_person("ls-remote", "origin", "refs/heads/*")) == (
+        "its pull request is unchanged",
+        heads,
+    )
+    assert {call.method for call in calls[count:]} == {"GET"}
+
+    feedstock("tern", run="scipy")
+    commit(repository, {})
+    assert bump("--pr", status=1)["tern"]["error"]["message"].endswith("differs from origin/main")
+    as_person("push", "-q", "origin", "main")
+    assert (proposed(), states()) == ("its pull request is updated", {1: "open"})
+
+    assert proposed("1.6.0") == "its pull request is opened, and supersedes #1"
+    assert states() == {1: "closed", 2: "open"}
+
+    ask("PATCH", "/repos/birds/nest/pulls/2", state="closed")
+    ask("DELETE", "/repos/birds/nest/branches/bump/tern/1.6.0")
+    assert (proposed(), states()) == ("its pull request was closed", {1: "closed", 2: "closed"})
+
+    assert proposed("1.7.0") == "its pull request is opened"
+    git(repository, "checkout", "-q", "bump/tern/1.7.0")
+    commit(repository, {"notes": "a person's"})
+    as_person("push", "-q", "origin", "HEAD")
+    git(repository, "checkout", "-q", "main")
+    heads = as_person("ls-remote", "origin", "refs/heads/*")
+    assert (proposed(), as_person("ls-remote", "origin", "refs/heads/*")) == (
+        "a person has pushed to bump/tern/1.7.0",
+        heads,
+    )
+    assert proposed("1.8.0") == "its pull request is opened; #3 stays open, as a person has pushed to it"
+
+    # The scheduled workflow's own command, in a shallow clone as on a runner.
+    as_person("clone", "-q", "--depth=1", f"{address}/birds/nest.git", "runner")
+    step = YAML(typ="safe").load(ROOT / ".github/workflows/bump.yml")["jobs"]["bump"]["steps"][-1]
+    for name in ("tern", "wren"):
+        sdists(site, "1.9.0", name=name)
+    path = {"PATH": f"{ROOT / '.venv/bin'}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", step["run"]], cwd="runner", env=os.environ | path, check=True)
+    assert states() == {1: "closed", 2: "closed", 3: "open", 4: "closed", 5: "open"}
+
+    assert token not in git(repository, "log", "--all", "--patch") + Path(
+        ".git/config"
+    ).read_text() + json.dumps(pulls())
+    assert not any(token in call.url for call in calls)
+    assert assert_described(description, calls) == {
+        "pulls/list",
+        "pulls/create",
+        "pulls/update",
+        "issues/create-comment",
+    }
+
+
+@pytest.mark.conda
+def test_githubs_own_examples_are_understood(description, bump, site, calls):
+    examples = description["components"]["examples"]
+    (pull,), (release,) = (examples[name]["value"] for name in ("pull-request-simple-items", "release-items"))
+    assert pull_requests._read(pull).branch == pull["head"]["ref"]
+    assert all("id" in pull[side]["repo"] for side in ("head", "base"))
+    url = f"https://github.com/birds/tern/releases/download/v1.5.0/{release['assets'][0]['name']}"
+    feedstock(source=f"url: {url.replace('1.5.0', '{{ version }}')}\n  sha256: {OLD}")
+    flagged = [
+        release | {"tag_name": f"v1.{n}.0", flag: True} for n, flag in ((6, "draft"), (7, "prerelease"))
+    ]
+    assert {"draft", "prerelease"} <= release.keys()
+    github(site, [[*flagged, release | {"tag_name": "v1.5.0"}]])
+    site.files["/" + url.removeprefix("https://")] = wheel({"a": "b"})
+    assert bump()["tern"]["new_version"] == "1.5.0"
+    assert assert_described(description, calls) == {"repos/list-releases"}

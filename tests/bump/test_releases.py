@@ -1,0 +1,172 @@
+"""Finding releases, and choosing among them."""
+
+import subprocess
+import threading
+
+import pytest
+
+from tests.bump.upstreams import OLD, feedstock, github, reasons, sdists, serve, snapshot
+from tests.support import commit, write
+
+ARCHIVE = f"url: https://github.com/birds/tern/archive/refs/tags/v{{{{ version }}}}.tar.gz\n  sha256: {OLD}"
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True).strip()
+
+
+def test_the_index_and_what_is_passed_over(bump, site):
+    recipe = feedstock()
+    before = recipe.read_text()
+    sdists(site, "1.4.0", "1.10.1", yanked=True)
+    sha256 = sdists(site, "1.3.0", "1.9.1", "2.0.0b1", "2.0.0.dev1", "2.0-pc", "1.10.0")
+    site.release("tern", "tern-1.12.0-py3-none-any.whl", b"")
+    entry = bump()["tern"]
+    assert reasons(entry) == {
+        "2.0-pc": "it is not a version",
+        "2.0.0b1": "it is a pre-release",
+        "2.0.0.dev1": "it is a pre-release",
+        "1.12.0": "it has no sdist",
+        "1.10.1": "it is yanked",
+    }
+    assert "the current version, 1.4.0, is yanked" in entry["notes"]
+    assert recipe.read_text() == before.replace('"1.4.0"', '"1.10.0"').replace(OLD, sha256).replace(
+        "number: 2", "number: 0"
+    )
+    assert bump()["tern"]["status"] == "current"
+
+
+def test_a_dry_run_shows_the_table_and_the_diff(bump, tool, site):
+    feedstock()
+    sdists(site, "1.4.0", "1.5.0")
+    before = snapshot()
+    shown = tool("bump", "--dry-run").out
+    assert shown.startswith("feedstock  version  new    status\ntern       1.4.0    1.5.0  outdated\n")
+    assert '\n+{% set version = "1.5.0" %}\n' in shown
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "chosen", "reason"),
+    [
+        ('bump-step = "minor"', "1.5.1", "it is a major step, and bump-step is minor"),
+        (
+            'bump-step = { "*" = "major", "t*" = "patch" }',
+            "1.4.1",
+            "it is a major step, and bump-step is patch",
+        ),
+        ('bump-ignore = { tern = [">=2, <3", "1.5.1"], other = ["*"] }', "1.5.0", "bump-ignore lists it"),
+    ],
+)
+def test_settings_hold_a_feedstock_back(bump, site, here, setting, chosen, reason):
+    feedstock()
+    sdists(site, "1.4.0", "1.4.1", "1.5.0", "1.5.1", "2.0.0")
+    write(here, {"feedstock-tool.toml": f"{(here / 'feedstock-tool.toml').read_text()}{setting}"})
+    entry = bump()["tern"]
+    assert (entry["new_version"], reasons(entry)["2.0.0"]) == (chosen, reason)
+    assert bump("--to", "2.0.0")["tern"]["new_version"] == "2.0.0"
+
+
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [
+        ("1.3.0", "it is older than 1.4.0"),
+        ("1.6.0", "it is yanked"),
+        ("1.7.0", "upstream has no such release"),
+    ],
+)
+def test_a_named_version_that_cannot_be_taken(bump, site, version, message):
+    feedstock()
+    sdists(site, "1.3.0", "1.4.0", "2.0rc1")
+    sdists(site, "1.6.0", yanked=True)
+    assert (
+        bump("--to", version, status=1)["tern"]["error"]["message"]
+        == f"tern cannot go to {version}: {message}"
+    )
+    assert bump("--to", "v2.0rc1")["tern"]["new_version"] == "2.0rc1"
+
+
+@pytest.mark.parametrize("named", ['1.5" %}', "", "../1", "1.5.0\nx"])
+def test_a_name_that_is_no_version(bump, tool, named):
+    feedstock()
+    assert tool("bump", "--to", named).status == 2
+
+
+def test_github_releases_in_pages_with_a_token(bump, site, monkeypatch):
+    recipe = feedstock(source=ARCHIVE)
+    monkeypatch.setenv("GITHUB_TOKEN", "hush")
+    flagged = [{"tag_name": "v1.8.0", "prerelease": True}, {"tag_name": "v1.7.0", "draft": True}]
+    first = github(site, [[*flagged, "1.6.0", "nightly", "docs-9.0"], ["v1.5.0", "v1.4.0"]], ["v1.9.0"])
+    sha256 = serve(site, "https://github.com/birds/tern/archive/refs/tags/v1.5.0.tar.gz")
+    entry = bump()["tern"]
+    assert reasons(entry) == {
+        "nightly": "it is not a version",
+        "1.9.0": "it is tagged, but not released on GitHub",
+        "1.8.0": "it is marked as a pre-release",
+        "1.7.0": "it is a draft",
+        "1.6.0": "its tag is 1.6.0, and the recipe asks for tags like v1.4.0",
+    }
+    assert (sha256 in recipe.read_text(), entry["link"]) == (
+        True,
+        "https://github.com/birds/tern/releases/tag/v1.5.0",
+    )
+    assert {path for path, header in site.signed.items() if header} == {
+        first,
+        first.replace("&page=1", "&page=2"),
+    }
+
+
+def test_a_release_needs_its_asset(bump, site):
+    feedstock(
+        source=f"url: https://github.com/birds/tern/releases/download/v{{{{ version }}}}/t-{{{{ version }}}}.tgz\n  sha256: {OLD}"
+    )
+    github(site, [["v1.6.0", {"tag_name": "v1.5.0", "assets": [{"name": "t-1.5.0.tgz"}]}, "v1.4.0"]])
+    serve(site, "https://github.com/birds/tern/releases/download/v1.5.0/t-1.5.0.tgz")
+    entry = bump()["tern"]
+    assert (entry["new_version"], reasons(entry)) == ("1.5.0", {"1.6.0": "it has no file t-1.6.0.tgz"})
+
+
+def test_rate_limits(bump, site):
+    feedstock(source=ARCHIVE)
+    path = github(site, [[]], ["v1.4.0", "v20120101"])
+    site.faults[path], site.headers[path] = [403], {"Retry-After": "0"}
+    assert reasons(bump()["tern"]) == {"20120101": "its tag looks like a date, and the current one does not"}
+    site.faults[path], site.headers[path] = [403], {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "3600"}
+    assert bump(status=1)["tern"]["error"]["message"] == "GitHub's rate limit is used up until 01:00 UTC"
+
+
+@pytest.mark.parametrize("revision", ["R_{{ version | replace('.', '_') }}", "R_1_4_0", "COMMIT"])
+def test_git_tags(bump, here, revision):
+    upstream = here / "upstream"
+    for version in ("1_4_0", "1_10_0", "1_9_0"):
+        commit(upstream, {"version": version})
+        git(upstream, "tag", "-am", "A release", f"R_{version}")
+    old, new = (git(upstream, "rev-parse", f"R_{version}^{{}}") for version in ("1_4_0", "1_10_0"))
+    recipe = feedstock(source=f"git_url: {upstream}\n  git_rev: {revision.replace('COMMIT', old)}")
+    assert bump()["tern"]["new_version"] == "1.10.0"
+    assert f"git_rev: {revision.replace('COMMIT', new).replace('1_4_0', '1_10_0')}\n" in recipe.read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "remark"),
+    [
+        ("path: ..", "no source"),
+        (f"url: https://example.org/t-{{{{ version }}}}.tgz\n  sha256: {OLD}", "--to"),
+        (ARCHIVE.replace("v{{ version }}", "main"), "no tag of 1.4.0"),
+    ],
+)
+def test_a_source_without_releases_is_skipped(bump, source, remark):
+    feedstock(source=source)
+    entry = bump()["tern"]
+    assert (entry["status"], remark in entry["remark"]) == ("skipped", True)
+
+
+def test_lookups_run_side_by_side(bump, site):
+    names = [f"tern{number}" for number in range(40)]
+    for name in names:
+        feedstock(name)
+        sdists(site, "1.4.0", name=name)
+    together = threading.Barrier(len(names), timeout=60)
+    site.gate = lambda path: together.wait()
+    assert {entry["status"] for entry in bump().values()} == {"current"}
