@@ -119,7 +119,7 @@ def at(text: str, old: str, new: str) -> str:
     """An address at another version."""
     for separator in "._-":
         for form in dict.fromkeys([old, old.replace("_", "-")]):
-            pattern = rf"(?<![\d.]){re.escape(form.replace('.', separator))}(?!\.?\d)"
+            pattern = rf"(?<!\d)(?<!\d\.){re.escape(form.replace('.', separator))}(?!\.?\d)"
             if re.search(pattern, text):
                 return re.sub(pattern, new.replace(".", separator), text)
     return text

@@ -133,7 +133,7 @@ def respelled(like: str, version: str) -> str:
 def version_pattern(version: str) -> str:
     """The version as a whole, with `.`, `_` or `-` between its numbers."""
     forms = dict.fromkeys(re.escape(version.replace(".", separator)) for separator in "._-")
-    before = r"(?<![\d.])" if "." in version else r"(?<![\d.a-uw-z])"
+    before = r"(?<!\d)(?<!\d\.)" if "." in version else r"(?<![\d.a-uw-z])"
     return rf"{before}(?:{'|'.join(forms)})(?!\.?\d)"
 
 

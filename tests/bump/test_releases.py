@@ -148,6 +148,14 @@ def test_git_tags(bump, here, revision):
     assert f"git_rev: {revision.replace('COMMIT', new).replace('1_4_0', '1_10_0')}\n" in recipe.read_text()
 
 
+@pytest.mark.parametrize("prefix", ["v.", "release-", "tern2-"])
+def test_a_tag_keeps_its_prefix(bump, site, prefix):
+    recipe = feedstock(source=ARCHIVE.replace("v{{", prefix + "{{"))
+    github(site, [[f"{prefix}1.5.0", f"{prefix}1.4.0"]])
+    sha256 = serve(site, f"https://github.com/birds/tern/archive/refs/tags/{prefix}1.5.0.tar.gz")
+    assert (bump()["tern"]["new_version"], sha256 in recipe.read_text()) == ("1.5.0", True)
+
+
 @pytest.mark.parametrize(
     ("source", "remark"),
     [
