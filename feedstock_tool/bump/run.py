@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from feedstock_tool.bump import fetching, notes, rewrite
+from feedstock_tool.bump.choice import rank
 from feedstock_tool.bump.delivery import failing
 from feedstock_tool.bump.draft import Draft, Move
 from feedstock_tool.bump.groups import Ties
@@ -101,6 +102,8 @@ class Bumper:
         reason = "it has no source to follow"
         for subject in members:
             try:
+                if subject.main and rank(subject.spelled, subject.spelled) is None:
+                    raise Unfollowable(f"its version, `{subject.version}`, cannot be compared with a release")
                 if subject.main and subject not in self._listings:
                     raise Unfollowable(
                         "its source is on no index and in no git repository; name a version with --to"

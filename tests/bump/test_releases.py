@@ -170,6 +170,15 @@ def test_a_source_without_releases_is_skipped(bump, source, remark):
     assert (entry["status"], remark in entry["remark"]) == ("skipped", True)
 
 
+@pytest.mark.parametrize("version", ["GIT_DESCRIBE_TAG", '"latest"'])
+def test_a_version_that_has_no_order_is_not_called_current(bump, site, version):
+    recipe = feedstock()
+    recipe.write_text(recipe.read_text().replace('"1.4.0"', version))
+    sdists(site, "1.5.0")
+    entry = bump()["tern"]
+    assert (entry["status"], "cannot be compared" in entry["remark"]) == ("skipped", True)
+
+
 def test_lookups_run_side_by_side(bump, site):
     names = [f"tern{number}" for number in range(40)]
     for name in names:
