@@ -16,9 +16,10 @@ _TRAILER = "Feedstock-Tool-Tree"
 _IDENTITY = {"user.name": "feedstock-tool", "user.email": "feedstock-tool@noreply.invalid"}
 
 
-def branch_prefix(outcome: Outcome) -> str:
+def branch_prefix(outcome: Outcome, base: str = "") -> str:
+    """`base` is the branch that it is proposed for, unless that is the default one."""
     name = re.sub(r"[^\w+-]+", "-", outcome.members[0].feedstock.name, flags=re.ASCII).strip("-")
-    return f"bump/{name or 'feedstock'}/"
+    return f"bump{base and f'-{base}'}/{name or 'feedstock'}/"
 
 
 def title(outcome: Outcome) -> str:

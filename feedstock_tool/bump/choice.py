@@ -13,6 +13,7 @@ from feedstock_tool.settings import STEPS, Settings
 from feedstock_tool.versions import admits, parse_version
 
 UNPARSED = "it is not a version"
+YANKED = "it is yanked"
 _SAFE = re.compile(r"\d[\w.+!-]{0,63}", re.ASCII)  # what may be written into YAML, Jinja and a branch's name
 
 
@@ -59,7 +60,7 @@ def newer(releases: Sequence[Release], current: str) -> tuple[list[Release], lis
 def objection(subject: Subject, release: Release, settings: Settings, is_named: bool) -> str:
     """Naming a version sets aside what is only doubt or preference."""
     if release.is_yanked:
-        return "it is yanked"
+        return YANKED
     if release.obstacle or is_named:
         return release.obstacle
     version, current = release.version, subject.spelled
@@ -78,7 +79,8 @@ def objection(subject: Subject, release: Release, settings: Settings, is_named: 
     ]
     if any(admits(versions, version.replace("-", "_")) for versions in ignored):
         return "bump-ignore lists it"
-    if version in subject.sweep.forge_config["bot"]["version_updates"]["exclude"].texts:
+    updates = subject.sweep.forge_config["bot"]["version_updates"]
+    if updates["skip"].is_set or version in updates["exclude"].texts:
         return "conda-forge.yml excludes it"
     limits = [step for pattern, step in settings.bump_step.items() if fnmatchcase(subject.name, pattern)]
     step = "major" if new[0] != old[0] else "minor" if (*new, 0)[1] != (*old, 0)[1] else "patch"

@@ -1,18 +1,18 @@
 """A recipe at a new release, before anything is downloaded: its text, and the files whose hashes it lacks."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from feedstock_tool.bump import addresses
 from feedstock_tool.bump.choice import PassedOver
-from feedstock_tool.bump.hashes import Use, trace
+from feedstock_tool.bump.hashes import LIST_VARIANTS, Use, trace
 from feedstock_tool.bump.index_files import counterpart
 from feedstock_tool.bump.origins.git_tags import is_commit
 from feedstock_tool.bump.releases import Release, Upstream
 from feedstock_tool.bump.sources import Source, sources_of
 from feedstock_tool.bump.subject import Subject, version_pattern
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.recipe.model import Rendered, is_static
+from feedstock_tool.recipe.model import Output, Rendered, Requirement, is_static
 from feedstock_tool.recipe.spans import Edit, RecipeText, Span
 from feedstock_tool.upstream.index import IndexFile
 from feedstock_tool.versions import is_exactly, is_older, version_range
@@ -65,6 +65,9 @@ def drafted(subject: Subject, release: Release, partners: Collection[str], upstr
     text = text.edited(edit for edit in edits if text.line_of(edit.span.start) not in set_lines)
     draft = _read(subject, release, text, uses)
     _check(draft)
+    outputs = (output for rendered in filter(None, draft.rendered) for output in rendered.outputs)
+    if stale := next(_pins(outputs, set(partners) - subject.packages, subject.version), None):
+        raise ToolError(f"this pin would stay at {subject.version}", stale.node.location, _BY_HAND)
     return _with_index_files(draft, upstream)
 
 
@@ -99,19 +102,21 @@ def _literal_sources(
 def _literal_pins(
     subject: Subject, text: RecipeText, release: Release, partners: Collection[str]
 ) -> Iterator[Edit]:
-    lines = {
-        requirement.node.location.line
-        for output in subject.outputs
-        for requirement in output.required()
-        if requirement.name in partners and pins_exactly(requirement.text, subject.version)
-    }
-    for found in text.search(version_pattern(subject.version), *map(text.line, lines)):
+    lines = [text.line(pin.node.location.line) for pin in _pins(subject.outputs, partners, subject.version)]
+    variables = [setter.value for line in lines for setter in text.setters_behind(line)]
+    for found in text.search(version_pattern(subject.version), *lines, *variables):
         yield Edit(Span(*found.span()), release.version)
 
 
+def _pins(outputs: Iterable[Output], names: Collection[str], version: str) -> Iterator[Requirement]:
+    requirements = (requirement for output in outputs for requirement in output.required())
+    return (r for r in requirements if r.name in names and pins_exactly(r.text, version))
+
+
 def pins_exactly(requirement: str, version: str) -> bool:
+    """`=1.4.0` and `1.4.0.*` count too: they admit no other release."""
     versions = version_range(requirement) if version in requirement and is_static(requirement) else None
-    return versions is not None and is_exactly([versions], version)
+    return versions is not None and (versions == f"{version}.*" or is_exactly([versions], version))
 
 
 def _check(draft: Draft) -> None:
@@ -128,9 +133,8 @@ def _check(draft: Draft) -> None:
             )
         if unknown := [key for key, literal in move.use.literals.items() if literal is None]:
             location = move.old.node[unknown[0]].location
-            raise ToolError(
-                f"this {unknown[0]} is no hash in the recipe's own text", location, "write it there"
-            )
+            help = f"write it there; if it is looked up by a variant's value, {LIST_VARIANTS}"
+            raise ToolError(f"this {unknown[0]} is no hash in the recipe's own text", location, help)
         is_own = place and main and move.old.project == main.old.project and place.revision == release.tag
         if (
             place

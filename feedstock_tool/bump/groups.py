@@ -39,7 +39,7 @@ class Ties:
             pins = {
                 requirement.name: "{{" in subject.text[subject.text.line(requirement.node.location.line)]
                 for output in subject.outputs
-                for requirement in output.required("build", "host", "run")
+                for requirement in output.required("build", "host", "run", "run_constrained")
                 if pins_exactly(requirement.text, subject.version)
             }
             found = pins | dict.fromkeys(ruled_partners(subject, self._policy), True)

@@ -12,6 +12,7 @@ from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Rendered, is_static
 from feedstock_tool.recipe.spans import Edit, RecipeText, Span
 
+LIST_VARIANTS = "list the variants in conda_build_config.yaml, or give --pinning"
 _LENGTHS = (32, 40, 56, 64, 96, 128)
 _HEX = r"(?<![0-9A-Za-z])[0-9a-fA-F]{32,128}(?![0-9A-Za-z])"
 _HASH_LINE = rf"(?<![^\s{{,])(?:{'|'.join(ALGORITHMS)}|\{{\{{ *\w*(?:hash|sum)\w* *\}}\}}) *:([^\r\n]*)"
@@ -64,7 +65,7 @@ def trace(subject: Subject, text: RecipeText) -> list[Use]:
             add(len(sweep.views) - 1, rendered)
     if unreached:
         location = subject.where(text.line_of(literals[min(unreached)].start))
-        help = "remove it, or give it a condition that some variant meets"
+        help = f"{LIST_VARIANTS}; or remove the hash, if nothing needs it"
         raise ToolError("no variant has a download that this hash belongs to", location, help)
     return uses
 

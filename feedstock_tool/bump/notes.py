@@ -14,7 +14,7 @@ from feedstock_tool.bump.draft import Draft, Move, pins_exactly
 from feedstock_tool.bump.fetching import archive_of
 from feedstock_tool.bump.index_files import pythons_with_wheels
 from feedstock_tool.bump.releases import Upstream
-from feedstock_tool.bump.subject import version_pattern
+from feedstock_tool.bump.subject import find_version, version_pattern
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.names import Names, canonical
 from feedstock_tool.recipe.spans import RecipeText
@@ -37,10 +37,15 @@ def from_recipe(draft: Draft, text: RecipeText, upstream: Upstream) -> Iterator[
         move.old.name for move in draft.moves if not move.is_moved and move.old.is_tree
     ):
         yield f"the source {without_credentials(name)} is pinned; this release may want another"
-    mentions = text.search(version_pattern(subject.spelled), text.whole) if "." in subject.spelled else ()
+    for line in subject.unreached_numbers:
+        yield f"line {line} sets a build number that no variant has, and stays as it is"
+    mentions = re.finditer(version_pattern(subject.spelled), text.raw) if "." in subject.spelled else ()
     for line in dict.fromkeys(text.line_of(found.start()) for found in mentions):
-        if draft.release.version not in text[text.line(line)]:
-            yield f"line {line} still says {subject.spelled}: {text[text.line(line)].strip()}"
+        code = text[text.line(line)]
+        is_edited = code != subject.text[subject.text.line(line)]
+        written = text.raw[slice(*text.line(line))] if is_edited else code  # a comment counts beside an edit
+        if find_version(subject.spelled, written) and draft.release.version not in written:
+            yield f"line {line} still says {subject.spelled}: {written.strip()}"
     for setter in text.setters:
         is_commit = re.fullmatch(r"""\s*["']?[0-9a-f]{40}["']?\s*""", text[setter.value])
         if is_commit and text[setter.value] in subject.text.code and not re.search("sha1|hash", setter.name):

@@ -3,14 +3,15 @@
 import base64
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from feedstock_tool.bump.branches import Repository, branch_prefix, title
-from feedstock_tool.bump.choice import rank
+from feedstock_tool.bump.choice import YANKED, rank
+from feedstock_tool.bump.delivery import deliver, failing
 from feedstock_tool.bump.outcome import Outcome, Status
 from feedstock_tool.bump.report import pull_request_text
 from feedstock_tool.diagnostics import ToolError, UsageError
@@ -19,12 +20,15 @@ from feedstock_tool.upstream.downloads import Unavailable
 from feedstock_tool.upstream.git_remotes import run_git
 
 REMOTE = "origin"
+_RETIRED = " (closed by the bot)"  # ends a title; unlike one that a person closed, it may be proposed again
 
 
 @dataclass(frozen=True)
 class _PullRequest:
     number: int
     branch: str
+    base: str
+    title: str
     link: str
 
 
@@ -49,23 +53,27 @@ class Proposer:
         self._api = github.Api(github.own_api(), github.own_token())
         self._pulls = f"/repos/{self._name}/pulls"
 
-    def propose(self, outcome: Outcome) -> None:
+    def propose_all(self, outcomes: Sequence[Outcome]) -> None:
+        deliver(outcomes, self._propose)
+        for outcome in (outcome for outcome in outcomes if outcome.status is not Status.FAILED):
+            with failing(outcome):
+                self._withdraw_yanked(outcome)
+
+    def _propose(self, outcome: Outcome) -> None:
         repository = self._repository
-        branch = outcome.branch = branch_prefix(outcome) + outcome.target
+        branch = outcome.branch = self._prefix(outcome) + outcome.target
         own = next((pull for pull in self._open if pull.branch == branch), None)
-        if (
-            closed := None
-            if own
-            else next((p for p in self._listed("closed", branch) if p.branch == branch), None)
-        ):
-            outcome.status, outcome.pull_request = Status.SKIPPED, closed.link
-            outcome.remark = "its pull request was closed"
+        if own and own.base != self._base:
+            _leave(outcome, f"a person has moved its pull request to {own.base}", own)
             return
+        for pull in () if own else self._listed("closed", branch):
+            if pull.branch == branch and not pull.title.endswith(_RETIRED):
+                _leave(outcome, "its pull request was closed", pull)
+                return
         commit = repository.commit(outcome, self._fetched(self._base), f"{REMOTE}/{self._base}")
         tip = self._fetched(branch) if branch in self._heads else ""
         if tip and not repository.is_ours(tip):
-            outcome.status, outcome.pull_request = Status.SKIPPED, own.link if own else ""
-            outcome.remark = f"a person has pushed to {branch}"
+            _leave(outcome, f"a person has pushed to {branch}", own)
             return
         is_same = bool(tip) and repository.says_the_same(outcome, tip, commit)
         if not is_same:
@@ -86,18 +94,43 @@ class Proposer:
         self._supersede(outcome, own)
 
     def _supersede(self, outcome: Outcome, own: _PullRequest) -> None:
-        prefix, target = branch_prefix(outcome), outcome.target
-        for pull in (pull for pull in self._open if pull.branch.startswith(prefix)):
-            place = rank(pull.branch.removeprefix(prefix), target)
-            if place is None or place >= rank(target, target):
+        target = outcome.target
+        for version, pull in self._proposals(outcome):
+            if (place := rank(version, target)) is None or place >= rank(target, target):
                 continue
-            if pull.branch in self._heads and not self._repository.is_ours(self._fetched(pull.branch)):
+            if self._retire(pull, f"Superseded by #{own.number}."):
+                outcome.remark += f", and supersedes #{pull.number}"
+            else:
                 outcome.remark += f"; #{pull.number} stays open, as a person has pushed to it"
-                continue
-            self._api.call("PATCH", f"{self._pulls}/{pull.number}", "the older pull request", state="closed")
-            comments = f"/repos/{self._name}/issues/{pull.number}/comments"
-            self._api.call("POST", comments, "a comment", body=f"Superseded by #{own.number}.")
-            outcome.remark += f", and supersedes #{pull.number}"
+
+    def _withdraw_yanked(self, outcome: Outcome) -> None:
+        yanked = {v for member in outcome.members for v, why in member.passed_over.items() if why == YANKED}
+        for version, pull in self._proposals(outcome) if yanked else ():
+            if version in yanked:
+                state = (
+                    "is closed" if self._retire(pull, "Upstream yanked this release.") else "is still open"
+                )
+                outcome.members[0].notes.append(
+                    f"#{pull.number} proposed {version}, which is yanked; it {state}"
+                )
+
+    def _prefix(self, outcome: Outcome) -> str:
+        return branch_prefix(outcome, "" if self._base == self._default else self._base)
+
+    def _proposals(self, outcome: Outcome) -> list[tuple[str, _PullRequest]]:
+        """The group's open pull requests for this base branch, with their versions."""
+        prefix = self._prefix(outcome)
+        own = (pull for pull in self._open if pull.branch.startswith(prefix) and pull.base == self._base)
+        return [(pull.branch.removeprefix(prefix), pull) for pull in own]
+
+    def _retire(self, pull: _PullRequest, reason: str) -> bool:
+        """Closes it, unless a person has pushed to it."""
+        if pull.branch in self._heads and not self._repository.is_ours(self._fetched(pull.branch)):
+            return False
+        path = f"{self._pulls}/{pull.number}"
+        self._api.call("PATCH", path, "an earlier pull request", state="closed", title=pull.title + _RETIRED)
+        self._api.call("POST", f"/repos/{self._name}/issues/{pull.number}/comments", "a comment", body=reason)
+        return True
 
     @cached_property
     def _open(self) -> list[_PullRequest]:
@@ -124,9 +157,14 @@ class Proposer:
         """The current branch if the remote has it, and else the remote's default."""
         if (current := self._repository.git("branch", "--show-current")) in self._heads:
             return current
-        if found := re.match(r"ref: refs/heads/(\S+)", self._remote("ls-remote", "--symref", REMOTE, "HEAD")):
-            return found[1]
-        raise ToolError(f"{REMOTE} has no branch to propose against", help="push your branch first")
+        if not self._default:
+            raise ToolError(f"{REMOTE} has no branch to propose against", help="push your branch first")
+        return self._default
+
+    @cached_property
+    def _default(self) -> str:
+        found = re.match(r"ref: refs/heads/(\S+)", self._remote("ls-remote", "--symref", REMOTE, "HEAD"))
+        return found[1] if found else ""
 
     def _fetched(self, branch: str) -> str:
         self._remote("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", REMOTE, f"refs/heads/{branch}")
@@ -155,10 +193,14 @@ class Proposer:
         return variables
 
 
+def _leave(outcome: Outcome, remark: str, pull: _PullRequest | None) -> None:
+    outcome.status, outcome.remark, outcome.pull_request = Status.SKIPPED, remark, pull.link if pull else ""
+
+
 def _read(entry: Any) -> _PullRequest:
     """Gitea keeps a deleted branch's name only in `label`, where GitHub has `owner:branch`."""
     try:
         branch = entry["head"]["label"].rpartition(":")[2]
-        return _PullRequest(entry["number"], branch, entry["html_url"])
+        return _PullRequest(entry["number"], branch, entry["base"]["ref"], entry["title"], entry["html_url"])
     except (KeyError, TypeError, AttributeError):
         raise Unavailable("the pull request", "the answer is no pull request") from None

@@ -62,7 +62,7 @@ def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
         for member in outcome.members:
             lines = [f"passed over {line}" for line in _passed_over(member)]
             lines += (f"check: {plain(note)}" for note in member.notes)
-            if member is outcome.members[-1]:
+            if member is outcome.members[0]:
                 lines += filter(None, map(plain, (outcome.remark, outcome.pull_request)))
             if lines:
                 yield from ("", plain(member.feedstock.name), *(f"  {line}" for line in lines))

@@ -14,6 +14,9 @@ from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.yaml_nodes import Node
 
 _LITERAL = r"""(?<![^\s"'=(])[A-Za-z_-]*?(\d[\w.+!-]*)(?![^\s"',)|])"""
+_ADDRESS_LINE = r"(?<![^\s{,])(?:url|git_url|git) *:"
+_NUMBER_LINE = r"(?<![^\s{,])number *: *[^\s0]"
+_PIN = r"[\w}][ =]+\$?\{\{ *\w*v\w* *\}\}"
 _VERSION_LINE = r"(?<![^\s{,])version *:([^\r\n,}]*)"
 
 
@@ -25,6 +28,14 @@ class Subject:
         self.text = RecipeText(feedstock.recipe.read_bytes().decode())
         self._leader = _leading_output(self.sweep.rendered[0])
         self.version = self.version_in(self.sweep.rendered[0])
+        if not any(map(sources_of, self.sweep.rendered)):
+            self.sweep.reach(self._lines(_ADDRESS_LINE))
+        numbers = self._lines(_NUMBER_LINE)
+        pins = self._lines(rf"{_PIN}|\w[ =]+{re.escape(self.version)}(?!\.?\d)")
+        self.unreached_numbers = sorted(numbers & self.sweep.reach(numbers | pins))
+
+    def _lines(self, pattern: str) -> set[int]:
+        return {self.text.line_of(found.start()) for found in self.text.search(pattern, self.text.whole)}
 
     def version_in(self, rendered: Rendered) -> str:
         return self._version_node(rendered).text

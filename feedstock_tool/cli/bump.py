@@ -1,7 +1,9 @@
 """`feedstock-tool bump`."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -46,7 +48,7 @@ def bump(
     """
     from feedstock_tool.bump import branches, delivery, report
     from feedstock_tool.bump.choice import is_version
-    from feedstock_tool.bump.outcome import Status
+    from feedstock_tool.bump.outcome import Outcome, Status
     from feedstock_tool.bump.pull_requests import Proposer
     from feedstock_tool.bump.run import Bumper
     from feedstock_tool.recipe.discovery import find_feedstocks
@@ -54,13 +56,14 @@ def bump(
     if named is not None and not is_version(named := re.sub(r"^[vV](?=\d)", "", named.strip())):
         raise UsageError(f"`{named}` is not a version", help="give one such as 1.5.0")
     feedstocks = find_feedstocks(paths)
-    way = delivery.write
+    deliver: Callable[[Sequence[Outcome]], None] = partial(delivery.deliver, way=delivery.write)
     if (commit or pr) and not dry_run:
         repositories = {r.top: r for r in (branches.Repository(feedstock.root) for feedstock in feedstocks)}
         if len(repositories) > 1:
             raise UsageError("the feedstocks are in several git repositories", help="run bump in each")
         (repository,) = repositories.values()
-        way = Proposer(repository).propose if pr else repository.put_on_branch
+        on_branch = partial(delivery.deliver, way=repository.put_on_branch)
+        deliver = Proposer(repository).propose_all if pr else on_branch
 
     def announce(message: str) -> None:
         click.echo(report.plain(message), err=True)
@@ -70,7 +73,7 @@ def bump(
         feedstocks
     )
     if not dry_run:
-        delivery.deliver(outcomes, way)
+        deliver(outcomes)
     if output_format == "json":
         echo_json(report.as_json(outcomes))
     else:

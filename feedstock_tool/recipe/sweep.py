@@ -18,7 +18,9 @@ from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.recipe.variants import Variants
 
 _PYTHONS = [*(f"3.{minor}.* *_cpython" for minor in range(16, 3, -1)), "2.7.* *_cpython"]
-_COMPARISON = re.compile(r"""\b([a-z_]+) *(?:==|\.startswith\() *["']([\w.-]+)["']""")
+_COMPARISON = re.compile(r"""\b([a-z_]+)(?: or ["']+\))? *(==|!=|\.startswith\() *["']([\w.-]+)["']""")
+_FLAG = re.compile(r"\b(?:is|use|with)_[a-z_]+\b")
+_ANOTHER_VALUE = "1.0"
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,29 @@ class Sweep:
         self.views.append(view)
         self.rendered.append(rendered)
 
+    def reach(self, lines: set[int]) -> set[int]:
+        """Adds the variants that it takes for each line to have a value. Gives the lines that none has."""
+
+        def among(rendered: Rendered) -> set[int]:
+            return lines.intersection(node.location.line for node in rendered.native.walk())
+
+        for rendered in self.rendered:
+            lines = lines and lines - among(rendered)
+        further = self.further()
+        while lines and (candidate := next(further, None)):
+            if reached := among(candidate[1]):
+                self.add(*candidate)
+                lines = lines - reached
+        return lines
+
     def further(self) -> Iterator[tuple[View, Rendered]]:
         """Skipped variants, rare platforms, and the Pythons and other values that only conditions name."""
         pythons = [{"python": p} for p in _PYTHONS if self._format.mentioned & TELLS_PYTHONS_APART]
-        compared = dict.fromkeys(_COMPARISON.findall(self.text))
-        others = [{key: value} for key, value in compared if not key.endswith("platform")]
+        named = [(flag, "true") for flag in _FLAG.findall(self.text) if flag in self._format.mentioned]
+        for key, relation, value in _COMPARISON.findall(self.text):
+            value += ".0" * (value.isdecimal() and "startswith" in relation)  # a bare number has no methods
+            named += [(key, value), *[(key, _ANOTHER_VALUE)] * (relation == "!=")]
+        others = [{key: value} for key, value in dict.fromkeys(named) if not key.endswith("platform")]
         options = replace(self._options, platforms=tuple(SELECTOR_NAMES))
         listed = [view for platform in options.platforms for view in self._on(platform, options)]
         views = (

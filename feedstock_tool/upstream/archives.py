@@ -86,7 +86,7 @@ def archive_tree(path: Path) -> Iterator[Tree]:
 def check_whole(path: Path, name: str) -> None:
     """A server may end a download early, or answer with a web page, and call either a success."""
     try:
-        if name.endswith(_ZIP_SUFFIXES):
+        if name.endswith((*_ZIP_SUFFIXES, ".jar", ".conda")):
             zipfile.ZipFile(path).close()
         elif name.endswith(_TAR_SUFFIXES):
             with tarfile.open(path) as archive:
@@ -94,6 +94,11 @@ def check_whole(path: Path, name: str) -> None:
                     pass
     except (*_DAMAGE, OSError):
         raise BadArchive(f"the download of {name} is no whole archive", help="try again") from None
+    with path.open("rb") as file:
+        start = file.read(512).lstrip().lower()
+    if not start or (start.startswith((b"<!doctype html", b"<html")) and ".htm" not in name):
+        kind = "a web page" if start else "empty"
+        raise BadArchive(f"the download of {name} is {kind}", help="check the address")
 
 
 def is_archive(name: str) -> bool:

@@ -18,6 +18,14 @@ TIMEOUT = (10, 60)  # seconds to connect, and between two reads
 PAUSES = (0.5, 2.0)  # seconds before each further attempt
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _LONGEST_PAUSE = 30
+_NO_CONNECTION = "no connection"
+_CAUSES = {
+    requests.exceptions.SSLError: "its certificate is not trusted",
+    requests.exceptions.ReadTimeout: "time-out",
+    requests.exceptions.ChunkedEncodingError: "the answer was cut off",
+    requests.exceptions.ConnectionError: _NO_CONNECTION,
+    ValueError: "no valid address",
+}
 
 _Result = TypeVar("_Result")
 
@@ -26,7 +34,8 @@ class Unavailable(ToolError):
     """Something could not be fetched."""
 
     def __init__(self, what: str, cause: int | str) -> None:
-        super().__init__(f"cannot get {what} ({cause})", help="check the network and the address")
+        help = "try again later" if cause in _PASSING_STATUSES else "check the network and the address"
+        super().__init__(f"cannot get {what} ({cause})", help=help)
         self.cause = cause
 
 
@@ -42,9 +51,9 @@ def retried(request: Callable[[], _Result], what: str) -> _Result:
                 response is not None and response.status_code not in _PASSING_STATUSES
             )
             if pause is None or is_final:
-                raise Unavailable(
-                    what, type(error).__name__ if response is None else response.status_code
-                ) from None
+                kinds = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
+                cause = next(kinds, type(error).__name__) if response is None else response.status_code
+                raise Unavailable(what, cause) from None
             asked = "" if response is None else response.headers.get("Retry-After", "")
             time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
 
@@ -78,7 +87,7 @@ class Downloader:
             retried(lambda: _stream(address, partial, name), name)
             partial.replace(target)
         except Unavailable as error:
-            if error.cause in ("ConnectionError", "ConnectTimeout"):
+            if error.cause == _NO_CONNECTION:
                 self._unreachable.add(host)
             raise
         finally:

@@ -62,6 +62,14 @@ def check(bump, site, text, files=None, name="meta.yaml"):
         SET
         + V0.replace(".tar", "-{{ py }}.tar")
         + "  sha256: «sha256 -39»  # [py==39]\n  sha256: «sha256 -312»  # [py==312]\nbuild:\n  skip: true  # [py<310]\n",
+        *(
+            SET
+            + V0.replace(
+                "  url", '  {% set k = "-a" %}\n  {% set k = "-b" %}  # [' + condition + "]\n  url"
+            ).replace(".tar", "{{ k }}.tar")
+            + f"  sha256: «sha256 -a»\n  sha256: «sha256 -b»  # [{condition}]\n"
+            for condition in ("is_freethreading", '(cuda_compiler_version or "").startswith("11")')
+        ),
         SET
         + V0.replace("  url", "  - url")
         + f"    sha256: «sha256»\n  - url: https://other.example/lib-1.4.tar.gz\n    sha256: {OLD}\n    folder: lib\n",
@@ -103,6 +111,8 @@ def test_recipe_yaml(bump, site):
             '«203|200»  # [cuda_compiler_version != "None"]\n  number: «3|0»  # [cuda_compiler_version == "None"]',
         ),
         ("", "«2|0»  # [linux]\n  number: «1|0»  # [not linux]"),
+        ("", "«2|0»  # [py<312]\n  number: «1|0»  # [py>=312]"),
+        ("", '«3|0»  # [mpi != "nompi"]\n  number: «103|100»  # [mpi == "nompi"]'),
         ("", "«1003|0»"),
         ("", '{{ «3|0» + (7 if cuda_compiler_version != "None" else 0) }}'),
         (
@@ -223,6 +233,35 @@ def test_a_download_without_a_known_hash_must_be_a_whole_archive(bump, site, dam
     feedstock(source=f"url: {URL.format('{{ version }}')}\n  sha256: {OLD}")
     site.files["/example.org/tern-1.5.tar.gz"] = damage(tarball({"a": "b"}))
     assert "no whole archive" in bump("--to", "1.5", status=1)["tern"]["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.jar", b"PK", "no whole archive"),
+        ("t", b"", "is empty"),
+        ("t.sh", b"\n<!DOCTYPE html>", "a web page"),
+    ],
+)
+def test_a_single_file_must_look_like_one(bump, site, name, content, message):
+    feedstock(source=f"url: https://example.org/{{{{ version }}}}/{name}\n  sha256: {OLD}")
+    site.files[f"/example.org/1.5/{name}"] = content
+    assert message in bump("--to", "1.5", status=1)["tern"]["error"]["message"]
+
+
+def test_wheels_only_for_pythons_that_the_feedstock_does_not_list(bump, site):
+    url = "https://index.example/packages/cp310/t/tern/tern-{{ version }}-cp310-cp310-win32.whl"
+    recipe = feedstock(source=f"url: {url}  # [py==310]\n  sha256: {OLD}  # [py==310]")
+    sha256 = site.release("tern", "tern-1.5.0-cp310-cp310-win32.whl", wheel({"a": "b"}))
+    assert (bump()["tern"]["status"], sha256 in recipe.read_text()) == ("bumped", True)
+
+
+def test_what_stays_behind_is_noted(bump, site):
+    text = SET + V0 + "  sha256: «sha256»  # of 1.4\nbuild:\n  number: 3  # [linux and win]\n"
+    assert [note.partition(":")[0] for note in check(bump, site, text)["notes"][-2:]] == [
+        "line 9 sets a build number that no variant has, and stays as it is",
+        "line 7 still says 1.4",
+    ]
 
 
 def test_the_notes(bump, site):

@@ -33,7 +33,16 @@ def pair(site):
 
 
 @pytest.mark.parametrize("named", ["tern", "wren"])
-@pytest.mark.parametrize(("pin", "rule"), [("tern =={{ version }}", {}), ("tern 1.4.0", {}), ("numpy", RULE)])
+@pytest.mark.parametrize(
+    ("pin", "rule"),
+    [
+        *((pin, {}) for pin in ("tern =={{ version }}", "tern 1.4.0", "tern =1.4.0", "tern {{ version }}.*")),
+        ("tern =={{ version }}  # [py<312]", {}),
+        ("numpy\n  run_constrained:\n    - tern =={{ version }}", {}),
+        ('numpy\n{% set theirs = "1.4.0" %}\n    - tern =={{ theirs }}', {}),
+        ("numpy", RULE),
+    ],
+)
 def test_naming_one_moves_both_to_the_newest_that_both_have(bump, pair, here, named, pin, rule):
     recipe = feedstock("wren", run=pin)
     write(here, rule)
@@ -47,6 +56,11 @@ def test_naming_one_moves_both_to_the_newest_that_both_have(bump, pair, here, na
         "1.6.0": "wren cannot follow: upstream has no such release",
     }
     assert pin.replace("1.4.0", "1.5.0") in recipe.read_text()
+
+
+def test_a_pin_that_cannot_follow_holds_the_group(bump, pair):
+    feedstock("wren", run="tern =={{ theirs }}", files={"conda_build_config.yaml": 'theirs:\n  - "1.4.0"\n'})
+    assert bump(status=1)["tern"]["error"]["message"] == "this pin would stay at 1.4.0"
 
 
 def test_a_loose_pin_ties_nothing(bump, tool, pair):

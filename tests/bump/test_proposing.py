@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 import tarfile
 import time
 from contextlib import suppress
@@ -276,9 +277,28 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
     step = YAML(typ="safe").load(ROOT / ".github/workflows/bump.yml")["jobs"]["bump"]["steps"][-1]
     for name in ("tern", "wren"):
         sdists(site, "1.9.0", name=name)
-    path = {"PATH": f"{ROOT / '.venv/bin'}:{os.environ['PATH']}"}
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     subprocess.run(["bash", "-ec", step["run"]], cwd="runner", env=os.environ | path, check=True)
     assert states() == {1: "closed", 2: "closed", 3: "open", 4: "closed", 5: "open"}
+
+    # Another base branch has pull requests of its own.
+    git(repository, "checkout", "-qb", "release/1.x")
+    commit(repository, {"notes": "not for main"})
+    as_person("push", "-q", "origin", "HEAD")
+    assert proposed() == "its pull request is opened"
+    assert [(pulls()[n]["base"]["ref"], states()[n]) for n in (5, 6)] == [
+        ("main", "open"),
+        ("release/1.x", "open"),
+    ]
+    git(repository, "checkout", "-q", "main")
+
+    # A yanked release gives way to the one that it had superseded.
+    site.files["/simple/wren/"] = site.files["/simple/wren/"].replace(
+        b">wren-1.9.0", b" data-yanked>wren-1.9.0"
+    )
+    assert proposed().startswith("its pull request is opened")
+    assert [states()[n] for n in (4, 5, 6, 7)] == ["closed", "closed", "open", "open"]
+    assert pulls()[7]["title"] == "Bump tern and wren to 1.8.0"
 
     assert token not in git(repository, "log", "--all", "--patch") + Path(
         ".git/config"
