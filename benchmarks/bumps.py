@@ -207,7 +207,7 @@ def faults(
         if a == b and set(digests) - kept and re.search(r"(sha\d+|md5):|\bset |(sha|hash|sum)\w*:", a):
             yield f"a stale hash: {a.strip()}"
         may_change = digests or re.search(
-            r"version|ver\b|url|http|fn:|number|build|git_|tag|sha|ext", a, re.I
+            r"version|ver\b|url|http|fn:|number|build|git_|tag|sha|ext|zip|bz2", a, re.I
         )
         if a != b and not may_change and not any(p["name"] in a for p in before):
             yield f"a stray edit: {b.strip()}"

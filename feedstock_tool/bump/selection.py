@@ -90,7 +90,10 @@ class Selector:
 def _find(releases: Sequence[Release], version: str, subject: Subject) -> Release | None:
     """Of two tags for one version, the one that the recipe can name."""
     place = rank(version, subject.spelled)
-    equal = (
-        r for r in releases if r.version == version or (place and rank(r.version, subject.spelled) == place)
-    )
+
+    def is_equal(other: str) -> bool:
+        other_place = rank(other, subject.spelled)  # conda's versions cannot be compared with None
+        return other == version or (place is not None and other_place is not None and other_place == place)
+
+    equal = (release for release in releases if is_equal(release.version))
     return min(equal, key=lambda release: (bool(release.obstacle), release.version != version), default=None)

@@ -148,6 +148,14 @@ def test_git_tags(bump, here, revision):
     assert f"git_rev: {revision.replace('COMMIT', new).replace('1_4_0', '1_10_0')}\n" in recipe.read_text()
 
 
+def test_a_scheme_of_versions_that_python_lacks(bump, site):
+    recipe = feedstock(source=ARCHIVE)
+    recipe.write_text(recipe.read_text().replace('"1.4.0"', '"1.1.1v"'))
+    github(site, [["nightly", "v1.1.1w", "v1.1.1v", "v1.1.1u"]])
+    serve(site, "https://github.com/birds/tern/archive/refs/tags/v1.1.1w.tar.gz")
+    assert bump()["tern"]["new_version"] == "1.1.1w"
+
+
 @pytest.mark.parametrize("prefix", ["v.", "release-", "tern2-"])
 def test_a_tag_keeps_its_prefix(bump, site, prefix):
     recipe = feedstock(source=ARCHIVE.replace("v{{", prefix + "{{"))
