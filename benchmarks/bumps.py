@@ -110,6 +110,9 @@ def revision_of(source: dict[str, Any]) -> str:
 
 
 def later(version: str, steps: int) -> str:
+    if "!" in version:
+        epoch, _, rest = version.partition("!")
+        return f"{epoch}!{later(rest, steps)}"
     numbers = [int(part) for part in re.match(r"\d+(\.\d+)*", version)[0].split(".")]
     place = min(1, len(numbers) - 1)
     return ".".join(map(str, [*numbers[:place], numbers[place] + steps, *[0] * (len(numbers) - place - 1)]))
