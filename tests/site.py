@@ -16,7 +16,7 @@ class Site:
     def __init__(self):
         self.url = ""
         self.files = {}
-        self.faults = {}  # by path: statuses, CUT_OFF or SILENCE, to answer with first
+        self.faults = {}  # by path: statuses, pairs of a status and a body, CUT_OFF or SILENCE, to answer with first
         self.headers = {}  # by path
         self.requests = []
         self.signed = {}  # the Authorization of the last request, by path
@@ -39,19 +39,22 @@ def serving():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             site.requests.append(self.path)
+            self.rfile.read(int(self.headers["Content-Length"] or 0))
             fault = site.faults[self.path].pop(0) if site.faults.get(self.path) else None
             site.signed[self.path] = self.headers["Authorization"]
             site.gate(self.path)
             if fault is SILENCE:
                 self.rfile.read(1)  # until the client gives up
                 return
-            content = site.files.get(self.path)
+            fault, content = fault if isinstance(fault, tuple) else (fault, site.files.get(self.path))
             self.send_response(fault if isinstance(fault, int) else 404 if content is None else 200)
             for name, value in {"Content-Type": "text/html", **site.headers.get(self.path, {})}.items():
                 self.send_header(name, value)
             self.send_header("Content-Length", str(len(content or b"")))
             self.end_headers()
             self.wfile.write((content or b"")[: 10 if fault is CUT_OFF else None])
+
+        do_POST = do_PATCH = do_GET
 
         def log_message(self, *_):
             pass

@@ -1,25 +1,21 @@
 """Pushes a group's branch, and keeps one pull request open for it."""
 
-import base64
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from feedstock_tool.bump.branches import Repository, branch_prefix, title
 from feedstock_tool.bump.choice import YANKED, rank
 from feedstock_tool.bump.delivery import deliver, failing
 from feedstock_tool.bump.outcome import Outcome, Status
+from feedstock_tool.bump.remote import REMOTE, Remote
 from feedstock_tool.bump.report import pull_request_text
-from feedstock_tool.diagnostics import ToolError, UsageError
+from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.upstream import github
 from feedstock_tool.upstream.downloads import Unavailable
-from feedstock_tool.upstream.git_remotes import run_git
 
-REMOTE = "origin"
 _RETIRED = " (closed by the bot)"  # ends a title; unlike one that a person closed, it may be proposed again
 
 
@@ -37,13 +33,10 @@ class Proposer:
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
-        if REMOTE not in repository.git("remote").split():
-            raise UsageError(f"the repository has no remote {REMOTE}", help="add it, or use --commit")
-        self._address = repository.git("config", f"remote.{REMOTE}.url")
-        path = re.split(r"[:/]", self._address.rstrip("/").removesuffix(".git"))
-        self._name = "/".join(path[-2:])
-        is_public = re.match(rf"(\w+://)?([^/]*@)?{re.escape(github.own_host())}[:/]", self._address.lower())
-        if not github.own_api() or not (is_public or os.environ.get("GITHUB_API_URL")):
+        self._remote = Remote(repository)
+        if not github.own_api() or not (
+            self._remote.is_on(github.own_host()) or os.environ.get("GITHUB_API_URL")
+        ):
             help = "set GITHUB_SERVER_URL and GITHUB_API_URL for that forge"
             raise UsageError(f"the remote {REMOTE} is not on {github.PUBLIC_HOST}", help=help)
         if not github.own_token():
@@ -51,7 +44,6 @@ class Proposer:
                 "--pr needs a token", help="set GITHUB_TOKEN, with write access to contents and pull requests"
             )
         self._api = github.Api(github.own_api(), github.own_token())
-        self._pulls = f"/repos/{self._name}/pulls"
 
     def propose_all(self, outcomes: Sequence[Outcome]) -> None:
         deliver(outcomes, self._propose)
@@ -60,38 +52,44 @@ class Proposer:
                 self._withdraw_yanked(outcome)
 
     def _propose(self, outcome: Outcome) -> None:
-        repository = self._repository
+        repository, remote = self._repository, self._remote
         branch = outcome.branch = self._prefix(outcome) + outcome.target
         own = next((pull for pull in self._open if pull.branch == branch), None)
-        if own and own.base != self._base:
+        if own and own.base != remote.base:
             _leave(outcome, f"a person has moved its pull request to {own.base}", own)
             return
-        for pull in () if own else self._listed("closed", branch):
-            if pull.branch == branch and not pull.title.endswith(_RETIRED):
+        for pull in () if own else self._of_branch(branch, "closed"):
+            if not pull.title.endswith(_RETIRED):
                 _leave(outcome, "its pull request was closed", pull)
                 return
-        commit = repository.commit(outcome, self._fetched(self._base), f"{REMOTE}/{self._base}")
-        tip = self._fetched(branch) if branch in self._heads else ""
+        commit = repository.commit(outcome, remote.fetch(remote.base), f"{REMOTE}/{remote.base}")
+        tip = remote.fetch(branch)
         if tip and not repository.is_ours(tip):
             _leave(outcome, f"a person has pushed to {branch}", own)
             return
         is_same = bool(tip) and repository.says_the_same(outcome, tip, commit)
         if not is_same:
-            lease = f"--force-with-lease=refs/heads/{branch}:{tip}"
-            self._remote("push", "--quiet", lease, REMOTE, f"{commit}:refs/heads/{branch}")
+            remote.push(commit, branch)
         repository.point(branch, tip if is_same else commit, outcome)
         text = {"title": title(outcome), "body": pull_request_text(outcome)}
-        outcome.remark = (
-            f"its pull request is {'opened' if own is None else 'unchanged' if is_same else 'updated'}"
-        )
         if own is None:
-            own = _read(
-                self._api.call("POST", self._pulls, "the pull request", head=branch, base=self._base, **text)
-            )
-        elif not is_same:
+            own, state = self._create(branch, text), "opened"
+        elif is_same:
+            state = "unchanged"
+        else:
             self._api.call("PATCH", f"{self._pulls}/{own.number}", "the pull request", **text)
-        outcome.pull_request = own.link
+            state = "updated"
+        outcome.remark, outcome.pull_request = f"its pull request is {state}", own.link
         self._supersede(outcome, own)
+
+    def _create(self, branch: str, text: Mapping[str, str]) -> _PullRequest:
+        fields = {"head": branch, "base": self._remote.base, **text}
+        try:
+            return _read(self._api.call("POST", self._pulls, "the pull request", **fields))
+        except Unavailable:
+            if made := next(self._of_branch(branch, "open"), None):  # only the answer was lost
+                return made
+            raise
 
     def _supersede(self, outcome: Outcome, own: _PullRequest) -> None:
         target = outcome.target
@@ -115,17 +113,18 @@ class Proposer:
                 )
 
     def _prefix(self, outcome: Outcome) -> str:
-        return branch_prefix(outcome, "" if self._base == self._default else self._base)
+        base = self._remote.base
+        return branch_prefix(outcome, "" if base == self._remote.default_branch else base)
 
     def _proposals(self, outcome: Outcome) -> list[tuple[str, _PullRequest]]:
         """The group's open pull requests for this base branch, with their versions."""
-        prefix = self._prefix(outcome)
-        own = (pull for pull in self._open if pull.branch.startswith(prefix) and pull.base == self._base)
+        prefix, base = self._prefix(outcome), self._remote.base
+        own = (pull for pull in self._open if pull.branch.startswith(prefix) and pull.base == base)
         return [(pull.branch.removeprefix(prefix), pull) for pull in own]
 
     def _retire(self, pull: _PullRequest, reason: str) -> bool:
         """Closes it, unless a person has pushed to it."""
-        if pull.branch in self._heads and not self._repository.is_ours(self._fetched(pull.branch)):
+        if (tip := self._remote.fetch(pull.branch)) and not self._repository.is_ours(tip):
             return False
         path = f"{self._pulls}/{pull.number}"
         self._api.call("PATCH", path, "an earlier pull request", state="closed", title=pull.title + _RETIRED)
@@ -133,64 +132,33 @@ class Proposer:
         return True
 
     @cached_property
+    def _name(self) -> str:
+        """As the forge has it now. A former one is redirected, but finds no pull request by its branch."""
+        what = f"the repository {self._remote.name}"
+        match self._api.call("GET", f"/repos/{self._remote.name}", what):
+            case {"full_name": str(name)}:
+                return name
+        raise Unavailable(what, "the answer is no repository")
+
+    @property
+    def _pulls(self) -> str:
+        return f"/repos/{self._name}/pulls"
+
+    @cached_property
     def _open(self) -> list[_PullRequest]:
-        return list(self._listed("open"))
+        return list(self._listed(state="open"))
 
-    def _listed(self, state: str, branch: str = "") -> Iterator[_PullRequest]:
-        """Not those from forks, where anyone can give a branch any name. Gitea ignores `head`."""
-        query = {"head": f"{self._name.partition('/')[0]}:{branch}"} if branch else {}
-        for entry in self._api.pages(self._pulls, f"the pull requests of {self._name}", state=state, **query):
-            pull = _read(entry)
-            if (entry["head"].get("repo") or {}).get("id") == entry["base"]["repo"]["id"]:
-                yield pull
+    def _of_branch(self, branch: str, state: str) -> Iterator[_PullRequest]:
+        """Gitea ignores `head`."""
+        listed = self._listed(state=state, head=f"{self._name.partition('/')[0]}:{branch}")
+        return (pull for pull in listed if pull.branch == branch)
 
-    @cached_property
-    def _heads(self) -> dict[str, str]:
-        rows = (
-            line.partition("\trefs/heads/")
-            for line in self._remote("ls-remote", "--heads", REMOTE).splitlines()
-        )
-        return {name: commit for commit, _, name in rows}
-
-    @cached_property
-    def _base(self) -> str:
-        """The current branch if the remote has it, and else the remote's default."""
-        if (current := self._repository.git("branch", "--show-current")) in self._heads:
-            return current
-        if not self._default:
-            raise ToolError(f"{REMOTE} has no branch to propose against", help="push your branch first")
-        return self._default
-
-    @cached_property
-    def _default(self) -> str:
-        found = re.match(r"ref: refs/heads/(\S+)", self._remote("ls-remote", "--symref", REMOTE, "HEAD"))
-        return found[1] if found else ""
-
-    def _fetched(self, branch: str) -> str:
-        self._remote("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", REMOTE, f"refs/heads/{branch}")
-        return self._heads[branch]
-
-    def _remote(self, *arguments: str) -> str:
-        what = f"{'push to' if arguments[0] == 'push' else 'read'} {REMOTE}"
-        return run_git(self._repository.top, what, *arguments, seconds=600, **self._credentials)
-
-    @cached_property
-    def _credentials(self) -> dict[str, str]:
-        """git gets the token as a header, through its environment, and only for the token's own forge."""
-        address = urlsplit(self._address)
-        if address.scheme not in ("http", "https") or address.netloc.lower() not in (
-            github.own_host(),
-            urlsplit(github.own_api()).netloc.lower(),
-        ):
-            return {}
-        secret = base64.b64encode(f"x-access-token:{github.own_token()}".encode()).decode()
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        variables = {"GIT_CONFIG_COUNT": str(first + 2)}
-        # The empty value drops a header that the checkout left.
-        for number, value in enumerate(["", f"Authorization: Basic {secret}"], first):
-            variables[f"GIT_CONFIG_KEY_{number}"] = f"http.{address.scheme}://{address.netloc}/.extraheader"
-            variables[f"GIT_CONFIG_VALUE_{number}"] = value
-        return variables
+    def _listed(self, **query: str) -> Iterator[_PullRequest]:
+        """Not those from forks, where anyone can give a branch any name. A deleted fork is null."""
+        for entry in self._api.pages(self._pulls, f"the pull requests of {self._name}", **query):
+            match entry:
+                case {"head": {"repo": {"id": head}}, "base": {"repo": {"id": base}}} if head == base:
+                    yield _read(entry)
 
 
 def _leave(outcome: Outcome, remark: str, pull: _PullRequest | None) -> None:

@@ -39,9 +39,9 @@ class Unavailable(ToolError):
         self.cause = cause
 
 
-def retried(request: Callable[[], _Result], what: str) -> _Result:
+def retried(request: Callable[[], _Result], what: str, may_repeat: bool = True) -> _Result:
     """The library's own text may hold credentials, so a failure names only its status or kind."""
-    pauses = iter(PAUSES)
+    pauses = iter(PAUSES if may_repeat else ())
     while True:
         try:
             return request()

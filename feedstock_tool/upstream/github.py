@@ -1,9 +1,11 @@
 """GitHub's REST API, which Gitea and Forgejo answer too. The token goes to one address, and into no text."""
 
+import itertools
 import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,8 +16,9 @@ from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried
 
 PUBLIC_HOST = "github.com"
 PUBLIC_API = "https://api.github.com"
-MAX_PAGES = 10
 _AT_ONCE = 25  # GitHub's secondary limit is 100 requests at a time, for all of a user's programs
+_LIMIT_PAUSES = (60, 120)  # seconds before each further attempt, where a secondary limit names none
+_LONGEST_WAIT = 120
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
@@ -39,6 +42,7 @@ class Api:
         self._address = address
         self._token = token
         self._turns = threading.Semaphore(_AT_ONCE)
+        self._resume_at = 0.0  # a limit holds for every thread
         self._exhausted: ToolError | None = None  # so that a batch runs into the limit once
 
     def call(self, method: str, path: str, what: str, **body: object) -> Any:
@@ -46,20 +50,44 @@ class Api:
 
     def pages(self, path: str, what: str, **query: str) -> Iterator[Any]:
         """The items of a list. Pages are counted here, so that no answer can send the token elsewhere."""
-        for page in range(1, MAX_PAGES + 1):
+        for page in itertools.count(1):
             response = self._request("GET", path, what, {**query, "per_page": "100", "page": str(page)}, None)
             if not isinstance(items := _content(response, what), list):
                 raise Unavailable(what, "the answer is no list")
             yield from items
-            if "next" not in response.links:
+            if not items or "next" not in response.links:
                 return
 
     def _request(
         self, method: str, path: str, what: str, query: Mapping[str, str], body: Mapping[str, Any] | None
     ) -> requests.Response:
+        """A POST that got no answer may have been carried out, so only a rate limit has it sent again."""
+        response = None
+
         def attempt() -> requests.Response:
-            if self._exhausted:
-                raise self._exhausted
+            nonlocal response
+            response = self._within_limits(method, path, query, body)
+            response.raise_for_status()
+            return response
+
+        with self._turns:
+            try:
+                return retried(attempt, what, may_repeat=method != "POST")
+            except Unavailable as error:
+                if method != "GET":
+                    error.message = f"cannot write {what} ({error.cause})"
+                if error.cause in (401, 403, 404):
+                    error.help = "check the repository's name, and that GITHUB_TOKEN is valid and may do this"
+                if response is not None and (said := _complaint(response)):
+                    error.message += f": {said.replace(self._token, '***') if self._token else said}"[:300]
+                raise
+
+    def _within_limits(
+        self, method: str, path: str, query: Mapping[str, str], body: Mapping[str, Any] | None
+    ) -> requests.Response:
+        pauses = iter(_LIMIT_PAUSES)
+        while not self._exhausted:
+            time.sleep(max(0, self._resume_at - time.time()))
             response = requests.request(
                 method,
                 self._address + path,
@@ -69,36 +97,57 @@ class Api:
                 auth=self._signed,
                 timeout=TIMEOUT,
             )
-            self._mind_limits(response)
-            response.raise_for_status()
-            return response
+            if not _is_limited(response):
+                return response
+            self._hold_back(response, next(pauses, None))
+        raise self._exhausted
 
-        with self._turns:
-            try:
-                return retried(attempt, what)
-            except Unavailable as error:
-                if method != "GET":
-                    error.message = f"cannot write {what} ({error.cause})"
-                if error.cause in (401, 403, 404):
-                    error.help = "check the repository's name, and that GITHUB_TOKEN is valid and may do this"
-                raise
+    def _hold_back(self, response: requests.Response, pause: int | None) -> None:
+        """Sets when requests go on, or that they don't. `pause` is None once the attempts are used up."""
+        now = time.time()
+        is_used_up = response.headers.get("X-RateLimit-Remaining") == "0"
+        if is_used_up:
+            end = _number(response, "X-RateLimit-Reset", now + 3600)
+        else:
+            end = now + _number(response, "Retry-After", pause or _LONGEST_WAIT)
+        if is_used_up or pause is None or end - now > _LONGEST_WAIT:
+            until = time.strftime("%H:%M UTC", time.gmtime(end))
+            help = "try again then" if self._token else "set GITHUB_TOKEN, which has a far higher limit"
+            self._exhausted = ToolError(f"GitHub's rate limit is used up until {until}", help=help)
+        else:
+            self._resume_at = max(self._resume_at, end)
 
     def _signed(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._token:
             request.headers["Authorization"] = f"Bearer {self._token}"
         return request
 
-    def _mind_limits(self, response: requests.Response) -> None:
-        if response.status_code not in (403, 429):
-            return
-        if response.headers.get("X-RateLimit-Remaining") == "0":
-            reset = response.headers.get("X-RateLimit-Reset", "")[:10]
-            until = time.strftime(" until %H:%M UTC", time.gmtime(int(reset))) if reset.isdecimal() else ""
-            help = "try again then" if self._token else "set GITHUB_TOKEN, which has a far higher limit"
-            self._exhausted = ToolError(f"GitHub's rate limit is used up{until}", help=help)
-            raise self._exhausted
-        if "Retry-After" in response.headers:
-            response.status_code = 429  # a secondary limit comes as either, and passes
+
+def _is_limited(response: requests.Response) -> bool:
+    """A 403 is also a plain refusal, and a secondary limit may show only in its message."""
+    if response.status_code != 403:
+        return response.status_code == 429
+    return (
+        response.headers.get("X-RateLimit-Remaining") == "0"
+        or "Retry-After" in response.headers
+        or "rate limit" in _complaint(response).lower()
+    )
+
+
+def _number(response: requests.Response, header: str, default: float) -> float:
+    text = response.headers.get(header, "")[:10]
+    return int(text) if text.isdecimal() else default
+
+
+def _complaint(response: requests.Response) -> str:
+    """The forge's own reason for a refusal, on one line."""
+    reasons = []
+    with suppress(ValueError, KeyError, TypeError):
+        answer = response.json()
+        reasons.append(answer["message"])
+        for detail in answer["errors"]:
+            reasons.append(detail["message"])
+    return "".join(c if c.isprintable() else " " for c in "; ".join(map(str, reasons)))
 
 
 def _content(response: requests.Response, what: str) -> Any:

@@ -85,6 +85,50 @@ def test_a_token_is_not_sent_to_another_forge(tool, repository, monkeypatch):
     assert (outcome.status, "GITHUB_API_URL" in outcome.err, "hush" in outcome.err) == (2, True, False)
 
 
+def listing(site, state, entries, page=1, has_more=False):
+    """Of the bump's own branch where it is for `closed` or `own`. Gives its path."""
+    head = "" if state == "open" else "&head=flock%3Abump%2Ftern%2F1.5.0"
+    path = f"/api/repos/flock/nest/pulls?state={state.replace('own', 'open')}{head}&per_page=100&page={page}"
+    site.files[path] = json.dumps(entries).encode()
+    site.headers[path] = {"Link": '<next>; rel="next"'} if has_more else {}
+    return path
+
+
+def pull(branch="bump/tern/1.5.0"):
+    head, base = {"label": f"flock:{branch}", "repo": {"id": 1}}, {"ref": "main", "repo": {"id": 1}}
+    return {"number": 7, "title": "Bump", "html_url": "link", "head": head, "base": base}
+
+
+@pytest.fixture
+def moved(repository, site, monkeypatch):
+    """Its remote says birds/nest, which has become flock/nest."""
+    monkeypatch.setenv("GITHUB_TOKEN", "hush")
+    git(repository, "clone", "-q", "--bare", ".", "birds/nest.git")
+    git(repository, "remote", "add", "origin", str(repository / "birds/nest.git"))
+    site.faults["/api/repos/birds/nest"] = [301]
+    site.headers["/api/repos/birds/nest"] = {"Location": "/api/repositories/1"}
+    site.files["/api/repositories/1"] = b'{"full_name": "flock/nest"}'
+
+
+@pytest.mark.usefixtures("moved")
+def test_a_closed_pull_request_is_found_after_a_move_and_on_any_page(bump, site):
+    listing(site, "open", [pull() | {"head": {"label": None, "user": None, "repo": None}}])
+    for page in range(1, 12):
+        listing(site, "closed", [pull("other")], page, has_more=True)
+    listing(site, "closed", [pull()], 12)
+    assert bump("--pr")["tern"]["remark"] == "its pull request was closed"
+
+
+@pytest.mark.usefixtures("moved")
+def test_a_pull_request_whose_answer_is_lost_is_not_posted_again(bump, site):
+    listing(site, "open", [])
+    listing(site, "closed", [])
+    listing(site, "own", [pull()])
+    site.faults["/api/repos/flock/nest/pulls"] = [502]
+    assert bump("--pr")["tern"]["pull_request"] == "link"
+    assert site.requests.count("/api/repos/flock/nest/pulls") == 1
+
+
 @pytest.fixture(scope="module")
 def description():
     """GitHub's own description of its API, as Octokit publishes it."""
@@ -305,6 +349,7 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
     ).read_text() + json.dumps(pulls())
     assert not any(token in call.url for call in calls)
     assert assert_described(description, calls) == {
+        "repos/get",
         "pulls/list",
         "pulls/create",
         "pulls/update",

@@ -127,6 +127,20 @@ def test_a_release_needs_its_asset(bump, site):
     assert (entry["new_version"], reasons(entry)) == ("1.5.0", {"1.6.0": "it has no file t-1.6.0.tgz"})
 
 
+def test_a_draft_does_not_hide_the_release_of_its_tag(bump, site):
+    feedstock(source=ARCHIVE)
+    github(site, [["v1.5.0", {"tag_name": "v1.5.0", "draft": True}, "v1.4.0"]])
+    serve(site, "https://github.com/birds/tern/archive/refs/tags/v1.5.0.tar.gz")
+    assert bump()["tern"]["new_version"] == "1.5.0"
+
+
+def test_no_page_is_asked_for_after_a_thousand_releases(bump, site):
+    feedstock(source=ARCHIVE)
+    first = github(site, [["v1.4.0"] * 100] * 11)
+    site.faults[first.replace("&page=1", "&page=11")] = [422]
+    assert bump()["tern"]["status"] == "current"
+
+
 def test_rate_limits(bump, site):
     feedstock(source=ARCHIVE)
     path = github(site, [[]], ["v1.4.0", "v20120101"])

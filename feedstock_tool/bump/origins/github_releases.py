@@ -1,8 +1,8 @@
 """A repository's releases on GitHub, and its tags where it publishes none."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -14,22 +14,27 @@ from feedstock_tool.upstream.downloads import Unavailable
 from feedstock_tool.upstream.git_remotes import tags_of
 
 RANK = 2
+MAX_RELEASES = 1000  # GitHub refuses the pages after these
 _REPOSITORY = re.compile(
-    r"(?:(http)://|\w+://|)(?:git@)?(?:www\.)?([\w.-]+(?::\d+)?)[:/]([\w-][\w.-]*/[\w.-]+?)(?:\.git)?/?"
+    r"(?:(?P<scheme>http)://|\w+://|)(?:git@)?(?:www\.)?(?P<host>[\w.-]+(?::\d+)?)"
+    r"[:/](?P<name>[\w-][\w.-]*/[\w.-]+?)(?:\.git)?/?"
 )
 
 
 def lookup(source: Source, version: str, upstream: Upstream) -> Lookup | None:
     place = source.place
     found = _REPOSITORY.fullmatch(place.repository) if place else None
-    if not place or not found or not (api := upstream.apis.get(found[2].lower())):
+    if not place or not found or not (api := upstream.apis.get(found["host"].lower())):
         return None
-    home, what = f"{found[1] or 'https'}://{found[2]}/{found[3]}", f"the releases of {found[3]}"
+    home = f"{found['scheme'] or 'https'}://{found['host']}/{found['name']}"
+    what = f"the releases of {found['name']}"
 
     def releases() -> list[Release]:
         current = "" if is_commit(place.revision) else current_tag(place, version, {})
         try:
-            published = {entry["tag_name"]: entry for entry in api.pages(f"/repos/{found[3]}/releases", what)}
+            entries = islice(api.pages(f"/repos/{found['name']}/releases", what), MAX_RELEASES)
+            # A draft may name the tag of a published release, which then counts.
+            published = {e["tag_name"]: e for e in sorted(entries, key=lambda e: not e.get("draft"))}
             has_releases = current in published
             try:
                 commits = tags_of(upstream.mirrored(home))
@@ -40,7 +45,7 @@ def lookup(source: Source, version: str, upstream: Upstream) -> Lookup | None:
             current = current or current_tag(place, version, commits)
             found_here = tagged({**published, **commits}, current, version, commits)
             return [_described(r, published.get(r.tag), has_releases, home) for r in found_here]
-        except (KeyError, TypeError):
+        except (KeyError, TypeError, AttributeError):
             raise Unavailable(what, "the answer is no list of releases") from None
 
     return releases
@@ -55,9 +60,5 @@ def _described(release: Release, entry: Any, has_releases: bool, home: str) -> R
         release,
         obstacle=release.obstacle or ("it is a draft" if entry.get("draft") else ""),
         doubt="it is marked as a pre-release" if entry.get("prerelease") else "",
-        assets=frozenset(_names(entry.get("assets") or ())),
+        assets=frozenset(asset["name"] for asset in entry.get("assets") or ()),
     )
-
-
-def _names(assets: Any) -> Iterator[str]:
-    return (asset["name"] for asset in assets)
