@@ -43,6 +43,7 @@ class Names:
     pinned: frozenset[str] = frozenset()
     version_variables: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)
+    programs: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, frozenset[str]] = field(default_factory=dict)  # conda's names, by `canonical`
     converted: Mapping[str, str] = field(
         default_factory=dict
@@ -89,6 +90,9 @@ class Names:
         for name in conda_names:
             found[canonical(name)] = found.get(canonical(name), frozenset()) | {name}
         return replace(self, spellings={**self.spellings, **found}) if found else self
+
+    def main_program(self, nix_name: str) -> str:
+        return self.programs.get(nix_name, nix_name.removeprefix("cuda_"))
 
     def knows(self, nix_name: str) -> bool:
         tables = (self.renamed, self.system, self.compilers, self.cuda, self.dropped, self.tools)
@@ -141,6 +145,7 @@ def builtin_names() -> Names:
         native=frozenset(table["native"]),
         version_variables=table["version-variables"],
         values=table["values"],
+        programs=table["programs"],
     )
 
 
@@ -168,6 +173,11 @@ def names_for_specs(own: Mapping[str, str]) -> Names:
 
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def project_in(requirement: str) -> str:
+    """The canonical name that a requirement such as `Foo_Bar[x]>=1` starts with."""
+    return canonical(re.split(r"[^\w.-]", requirement)[0])
 
 
 def is_package_name(text: str) -> bool:

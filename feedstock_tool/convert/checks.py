@@ -13,8 +13,12 @@ from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import as_attrs, as_text, position_of
 
 _INPUTS = ("nativeCheckInputs", "checkInputs", "nativeInstallCheckInputs", "installCheckInputs")
-_RUNNERS = ("pytestCheckHook", "unittestCheckHook")
-_HOOKS = (*_RUNNERS, "versionCheckHook")
+# Each hook, with the attribute that switches it off.
+_HOOKS = {
+    "pytestCheckHook": "dontUsePytestCheck",
+    "unittestCheckHook": "dontUseUnittestCheck",
+    "versionCheckHook": "dontVersionCheck",
+}
 _OWN_CHECKS = {"checkPhase", "installCheckPhase", "preInstallCheck", "postInstallCheck"}
 _SETTINGS = re.compile(
     r"(pre|post)(Install)?Check|(install)?[cC]heckPhase|(py|unit)testFlags(Array)?|testPaths|(dis|en)abledTest(s|Paths|Marks)"
@@ -22,19 +26,7 @@ _SETTINGS = re.compile(
 
 
 def read_checks(reader: Reader) -> None:
-    for module, location in reader.entries("pythonImportsCheck", Slot.IMPORTS):
-        with reader.attempt(Slot.IMPORTS, "pythonImportsCheck", location):
-            if all(part.isidentifier() for part in as_text(module).split(".")):
-                reader.add(Slot.IMPORTS, as_text(module))
-            else:
-                reader.note(
-                    "dropped", f"the import of {as_text(module)}", "`import` takes no such name", location
-                )
-    for name in () if reader.reading.items[Slot.IMPORTS] else reader.project.modules:
-        reader.add(Slot.IMPORTS, name)
-    if not reader.reading.items[Slot.IMPORTS]:
-        advice = "the spec has no `pythonImportsCheck`; add a module to import"
-        reader.note("warning", "test.imports", advice, reader.position.location)
+    _read_imports(reader)
     if not reader.flag("dontCheckRuntimeDeps"):
         reader.add(Slot.TEST_REQUIRES, Requirement("pip"))
         reader.add(Slot.TEST_COMMANDS, "pip check")
@@ -44,19 +36,22 @@ def read_checks(reader: Reader) -> None:
         _drop_suite(reader, "the spec does not run its test suite (doCheck)")
         return
     inputs = [entry for name in _INPUTS for entry in reader.entries(name, Slot.TEST_REQUIRES)]
-    hooks = {value.attribute for value, _ in inputs if isinstance(value, Reference)}.intersection(_HOOKS)
+    listed = {value.attribute for value, _ in inputs if isinstance(value, Reference)}
+    hooks = [hook for hook, switch in _HOOKS.items() if hook in listed and not reader.flag(switch)]
     if "versionCheckHook" in hooks:
         with reader.attempt(Slot.TEST_COMMANDS, "versionCheckHook"):
             _check_version(reader)
-    runner = min(hooks.intersection(_RUNNERS), default="")
-    if not runner and not reader.attrs.keys() & _OWN_CHECKS:
+    runners = [hook for hook in hooks if hook != "versionCheckHook"]
+    if not runners and not reader.attrs.keys() & _OWN_CHECKS:
         _drop_suite(reader, "the spec names nothing that runs its test suite")
         return
     for value, location in inputs:
         if getattr(value, "attribute", "") not in _HOOKS:
             with reader.attempt(Slot.TEST_REQUIRES, "a check input", location):
                 require(reader, Slot.TEST_REQUIRES, value, location)
-    _read_suite(reader, runner)
+    if "pytestCheckHook" in listed:
+        reader.add(Slot.TEST_REQUIRES, Requirement("pytest"))
+    _read_suite(reader, runners)
 
 
 def place_test_suite(reader: Reader) -> None:
@@ -74,6 +69,26 @@ def place_test_suite(reader: Reader) -> None:
         )
         steps.append(f"if [[ -d {name}.source ]]; then mv {name}.source {name}; fi")
     items[Slot.TEST_SCRIPT][:0] = [Step(code, "source") for code in steps]
+
+
+def _read_imports(reader: Reader) -> None:
+    if reader.flag("dontUsePythonImportsCheck"):
+        reason = "the spec switches its import test off (dontUsePythonImportsCheck)"
+        reader.note("warning", "test.imports", reason, reader.where("dontUsePythonImportsCheck"))
+        return
+    for module, location in reader.entries("pythonImportsCheck", Slot.IMPORTS):
+        with reader.attempt(Slot.IMPORTS, "pythonImportsCheck", location):
+            if all(part.isidentifier() for part in as_text(module).split(".")):
+                reader.add(Slot.IMPORTS, as_text(module))
+            else:
+                reader.note(
+                    "dropped", f"the import of {as_text(module)}", "`import` takes no such name", location
+                )
+    for name in () if reader.reading.items[Slot.IMPORTS] else reader.project.modules:
+        reader.add(Slot.IMPORTS, name)
+    if not reader.reading.items[Slot.IMPORTS]:
+        advice = "the spec has no `pythonImportsCheck`; add a module to import"
+        reader.note("warning", "test.imports", advice, reader.position.location)
 
 
 def _drop_suite(reader: Reader, reason: str) -> None:
@@ -104,43 +119,46 @@ def _drop_passthru(reader: Reader) -> None:
             reader.note("dropped", f"passthru.{name}", reason, location)
 
 
-def _read_suite(reader: Reader, runner: str) -> None:
+def _read_suite(reader: Reader, runners: list[str]) -> None:
+    """A phase of the spec's own takes the place of the runners, which else come after `postInstallCheck`."""
     phases = Phases(reader, testing=True)
-    commands = []
-    if runner == "pytestCheckHook":
-        reader.add(Slot.TEST_REQUIRES, Requirement("pytest"))
-        commands = [f"python -m pytest{_pytest_arguments(reader, phases)}"]
-    elif runner:
-        commands = [f"python -m unittest discover{_flags(reader, phases, 'unittestFlags')}"]
-    if runner or "checkPhase" in reader.attrs:
+    own_phase = next((name for name in ("checkPhase", "installCheckPhase") if name in reader.attrs), None)
+    if runners or own_phase:
         reader.add(Slot.TEST_FILES, "*")  # Nix runs them in the source tree
-        phases.phase("check", *commands)
-    phases.phase("installCheck")
+    pytest = ""
+    if own_phase:
+        phases.hook(own_phase)
+    else:
+        phases.phase("installCheck")
+        commands = []
+        if "pytestCheckHook" in runners:
+            commands.append(pytest := f"python -m pytest{_pytest_arguments(reader, phases)}")
+        if "unittestCheckHook" in runners:
+            commands.append(f"python -m unittest discover{_flags(phases, 'unittestFlags')}")
+        if commands:
+            phases.phase("check", *commands)
     if reader.tests_installed:
-        _collect_own_tests(reader, commands if runner == "pytestCheckHook" else [])
+        _collect_own_tests(reader, pytest)
 
 
-def _collect_own_tests(reader: Reader, pytest: list[str]) -> None:
+def _collect_own_tests(reader: Reader, pytest: str) -> None:
     """In `$out` pytest finds one package's tests. In a prefix it has to be told whose."""
     steps = reader.reading.items[Slot.TEST_SCRIPT]
     modules = dict.fromkeys(
         name.partition(".")[0] for name in reader.reading.items[Slot.IMPORTS] if isinstance(name, str)
     )
-    if not (pytest and modules and Step(pytest[0], "check") in steps):
+    if not (pytest and modules):
         message = "the tests run in a folder that, in conda, holds other packages' files too"
         reader.leave_open(
             Slot.TEST_SCRIPT, message, "name this package's own tests", reader.where("preCheck")
         )
-    elif not reader.take("enabledTestPaths") and not re.search(r"--pyargs|SP_DIR|PREFIX", pytest[0]):
-        steps[steps.index(Step(pytest[0], "check"))] = Step(
-            f"{pytest[0]} --pyargs {' '.join(modules)}", "check"
-        )
+    elif not reader.take("enabledTestPaths") and not re.search(r"--pyargs|SP_DIR|PREFIX", pytest):
+        steps[steps.index(Step(pytest, "check"))] = Step(f"{pytest} --pyargs {' '.join(modules)}", "check")
 
 
-def _flags(reader: Reader, phases: Phases, name: str) -> str:
+def _flags(phases: Phases, name: str) -> str:
     """The older `…Array` form holds shell code, which Nix evaluates."""
-    code = "".join(f" {as_text(value)}" for value, _ in reader.entries(f"{name}Array", Slot.TEST_SCRIPT))
-    return phases.arguments(name) + code
+    return phases.evaluated_arguments(f"{name}Array") + phases.arguments(name)
 
 
 def _pytest_arguments(reader: Reader, phases: Phases) -> str:
@@ -148,16 +166,14 @@ def _pytest_arguments(reader: Reader, phases: Phases) -> str:
         return [to_string(value).text for value, _ in reader.entries(name, Slot.TEST_SCRIPT)]
 
     paths = (phases.arguments("enabledTestPaths") + phases.arguments("testPaths")).replace("*", '"*"')
-    for value, location in reader.entries("disabledTestPaths", Slot.TEST_SCRIPT):
-        option = "--deselect=" if "::" in to_string(value).text else "--ignore-glob="
-        paths += phases.argument(option, value, "disabledTestPaths", location)
+    for path, location in reader.words("disabledTestPaths", Slot.TEST_SCRIPT):
+        option = "--deselect=" if "::" in path.text else "--ignore-glob="
+        paths += phases.argument(option, path, "disabledTestPaths", location)
     arguments = []
     for option, kind in (("-k", "Tests"), ("-m", "TestMarks")):
         wanted = " or ".join(f"({name})" for name in texts(f"enabled{kind}"))
         terms = [f"({wanted})"] * bool(wanted) + [f"not ({name})" for name in texts(f"disabled{kind}")]
         arguments += [option, " and ".join(terms)] if terms else []
     return (
-        paths
-        + "".join(f" {shlex.quote(argument)}" for argument in arguments)
-        + _flags(reader, phases, "pytestFlags")
+        paths + "".join(f" {shlex.quote(argument)}" for argument in arguments) + _flags(phases, "pytestFlags")
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from feedstock_tool.convert.package import Hole, Requirement
-from feedstock_tool.convert.paths import PathUse, is_driver
+from feedstock_tool.convert.paths import SEARCH_PATHS, PathUse, is_driver
 from feedstock_tool.convert.requirements import require, require_packages_in
 from feedstock_tool.convert.standins.values import Fetched, Mark, Reference
 from feedstock_tool.nix.source import Unknowable
@@ -187,8 +187,7 @@ def _patchelf(fragment: "Fragment", command: Command) -> str | None:
 
 def _wrap_program(fragment: "Fragment", command: Command) -> str | None:
     options = [word.literal for word in command.words[2:]]
-    searched = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
-    if len(options) % 4 or set(options[::4]) - {"--prefix", "--suffix"} or set(options[1::4]) - set(searched):
+    if len(options) % 4 or set(options[::4]) - {"--prefix", "--suffix"} or set(options[1::4]) - SEARCH_PATHS:
         help = "set the same variables in an activation script"
         raise Unknowable("a program is wrapped to get its own environment", help=help)
     return _drop(fragment, command, "wrapProgram", "an active conda environment is searched already")

@@ -13,8 +13,9 @@ from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from feedstock_tool.convert.hooks import EVERY_NAME
 from feedstock_tool.convert.package import Hole, Patch, Requirement, Slot, Step, Text
 from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.standins.machine import processor
 from feedstock_tool.convert.worlds import World
-from feedstock_tool.names import canonical
+from feedstock_tool.names import canonical, project_in
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.versions import is_package_spec
 
@@ -23,7 +24,6 @@ _ENTRY_POINT = re.compile(r"([\w+][\w.+-]*)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.
 _SWEEPING_EDIT = re.compile(
     r"\b(sed|perl) (?=.*[<>=~])(?=.*(\[|\.[*+])).*(pyproject\.toml|setup\.(py|cfg)|require\S*txt)"
 )
-_MACHINES = {"aarch64-darwin": "arm64", "powerpc64le-linux": "ppc64le"}
 
 
 def supports_python(reader: Reader, world: World) -> bool:
@@ -45,7 +45,7 @@ def add_declared(reader: Reader, world: World) -> None:
             is not None
         )
 
-    names = (re.split(r"[^\w.-]", text)[0] for text in project.requires)
+    names = map(project_in, project.requires)
     is_rewritten = _SWEEPING_EDIT.search(edits) is not None and not any(map(is_edited, filter(None, names)))
     if is_rewritten:
         reader.note(
@@ -114,7 +114,7 @@ def _applying(texts: Sequence[str], world: World) -> Iterator[Declared]:
 
 def _holds(marker: Marker, world: World) -> bool:
     def on(python: str, platform: str) -> bool:
-        machine, _, system = NIX_SYSTEMS[platform].partition("-")
+        system = NIX_SYSTEMS[platform].partition("-")[2]
         return marker.evaluate(
             {
                 **dict.fromkeys(["python_full_version", "implementation_version"], f"{python}.50"),
@@ -123,7 +123,7 @@ def _holds(marker: Marker, world: World) -> bool:
                 "os_name": "posix",
                 "sys_platform": system,
                 "platform_system": system.title(),
-                "platform_machine": _MACHINES.get(NIX_SYSTEMS[platform], machine),
+                "platform_machine": processor(NIX_SYSTEMS[platform]),
                 "implementation_name": "cpython",
                 "platform_python_implementation": "CPython",
             }

@@ -23,6 +23,7 @@ from feedstock_tool.convert.wheels import fits, wheel_name
 from feedstock_tool.convert.worlds import World
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.names import is_package_name
+from feedstock_tool.nix.lib.lists import flatten
 from feedstock_tool.nix.lib.versions import parse_name
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import LimitExceeded, NixError, NoEntry, Thrown, Unknowable
@@ -32,7 +33,6 @@ from feedstock_tool.nix.values import (
     Lazy,
     as_attrs,
     as_bool,
-    as_list,
     as_text,
     position_of,
     type_name,
@@ -89,7 +89,7 @@ def _reader(nixpkgs: Nixpkgs, spec: Path, facts: Facts) -> tuple[Reader, PythonP
 
 def _refusal(reader: Reader, world: World) -> Unbuilt | None:
     def lists_platform(platforms: Lazy) -> bool:
-        systems = [as_text(system) for system in as_list(platforms)]
+        systems = [as_text(system) for system in flatten(platforms)]
         return world.ask("platform", lambda platform: NIX_SYSTEMS[platform] in systems)
 
     if reader.flag("disabled"):
@@ -116,7 +116,7 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
     _read_version(reader)
     read_source(reader)
     wheel = wheel_name(reader)
-    reader.is_wheel = bool(wheel) or to_string(reader.take("format")).text == "wheel"
+    reader.is_wheel = bool(wheel) or reader.text("format") == "wheel"
     if wheel and not fits(wheel, machine.world):
         return Unbuilt("the wheel is for another Python or platform", reader.where("src"))
     read_requirements(reader)

@@ -45,7 +45,7 @@ def selected(text: str, selection: Selection) -> str:
     files = list(_files(text))
     if selection.relative:
         files = [file for file in files if file.path.startswith(f"{selection.relative}/")]
-    strip = selection.relative.count("/") + 2 if selection.relative else selection.strip
+    strip = selection.strip + (selection.relative.count("/") + 2 if selection.relative else 0)
     prefix = "" if selection.relative and selection.prefix is None else selection.prefix
 
     def moved(name: str, side: str) -> str:

@@ -79,8 +79,4 @@ def checksum_of(attrs: Attrs) -> Checksum | None:
 
 def _after(string: Str, start: str) -> Str:
     """Without a start that is known, though later pieces may not be."""
-    pieces, left = [], len(start)
-    for piece in string.pieces:
-        pieces.append(piece._replace(text=piece.text[left:]))
-        left = max(0, left - len(piece.text))
-    return Str(pieces)
+    return string.cut(len(start), len(string.text))

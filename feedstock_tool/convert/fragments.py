@@ -7,7 +7,7 @@ from pathlib import Path
 from feedstock_tool.convert import commands
 from feedstock_tool.convert.attributes import is_nix_variable
 from feedstock_tool.convert.package import Hole, Slot, Step
-from feedstock_tool.convert.paths import Paths, PathUse, in_own_prefix
+from feedstock_tool.convert.paths import SEARCH_PATHS, Paths, PathUse, in_own_prefix
 from feedstock_tool.convert.standins.values import Fetched, Mark
 from feedstock_tool.convert.texts import Meaning, has_capability, location_in, meanings
 from feedstock_tool.diagnostics import Location
@@ -27,7 +27,7 @@ _RENAMED_VARIABLES = {
     "version": "PKG_VERSION",
 }
 _INSTALLED_OUTPUTS = ("bin", "dev", "lib", "out")
-_ALWAYS_SET = frozenset(["HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONPATH"])
+_ALWAYS_SET = SEARCH_PATHS | {"HOME"}
 _INERT = ("[", "echo", "find", "ls", "read", "test")
 _SWEEPING = ("cd", "chmod", "cp", "find", "ln", "mv", "pushd", "rm", "rmdir", "sed", "substituteInPlace")
 # What follows `$out` in a path that names a shared folder, or a pattern directly in one.
@@ -75,6 +75,14 @@ class Fragment:
                 self.reader.note(
                     "dropped", "mkdir", "only dropped steps use the folder", self.location(statement)
                 )
+
+    def arguments(self) -> str:
+        """What follows the command's name, where the fragment is one command."""
+        self.statement, *more = self.statements
+        if more or not self.statement.understood:
+            raise Unknowable("these arguments could not be parsed", help="write them here")
+        command = self.statement.commands[0]
+        return self.render(Span(command.words[0].end, self.statement.end), PathUse.BUILD, inside=command)
 
     def _statement_code(self) -> str:
         statement = self.statement

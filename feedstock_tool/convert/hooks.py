@@ -4,10 +4,11 @@ import re
 import shlex
 
 from feedstock_tool.convert.package import Requirement, Slot, Toolchain
-from feedstock_tool.convert.paths import Paths
+from feedstock_tool.convert.paths import SEARCH_PATHS, Paths
 from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.requirements import require_packages_in
-from feedstock_tool.names import canonical
+from feedstock_tool.convert.standins.values import Fetched
+from feedstock_tool.names import canonical, project_in
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Str
@@ -15,11 +16,13 @@ from feedstock_tool.nix.values import Foreign, as_text, attribute
 
 THIRD_PARTY_LICENSES = "THIRDPARTY.yml"
 EVERY_NAME = "*"
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+_INCLUDE_ALL_FILES = r"""# Without git, setuptools-scm would leave the data files out.
+manifest=$(cat MANIFEST.in 2>/dev/null || true)
+printf 'global-include **\n%s\n' "${manifest}" >MANIFEST.in"""
 
 
 def before_build(reader: Reader) -> list[str]:
-    return [*_version_variables(reader), *_rust(reader)]
+    return [*_version_variables(reader), *_tracked_files(reader), *_rust(reader)]
 
 
 def after_install(reader: Reader) -> list[str]:
@@ -27,15 +30,27 @@ def after_install(reader: Reader) -> list[str]:
     return [*_edit_requirements(reader), *_namespaces(reader)]
 
 
+def _build_plugins(reader: Reader) -> set[str]:
+    in_host = (item.name for item in reader.reading.items[Slot.HOST] if isinstance(item, Requirement))
+    return {*map(canonical, in_host), *map(project_in, reader.project.build_requires)}
+
+
 def _version_variables(reader: Reader) -> list[str]:
     """An archive has no git history to take the version from."""
-    table, asked = reader.names.version_variables, reader.project.build_requires
-    in_host = {canonical(i.name) for i in reader.reading.items[Slot.HOST] if isinstance(i, Requirement)}
-    in_host |= {canonical(re.split(r"[^\w.-]", text)[0]) for text in asked}
-    own = {*reader.attrs, *reader.variable_names()}
-    variables = sorted({table[name] for name in in_host.intersection(table)} - own)
+    table = reader.names.version_variables
+    own = {*reader.attrs, *reader.variable_names(), *reader.assigned[Slot.SCRIPT]}
+    variables = sorted({table[name] for name in _build_plugins(reader).intersection(table)} - own)
     is_off = reader.flag("dontPretendSetuptoolsSCMVersion") or reader.is_wheel
     return [] if is_off else [f'export {name}="${{PKG_VERSION}}"' for name in variables]
+
+
+def _tracked_files(reader: Reader) -> list[str]:
+    """setuptools-scm asks git which data files to package. An sdist lists them, and no other source does."""
+    is_sdist = isinstance(reader.main_source, Fetched) and reader.main_source.function == "fetchPypi"
+    is_off = reader.flag("dontIncludeSetuptoolsSCMTrackedFiles") or reader.is_wheel
+    if is_sdist or is_off or "setuptools-scm" not in _build_plugins(reader):
+        return []
+    return [_INCLUDE_ALL_FILES]
 
 
 def _rust(reader: Reader) -> list[str]:
@@ -45,9 +60,9 @@ def _rust(reader: Reader) -> list[str]:
     reader.add(Slot.BUILD, Requirement("cargo-bundle-licenses"))
     reader.license_files.append(THIRD_PARTY_LICENSES)
     code = f'cargo-bundle-licenses --format yaml --output "${{SRC_DIR}}/{THIRD_PARTY_LICENSES}"'
-    crates = to_string(reader.take("cargoRoot") or reader.take("buildAndTestSubdir")).known
+    crates = reader.text("cargoRoot") or reader.text("buildAndTestSubdir")
     steps = [f"(cd {shlex.quote(crates)} && {code})" if crates else code]
-    flags = [to_string(flag).known for flag, _ in reader.entries("maturinBuildFlags", Slot.SCRIPT)]
+    flags = [flag.known for flag, _ in reader.words("maturinBuildFlags", Slot.SCRIPT)]
     if flags:
         steps.append(f"export MATURIN_PEP517_ARGS={shlex.quote(shlex.join(flags))}")
     return steps
@@ -98,7 +113,7 @@ def _read_wrapper_arguments(reader: Reader) -> None:
         (to_string(v) for v, _ in reader.entries("makeWrapperArgs", Slot.SCRIPT)), Str.of(" ")
     )
     words = [word.strip("'\"") for word in arguments.text.split() if "WrapperArgs[@]" not in word]
-    while words[:1] in (["--prefix"], ["--suffix"], ["--unset"]) and set(words[1:2]) & set(_SEARCH_PATHS):
+    while words[:1] in (["--prefix"], ["--suffix"], ["--unset"]) and set(words[1:2]) & SEARCH_PATHS:
         words = words[2 if words[0] == "--unset" else 4 :]
     location = reader.where("makeWrapperArgs")
     if words:

@@ -21,12 +21,12 @@ _BY_HAND = "save it in recipe/, and list it under `patches`"
 
 
 def read_patches(reader: Reader) -> None:
-    if "patchPhase" in reader.attrs and reader.take("patches"):
-        reader.note(
-            "dropped", "patches", "the spec's `patchPhase` takes their place", reader.where("patches")
-        )
+    is_off = reader.flag("dontPatch")
+    if (is_off or "patchPhase" in reader.attrs) and reader.take("patches"):
+        reason = "the spec sets `dontPatch`" if is_off else "the spec's `patchPhase` takes their place"
+        reader.note("dropped", "patches", reason, reader.where("patches"))
         return
-    for flag, location in reader.entries("patchFlags", Slot.PATCHES):
+    for flag, location in reader.words("patchFlags", Slot.PATCHES):
         if re.fullmatch(r"-p\d|--binary", as_text(flag)):
             reader.note("dropped", f"patchFlags {as_text(flag)}", "the build tool works it out", location)
         else:
@@ -50,6 +50,8 @@ def move_patches(reader: Reader, folder: str) -> None:
 
 
 def _read_patch(reader: Reader, patch: Value, location: Location) -> None:
+    if isinstance(patch, Path) and patch.suffix in (".bz2", ".gz", ".lzma", ".xz"):
+        raise Unknowable(f"{patch.name} is compressed", help=f"unpack it, {_BY_HAND}")
     if isinstance(patch, Path):
         if (content := _beside(reader, patch, location)) is not None:
             reader.add(Slot.PATCHES, Patch(patch.name, content))

@@ -19,6 +19,7 @@ from feedstock_tool.nix.values import as_text, required
 from feedstock_tool.shell.quoting import escaped
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
+SEARCH_PATHS = frozenset(["LD_LIBRARY_PATH", "PATH", "PYTHONPATH"])
 _COPY_IT = "put it in recipe/, and read it from ${RECIPE_DIR}"
 _SITE_PACKAGES = "/lib/python/site-packages"
 

@@ -14,7 +14,7 @@ from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import Foreign, Value
+from feedstock_tool.nix.values import Foreign
 from feedstock_tool.shell.parser import Script
 from feedstock_tool.shell.quoting import escaped
 
@@ -44,10 +44,12 @@ class Phases:
     def phase(self, name: str, *default_steps: str, prepare: Callable[[], None] = lambda: None) -> None:
         """`pre<Name>`, the default steps and `post<Name>`; or else the spec's own `<name>Phase`."""
         title = name[0].upper() + name[1:]
+        if not self.paths.testing and self.reader.flag(f"dont{title}"):
+            return
         if f"{name}Phase" in self.reader.attrs:
             prepare()
             self.hook(f"{name}Phase")
-        elif not self.reader.flag(f"dont{title}"):
+        else:
             self.hook(f"pre{title}")
             prepare()
             for code in default_steps:
@@ -69,20 +71,28 @@ class Phases:
 
     def arguments(self, name: str, prefix: str = "") -> str:
         """A list attribute as shell words, each after a space."""
-        entries = self.reader.entries(name, self.paths.script)
-        return "".join(self.argument(prefix, value, name, location) for value, location in entries)
+        words = self.reader.words(name, self.paths.script)
+        return "".join(self.argument(prefix, word, name, location) for word, location in words)
 
-    def argument(self, prefix: str, value: Value, name: str, location: Location) -> str:
+    def evaluated_arguments(self, name: str) -> str:
+        """The same, for a list whose items are shell code."""
+        with self.reader.attempt(self.paths.script, name):
+            items = [to_string(value) for value, _ in self.reader.entries(name, self.paths.script)]
+            if items:
+                command = Str.join([Str.of(":"), *items], Str.of(" "))
+                return Fragment(self.paths, name, command, self.hook).arguments()
+        return ""
+
+    def argument(self, prefix: str, text: Str, name: str, location: Location) -> str:
         with self.reader.attempt(self.paths.script, name, location):
-            word = self.paths.word(Str.join([Str.of(prefix), to_string(value)]), location)
+            word = self.paths.word(Str.join([Str.of(prefix), text]), location)
             return " " + (word[1:-1] if re.fullmatch(r'"[\w.,:=/+-]+"', word) else word)
         return ""
 
 
 def read_build(reader: Reader) -> None:
     phases = Phases(reader)
-    with reader.attempt(Slot.SCRIPT, "sourceRoot"):
-        _enter_source_root(reader)
+    _enter_source_root(reader)
     with reader.attempt(Slot.SCRIPT, "postUnpack"):
         _after_unpacking(reader, phases)
     if reader.folders[-1]:
@@ -110,16 +120,12 @@ def _prepare(reader: Reader) -> None:
     with reader.attempt(Slot.SCRIPT, "the build's hooks", reader.position.location):
         for code in before_build(reader):
             reader.add(Slot.SCRIPT, Step(code, "build"))
-    reader.project_folder = reader.folder_of(_subfolder(reader))
-
-
-def _subfolder(reader: Reader) -> str:
-    return to_string(reader.take("buildAndTestSubdir")).text
+    reader.project_folder = reader.folder_of(reader.text("buildAndTestSubdir"))
 
 
 def _enter_source_root(reader: Reader) -> None:
     """Its first part is the name of the unpacked tree, which conda leaves out."""
-    if folder := to_string(reader.take("sourceRoot")).known.removeprefix("./").partition("/")[2].strip("/"):
+    if folder := reader.text("sourceRoot").removeprefix("./").partition("/")[2].strip("/"):
         _enter(reader, folder)
 
 
@@ -154,12 +160,20 @@ def _configures_with_cmake(reader: Reader) -> bool:
     has_backend = any(
         getattr(i, "name", "").startswith("scikit-build") for i in reader.reading.items[Slot.HOST]
     )
-    is_off = reader.flag("dontUseCmakeConfigure") or reader.flag("dontConfigure")
+    is_off = (
+        reader.flag("dontUseCmakeConfigure")
+        or reader.flag("dontConfigure")
+        or "configurePhase" in reader.attrs
+    )
     return _is_native_input(reader, "cmake") and not (is_off or has_backend)
 
 
 def _is_native_input(reader: Reader, name: str) -> bool:
-    inputs = (value for value, _ in reader.entries("nativeBuildInputs", Slot.BUILD))
+    inputs = [
+        value
+        for held_in in ("nativeBuildInputs", "build-system")
+        for value, _ in reader.entries(held_in, Slot.HOST)
+    ]
     return any(isinstance(value, Foreign) and value.name == name for value in inputs)
 
 
@@ -174,7 +188,7 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
     flags = " -GNinja" * _is_native_input(reader, "ninja") + flags
     steps = []
     if not reader.flag("dontUseCmakeBuildDir"):
-        folder = to_string(reader.take("cmakeBuildDir")).text or "build"
+        folder = reader.text("cmakeBuildDir") or "build"
         reader.note(
             "warning",
             "cmake",
@@ -187,8 +201,17 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
     return [*steps, f"# shellcheck disable=SC2086\ncmake ${{CMAKE_ARGS}}{flags}{source}"]
 
 
+def _setup_py_flags(phases: Phases) -> str:
+    """Nix gives the build flags to `build_ext`; alone, they would go to `bdist_wheel`."""
+    flags = phases.arguments("setupPyGlobalFlags", "--config-setting=--global-option=")
+    option = "--config-setting=--build-option="
+    if for_extensions := phases.arguments("setupPyBuildFlags", option):
+        flags += f" {option}build_ext{for_extensions}"
+    return flags
+
+
 def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[str]]:
-    kind = to_string(reader.take("format")).text
+    kind = reader.text("format")
     is_other = kind == "other" or reader.take("pyproject") is False
     if reader.is_wheel:
         return [], [f"{_PIP} ./*.whl -vv --no-deps"]
@@ -203,18 +226,20 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
         return [], []
     named = {getattr(item, "name", "") for item in reader.reading.items[Slot.HOST]}
     has_backend = reader.project.build_requires if reader.facts.project else named - {"wheel"}
-    if (not reader.take("pyproject") and kind in ("", "setuptools")) or not has_backend:
+    runs_setup_py = not reader.take("pyproject") and kind in ("", "setuptools")
+    if runs_setup_py or not has_backend:
         reader.add(Slot.HOST, Requirement("setuptools"))  # pip's default
     flags = phases.arguments("pypaBuildFlags") + phases.arguments("mesonFlags", "-Csetup-args=")
-    for name, option in (("setupPyGlobalFlags", "--global-option"), ("setupPyBuildFlags", "--build-option")):
-        flags += phases.arguments(name, f"--config-setting={option}=")
+    if runs_setup_py:
+        flags += _setup_py_flags(phases)
     # Nix builds wheels into dist/ and installs all that it finds there. A spec's own steps may rely on that.
     relies_on_dist = bool(flags) or any(
         name in reader.attrs for name in ("buildPhase", "postBuild", "preInstall", "installPhase")
     )
     with reader.attempt(Slot.SCRIPT, "preBuild"):
         relies_on_dist |= re.search(r"\bdist\b", to_string(reader.take("preBuild")).text) is not None
-    project = " " + shlex.quote(f"./{_subfolder(reader)}") if _subfolder(reader) else ""
+    subfolder = reader.text("buildAndTestSubdir")
+    project = " " + shlex.quote(f"./{subfolder}") if subfolder else ""
     if not relies_on_dist:
         return [], [f"{_PIP}{project or ' .'} -vv --no-deps --no-build-isolation"]
     if "buildPhase" not in reader.attrs:

@@ -9,10 +9,11 @@ from typing import Literal
 
 from feedstock_tool.convert.facts import Download, Facts, Question
 from feedstock_tool.convert.package import Item, Note, OpenItem, Requirement, Slot, Step
-from feedstock_tool.convert.standins.values import Fetched, Reference
+from feedstock_tool.convert.standins.values import Fetched, Reference, Stored
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import is_within
 from feedstock_tool.names import Names
+from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import NixError, Position, Unknowable
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Attrs, Lazy, Unknown, Value, as_attrs, as_bool, force, position_of
@@ -87,6 +88,15 @@ class Reader:
             return default if self.take(name) is None else as_bool(self.attrs[name])
         return default
 
+    def text(self, name: str) -> str:
+        """An attribute that names a folder or a kind of build. Empty if it is absent, or left open."""
+        with self.attempt(Slot.SCRIPT, name):
+            string = to_string(self.take(name))
+            if any(isinstance(piece.meaning, Stored) for piece in string.pieces):
+                raise Unknowable("it holds a path that only Nix has", help="write the step here")
+            return string.known
+        return ""
+
     def entries(self, name: str, slot: Slot) -> Iterator[tuple[Value, Location]]:
         """The items of a list attribute, flattened and without nulls. An unknown one becomes an open item."""
         self.taken.add(name)
@@ -107,6 +117,14 @@ class Reader:
                 seen.add(id(value))
             elif value is not None:
                 yield value, here
+
+    def words(self, name: str, slot: Slot) -> Iterator[tuple[Str, Location]]:
+        """A list of arguments. Without `__structuredAttrs` it is one string, which the builder splits."""
+        for value, location in self.entries(name, slot):
+            words = []
+            with self.attempt(slot, name, location):
+                words = [to_string(value)] if self.flag("__structuredAttrs") else to_string(value).words()
+            yield from ((word, location) for word in words)
 
     def variable_names(self) -> list[str]:
         """Those of `env`. Reading its values reports any fault."""

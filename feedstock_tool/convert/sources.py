@@ -29,8 +29,16 @@ from feedstock_tool.versions import is_same
 SECOND_SOURCES = "_sources"
 _ARCHIVE = re.compile(r"\.(tar|tgz|tbz2|txz|zip|whl|tar\.\w+)$")
 _MANYLINUX = re.compile(r"manylinux_(\d+)_(\d+)_")
-_CHANGES_TREE = ("postFetch", "sparseCheckout", "rootDir")
-_NEEDS_GIT = ("fetchSubmodules", "leaveDotGit", "deepClone", "fetchLFS", "forceFetchGit", "private")
+_CHANGES_TREE = ("postFetch", "extraPostFetch", "sparseCheckout", "rootDir")
+_NEEDS_GIT = (
+    "fetchSubmodules",
+    "leaveDotGit",
+    "deepClone",
+    "fetchLFS",
+    "fetchTags",
+    "forceFetchGit",
+    "private",
+)
 _WRITE_IT = "write the source here"
 _CHECK_IT = "find out which is right; do not build until you know"
 
@@ -77,7 +85,7 @@ def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Lo
         template = as_template(string, reader.version)
         return template if folder else following(template, reader.version.text)
 
-    changes = [name for name in _CHANGES_TREE if force(fetched.attrs.get(name)) not in (None, [])]
+    changes = _tree_changes(fetched)
     for hook in changes:
         message = f"the fetcher's `{hook}` changes the tree, and conda fetches it as it is"
         reader.leave_open(slot, message, "make the same change in build.sh, if it is needed", location)
@@ -89,6 +97,10 @@ def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Lo
         reader.leave_open(slot, f"{download.url.rpartition('/')[2]}: {problem}", _CHECK_IT, location)
     reader.add(slot, replace(source, folder=folder))
     return download
+
+
+def _tree_changes(fetched: Fetched) -> list[str]:
+    return [name for name in _CHANGES_TREE if to_string(fetched.attrs.get(name)).text]
 
 
 def _real_sha256(reader: Reader, download: Download, location: Location) -> str | None:
@@ -109,7 +121,7 @@ def _add_repository(
     source = Source(git_url=repository(fetched), git_rev=text(name))
     if (archive := archive_address(fetched, name, is_tag)) is None:
         return source, None
-    if any(force(fetched.attrs.get(option)) for option in (*_NEEDS_GIT, *_CHANGES_TREE)):
+    if _tree_changes(fetched) or any(force(fetched.attrs.get(option)) for option in _NEEDS_GIT):
         return source, Download(archive.known)
     download = Download(archive.known, checksum_of(fetched.attrs), of_tree=True)
     if sha256 := _real_sha256(reader, download, location):

@@ -8,7 +8,7 @@ from typing import Any
 
 from feedstock_tool.diagnostics import did_you_mean
 from feedstock_tool.nix import syntax
-from feedstock_tool.nix.operators import STRICT_OPERATORS, interpolated
+from feedstock_tool.nix.operators import STRICT_OPERATORS, has_path, interpolated
 from feedstock_tool.nix.source import NixError, NoEntry, Position, Thrown, Unknowable
 from feedstock_tool.nix.strings import Piece, Str
 from feedstock_tool.nix.values import (
@@ -270,14 +270,8 @@ class Compiler:
         subject, path = self.compile(node.subject, scope), self._names(node.path, scope)
 
         def run(environment: Environment) -> Value:
-            found: Lazy = subject(environment)
-            for step in path:
-                value, name = force(found), step if isinstance(step, str) else as_text(step(environment))
-                try:
-                    found = attribute(value, name)
-                except KeyError:
-                    return False
-            return True
+            names = (step if isinstance(step, str) else as_text(step(environment)) for step in path)
+            return has_path(subject(environment), names)
 
         return _located(run, node.position)
 

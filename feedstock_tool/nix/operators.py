@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from feedstock_tool.nix.source import NixError
@@ -16,6 +16,7 @@ from feedstock_tool.nix.values import (
     apply,
     as_attrs,
     as_list,
+    attribute,
     check_size,
     force,
     mismatch,
@@ -118,6 +119,19 @@ def _add(left: Value, right: Value) -> Value:
     if isinstance(left, Path):
         return Path(os.path.normpath(f"{left}{interpolated(right).known}"))
     return Str.join([interpolated(left), interpolated(right)])
+
+
+def has_path(subject: Lazy, names: Iterable[str]) -> Value:
+    """`subject ? a.b`. Of an attribute that is unknown, it is also unknown whether it is there."""
+    for name in names:
+        holder = force(subject)
+        try:
+            subject = attribute(holder, name)
+        except KeyError:
+            return False
+        if isinstance(holder, Foreign) and isinstance(subject, Unknown):
+            return subject
+    return True
 
 
 def list_or_unknown(lazy: Lazy) -> list[Lazy]:

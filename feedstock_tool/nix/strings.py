@@ -1,5 +1,6 @@
 """Nix strings that remember where each of their pieces came from."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -56,7 +57,13 @@ class Str:
         return self.text
 
     def slice(self, start: int, end: int | None = None) -> "Str":
-        end = len(self.known) if end is None else min(end, len(self.known))
+        """For offsets that depend on the whole text, so that all of it has to be known."""
+        return self.cut(start, len(self.known) if end is None else min(end, len(self.known)))
+
+    def words(self) -> list["Str"]:
+        return [self.cut(*word.span()) for word in re.finditer(r"\S+", self.text)]
+
+    def cut(self, start: int, end: int) -> "Str":
         pieces = []
         offset = 0
         for piece in self.pieces:

@@ -211,6 +211,10 @@ def test_source_edits(render, here):
         ("dependencies = lib.noSuchFunction 1;", "lib.noSuchFunction"),
         ("buildInputs = [ cudaPackages.libnew ];", "libnew"),
         ("npmDeps = other;", "npmDeps"),
+        ("buildAndTestSubdir = other.folder;", "other.folder"),
+        ('buildCommand = "make";', "buildCommand"),
+        ("patches = [ ./fix.patch.gz ];", "compressed"),
+        ("dependencies = lib.optional (other ? extra) numpy;", "other.extra"),
     ],
 )
 def test_what_cannot_be_translated_is_open_at_its_line(render, tool, body, message):
@@ -252,6 +256,7 @@ def test_an_edit_that_does_more_than_add_a_path_is_kept(render, here):
           substituteInPlace a.py --replace-fail 'ffmpeg -old' '${lib.getExe ffmpeg} -new'
         '';
         postInstall = "rm -rf $out/${python.sitePackages}/tern/tests";
+        __structuredAttrs = true;
         cmakeFlags = [ "-DA=b c" "-DD=${zlib}" ];
     """
     assert render(body)["open_items"] == []

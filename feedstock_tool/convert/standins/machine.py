@@ -17,7 +17,7 @@ from feedstock_tool.platforms import NIX_SYSTEMS
 Members = dict[str, Callable[[], Lazy]]
 
 # Each of Nix's platform predicates, with a part of the names of the systems that it holds for.
-_PREDICATES = {
+PREDICATES = {
     **dict.fromkeys(["isLinux", "isGnu", "isElf"], "linux"),
     **dict.fromkeys(["isDarwin", "isMacOS", "isMacho"], "darwin"),
     **dict.fromkeys(["isx86_64", "isx86"], "x86_64"),
@@ -33,6 +33,12 @@ _PREDICATES = {
         "none",
     ),
 }
+_PROCESSORS = {"aarch64-darwin": "arm64", "powerpc64le-linux": "ppc64le"}
+
+
+def processor(system: str) -> str:
+    """What `uname -m` says on one of Nix's systems."""
+    return _PROCESSORS.get(system, system.partition("-")[0])
 
 
 def fat_capabilities(toolkit: str, capabilities: Sequence[str]) -> tuple[str, ...]:
@@ -57,18 +63,15 @@ class Machine:
         def predicate(part: str) -> Callable[[], Lazy]:
             return lambda: self.system_has(part)
 
-        def cpu() -> Lazy:
-            return self.system(lambda system: system.partition("-")[0])
-
         return {
-            **{name: predicate(part) for name, part in _PREDICATES.items()},
+            **{name: predicate(part) for name, part in PREDICATES.items()},
             "system": lambda: self.system(lambda system: system),
             "extensions": lambda: {"sharedLibrary": Str.of(".so" if self.system_has("linux") else ".dylib")},
             "parsed": lambda: {
-                "cpu": {"name": cpu()},
+                "cpu": {"name": self.system(lambda system: system.partition("-")[0])},
                 "kernel": {"name": self.system(lambda s: s.split("-")[1])},
             },
-            "uname": lambda: {"processor": cpu()},
+            "uname": lambda: {"processor": self.system(processor)},
         }
 
     @cached_property

@@ -1,8 +1,9 @@
 """The parts of `lib` that describe packages: licences, platforms and people."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
+from feedstock_tool.convert.standins.machine import PREDICATES
 from feedstock_tool.convert.standins.values import Partial
 from feedstock_tool.files import read_table
 from feedstock_tool.nix.lib import nixpkgs_lib
@@ -12,8 +13,9 @@ from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Attrs, Lazy, Library, as_attrs
 from feedstock_tool.platforms import NIX_SYSTEMS
 
-# Each member of `lib.platforms` that holds one of our systems, with a part of those systems' names.
+# Each member of `lib.platforms`, with a part of the names of those of our systems that it holds.
 _PLATFORM_GROUPS = {
+    "aarch": "aarch64",
     "aarch64": "aarch64",
     "all": "-",
     "darwin": "darwin",
@@ -24,6 +26,26 @@ _PLATFORM_GROUPS = {
     "unix": "-",
     "x86": "x86_64",
     "x86_64": "x86_64",
+    **dict.fromkeys(
+        [
+            *(
+                "arc",
+                "arm",
+                "armv7",
+                "bigEndian",
+                "cygwin",
+                "embedded",
+                "freebsd",
+                "genode",
+                "i686",
+                "illumos",
+            ),
+            *("js", "loongarch64", "m68k", "microblaze", "mips", "mmix", "netbsd", "none", "openbsd", "or1k"),
+            *("redox", "riscv", "riscv32", "riscv64", "rx", "s390", "s390x", "sh4", "uefi", "vc4", "wasi"),
+            "windows",
+        ],
+        "none",
+    ),
 }
 
 
@@ -48,10 +70,10 @@ def _available_on(platform: Lazy, package: Lazy) -> Lazy:
     return not has_path(path, package) or at_path(path, package)
 
 
-def _platforms(group: str) -> Lazy:
-    return [
-        Str.of(system) for system in NIX_SYSTEMS.values() if _PLATFORM_GROUPS.get(group, "none") in system
-    ]
+def _systems(name: str, parts: Mapping[str, str]) -> Library:
+    """A real set, so that below `with lib; with platforms;` its `all` hides the function."""
+    systems = NIX_SYSTEMS.values()
+    return Library(name, {key: [Str.of(s) for s in systems if part in s] for key, part in parts.items()})
 
 
 @cache
@@ -64,11 +86,16 @@ def library() -> Library:
         "availableOn": curried(_available_on),
         "getLicenseFromSpdxId": curried(lambda identifier: {"spdxId": identifier}),
     }
+    # A pattern stands for the systems that it matches.
+    inspect = Library(
+        "lib.systems.inspect", {"patterns": _systems("lib.systems.inspect.patterns", PREDICATES)}
+    )
     described: Attrs = {
         "licenses": Partial("lib.licenses", operators, _license),
         "meta": Library("lib.meta", as_attrs(nixpkgs_lib()["meta"]) | meta),
         **meta,
-        "platforms": Partial("lib.platforms", {}, _platforms),
+        "platforms": _systems("lib.platforms", _PLATFORM_GROUPS),
+        "systems": Library("lib.systems", {"inspect": inspect}),
         "maintainers": Partial("lib.maintainers", {}, lambda name: {"github": Str.of(name)}),
         "teams": Partial("lib.teams", {}, lambda _: {"members": []}),
         "sourceTypes": Partial("lib.sourceTypes", {}, lambda name: {"shortName": Str.of(name)}),

@@ -22,7 +22,7 @@ from feedstock_tool.convert.standins.values import (
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.names import Names
 from feedstock_tool.nix.evaluator import Evaluator
-from feedstock_tool.nix.lib.formats import from_python
+from feedstock_tool.nix.lib.formats import file_functions, from_python
 from feedstock_tool.nix.lib.registry import curried
 from feedstock_tool.nix.operators import equal
 from feedstock_tool.nix.source import LimitExceeded, Position, Source
@@ -32,6 +32,7 @@ from feedstock_tool.nix.values import (
     Attrs,
     Function,
     Lazy,
+    Library,
     Value,
     apply,
     as_attrs,
@@ -203,7 +204,7 @@ class Nixpkgs:
             **{name: builder(name) for name in ("buildPythonPackage", "buildPythonApplication")},
             **{name: recorder(name) for name in ("symlinkJoin", "buildEnv")},
             **dict.fromkeys(["addDriverRunpath", "addOpenGLRunpath"], driver),
-            "lib": library,
+            "lib": lambda: Library("lib", library() | file_functions(self.evaluator.builtins)),
             "config": lambda: self._set(
                 "config", self._cuda_options() | {"allowUnfree": lambda: True}, no_option
             ),
@@ -248,7 +249,10 @@ class Nixpkgs:
             **dict.fromkeys(
                 ["pythonOnBuildForHost", "pythonOnTargetForTarget", "pythonForBuild"], lambda: python
             ),
-            "meta": lambda: {"platforms": attribute(library()["platforms"], "all")},
+            "meta": lambda: {
+                "platforms": attribute(library()["platforms"], "all"),
+                "mainProgram": Str.of("python"),
+            },
             "withPackages": lambda: curried(with_packages),
             "pkgs": lambda: self.package("python3Packages"),
             "stdenv": lambda: self.package("stdenv"),
@@ -286,7 +290,7 @@ class Nixpkgs:
             meta: Members = {
                 "available": lambda: self._is_available(package.attribute),
                 "name": lambda: Str.of(package.attribute),
-                "mainProgram": lambda: Str.of(package.attribute.removeprefix("cuda_")),
+                "mainProgram": lambda: Str.of(self.names.main_program(package.attribute)),
                 **dict.fromkeys(["broken", "unsupported"], lambda: False),
             }
             return self._set(f"{package.path}.meta", meta)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from feedstock_tool.nix import operators
 from feedstock_tool.nix.lib.registry import Theme
 from feedstock_tool.nix.source import NoEntry
 from feedstock_tool.nix.strings import Str
@@ -55,13 +56,8 @@ def at_path(path: Lazy, attrs: Lazy) -> Lazy:
 
 
 @theme.function(lib="hasAttrByPath")
-def has_path(path: Lazy, attrs: Lazy) -> bool:
-    for name in _names(path):
-        try:
-            attrs = attribute(attrs, name)
-        except KeyError:
-            return False
-    return True
+def has_path(path: Lazy, attrs: Lazy) -> Lazy:
+    return operators.has_path(attrs, _names(path))
 
 
 @theme.function(lib="mapAttrsToList")

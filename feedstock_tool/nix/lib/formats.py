@@ -4,11 +4,11 @@ import hashlib
 import json
 import tomllib
 
-from feedstock_tool.nix.lib.registry import Theme
+from feedstock_tool.nix.lib.registry import Theme, curried
 from feedstock_tool.nix.operators import interpolated
 from feedstock_tool.nix.source import NixError
 from feedstock_tool.nix.strings import Str, check_length
-from feedstock_tool.nix.values import Lazy, Value, as_text, force
+from feedstock_tool.nix.values import Attrs, Lazy, Value, apply, as_text, force
 
 theme = Theme("strings")
 
@@ -57,6 +57,18 @@ def from_toml(text: Lazy) -> Lazy:
         return from_python(tomllib.loads(as_text(text)))
     except ValueError as error:
         raise NixError(f"invalid TOML: {error}") from None
+
+
+def file_functions(builtins: Attrs) -> Attrs:
+    """The members of `lib` that read files, through the `builtins` of one evaluator."""
+    read = builtins["readFile"]
+    return {
+        "readFile": read,
+        "pathExists": builtins["pathExists"],
+        "fileContents": curried(lambda path: Str.of(as_text(apply(read, path)).removesuffix("\n"))),
+        "importJSON": curried(lambda path: from_json(apply(read, path))),
+        "importTOML": curried(lambda path: from_toml(apply(read, path))),
+    }
 
 
 def hash_algorithm(name: Lazy) -> str:
