@@ -41,6 +41,12 @@ def read_table(name: str) -> dict[str, Any]:
     return tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
 
 
+def shipped(name: str) -> Path:
+    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
 def write_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
     """Write files below `folder`, in order; `None` removes one.
 

@@ -34,6 +34,7 @@ DEFAULT_MATRIX = Matrix(
     python=("3.11", "3.12", "3.13", "3.14"),
     platform=(DEFAULT_PLATFORM,),
 )
+SETTINGS_FILE = "feedstock-tool.toml"
 STEPS = ("patch", "minor", "major")
 AXES = tuple(axis.name for axis in fields(Matrix))
 
@@ -55,15 +56,18 @@ class Settings:
     bump_ignore: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # ranges of versions, likewise
 
 
-def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
-    """The values of one axis, each once and in their natural order."""
-    known = {
+def known_values(axis: str) -> list[str]:
+    return {
         "cuda": lambda: [NO_CUDA, *toolkits()],
         "capabilities": lambda: [str(capability) for capability in known_capabilities()],
         "python": lambda: [f"3.{minor}" for minor in range(6, 20)],
         "platform": lambda: list(SELECTOR_NAMES),
     }[axis]()
-    values = list(values)
+
+
+def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
+    """The values of one axis, each once and in their natural order."""
+    known, values = known_values(axis), list(values)
     for value in values:
         if value not in known:
             raise UsageError(
@@ -84,12 +88,19 @@ def load_settings(start: Path) -> Settings:
     """The settings nearest to `start`, looking upwards as far as the root of its git repository."""
     start = start.absolute()
     for folder in (start, *start.parents):
-        for name, section in (("feedstock-tool.toml", ()), ("pyproject.toml", ("tool", "feedstock-tool"))):
-            if (folder / name).is_file() and (settings := _read(folder / name, section)):
-                return settings
+        if found := settings_in(folder):
+            return found[1]
         if (folder / ".git").exists():
             return Settings(folder)
     return Settings(start)
+
+
+def settings_in(folder: Path) -> tuple[Path, Settings] | None:
+    """The folder's own settings, with their file."""
+    for name, section in ((SETTINGS_FILE, ()), ("pyproject.toml", ("tool", "feedstock-tool"))):
+        if (folder / name).is_file() and (settings := _read(folder / name, section)):
+            return folder / name, settings
+    return None
 
 
 def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
@@ -122,6 +133,11 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
             raise
     if "pinning" in values:
         values["pinning"] = path.parent / values["pinning"]
+    if "channels" in values:
+        values["channels"] = tuple(
+            str(path.parent / name) if "/" in name and (path.parent / name).is_dir() else name
+            for name in values["channels"]
+        )
     matrix = Matrix(**{axis: values.pop(axis) for axis in AXES if axis in values})
     return Settings(path.parent, matrix, **values)
 

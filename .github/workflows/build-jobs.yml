@@ -36,7 +36,7 @@ jobs:
         run: |
           mkdir -p output new
           touch started
-          feedstock-tool build feedstocks --job "$JOBS" --platform "$PLATFORM" --keep-going --timeout 340m
+          feedstock-tool build --job "$JOBS" --platform "$PLATFORM" --keep-going --timeout 340m
       - name: Set aside what is new
         if: ${{ !cancelled() }}
         run: |

@@ -2,7 +2,6 @@ name: Build
 
 on:
   pull_request:
-    paths: [feedstocks/**]
   workflow_dispatch:
 
 permissions:
@@ -31,7 +30,7 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          plan=$(feedstock-tool matrix feedstocks --output-format github ${BASE:+"--changed-since=$BASE"})
+          plan=$(feedstock-tool matrix --output-format github ${BASE:+"--changed-since=$BASE"})
           echo "plan=$plan" >>"$GITHUB_OUTPUT"
 
   stage-1:

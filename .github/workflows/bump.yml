@@ -29,4 +29,4 @@ jobs:
         env:
           # What the workflow's own token does starts no other workflow, so with it the checks wait for a person.
           GITHUB_TOKEN: ${{ secrets.BUMP_TOKEN || github.token }}
-        run: feedstock-tool bump feedstocks --pr
+        run: feedstock-tool bump --pr

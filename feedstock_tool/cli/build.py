@@ -14,9 +14,13 @@ from feedstock_tool.cli.options import (
     listed,
     matrix_options,
     output_format,
+    output_option,
     paths_argument,
-    settings_with_pinning,
+    pinning_option,
+    with_settings,
 )
+from feedstock_tool.cli.progress import Progress
+from feedstock_tool.cli.terminal import show
 from feedstock_tool.diagnostics import ToolError, UsageError, counted
 from feedstock_tool.settings import Matrix, Settings
 
@@ -31,15 +35,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 @matrix_options
 @click.option("--job", "ids", multiple=True, metavar="ID", help="Build only this job.")
 @channel_option
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="output",
-    metavar="DIR",
-    show_default=True,
-    help="The local channel, which also gets the logs.",
-)
+@output_option("output", "The local channel, which also gets the logs.")
 @click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
 @click.option(
     "-j",
@@ -60,13 +56,13 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 )
 @click.option("--gpu-test", is_flag=True, help="Also run gpu_test.sh, where there is a card.")
 @click.option("--force", is_flag=True, help="Build jobs again though their inputs are unchanged.")
-@settings_with_pinning
+@pinning_option
 @output_format()
+@with_settings
 def build(
     paths: tuple[Path, ...],
     matrix: Matrix,
     ids: tuple[str, ...],
-    channels: tuple[str, ...],
     output: Path,
     dry_run: bool,
     at_once: int | None,
@@ -92,22 +88,20 @@ def build(
     """
     from feedstock_tool.build import report, runner
     from feedstock_tool.build.plan import check_file_names, plan
-    from feedstock_tool.cli.progress import Progress
     from feedstock_tool.recipe.discovery import find_feedstocks
     from feedstock_tool.upstream.channels import as_channel
 
     options = runner.Options(
         at_once, keep_going, _seconds(timeout), dict(map(_source, assignments)), gpu_test, force
     )
-    jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
-    _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings)
-    check_file_names([entry.job for entry in jobs])
-    remote = list(map(as_channel, channels or settings.channels))
+    remote = list(map(as_channel, settings.channels))
+    run = runner.dry_run if dry_run else runner.build
     results = []
-    with Progress() as progress:
-        for result in (runner.dry_run if dry_run else runner.build)(
-            jobs, output, remote, settings, progress, options
-        ):
+    with Progress("getting ready") as progress:
+        jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
+        _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings, progress)
+        check_file_names([entry.job for entry in jobs])
+        for result in run(jobs, output, remote, settings, progress, options):
             results.append(result)
             if result.seconds:
                 progress.announce(f"  {result.job.id}: {report.label(result)} after {result.seconds:.0f} s")
@@ -119,7 +113,7 @@ def build(
     if output_format == "json":
         echo_json(list(map(report.as_json, results)))
     else:
-        click.echo(report.as_text(results))
+        show(report.as_text(results))
     if any(result.status is runner.Status.FAILED for result in results):
         raise SystemExit(1)
 
@@ -145,14 +139,14 @@ def _source(text: str) -> tuple[str, Path]:
     return name, Path(path).expanduser()
 
 
-def _refuse_faulty(feedstocks: "Sequence[Feedstock]", settings: Settings) -> None:
+def _refuse_faulty(feedstocks: "Sequence[Feedstock]", settings: Settings, progress: Progress) -> None:
     from feedstock_tool.lint import formats
     from feedstock_tool.lint.engine import Linter
     from feedstock_tool.lint.rule import Severity
 
     findings = Linter.configured(settings).lint(feedstocks)
     if errors := [finding for finding in findings if finding.severity is Severity.ERROR]:
-        click.echo("".join(formats.as_text(errors)), err=True, nl=False)
+        progress.announce("".join(formats.as_text(errors)).removesuffix("\n"))
         raise ToolError(
             f"nothing was built: lint found {counted(len(errors), 'error')}", help="mend them first"
         )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +12,11 @@ from feedstock_tool.cli.options import (
     echo_json,
     output_format,
     paths_argument,
-    settings_with_pinning,
+    pinning_option,
+    with_settings,
 )
+from feedstock_tool.cli.progress import Progress
+from feedstock_tool.cli.terminal import show
 from feedstock_tool.diagnostics import UsageError, counted
 from feedstock_tool.settings import Settings
 
@@ -26,15 +28,15 @@ from feedstock_tool.settings import Settings
 @click.option("--commit", is_flag=True, help="Commit each group on a branch; the files here stay.")
 @click.option("--pr", is_flag=True, help="Also push each branch, and open or update its pull request.")
 @channel_option
-@settings_with_pinning
+@pinning_option
 @output_format()
+@with_settings
 def bump(
     paths: tuple[Path, ...],
     named: str | None,
     dry_run: bool,
     commit: bool,
     pr: bool,
-    channels: tuple[str, ...],
     settings: Settings,
     output_format: str,
 ) -> None:
@@ -64,19 +66,14 @@ def bump(
         (repository,) = repositories.values()
         on_branch = partial(delivery.deliver, way=repository.put_on_branch)
         deliver = Proposer(repository).propose_all if pr else on_branch
-
-    def announce(message: str) -> None:
-        click.echo(report.plain(message), err=True)
-
-    announce(f"looking up the releases of {counted(len(feedstocks), 'feedstock')}")
-    outcomes = Bumper(replace(settings, channels=channels or settings.channels), named, announce).outcomes(
-        feedstocks
-    )
-    if not dry_run:
-        deliver(outcomes)
+    with Progress(f"checking {counted(len(feedstocks), 'feedstock')}") as progress:
+        bumper = Bumper(settings, named, lambda message: progress.announce(report.plain(message)))
+        outcomes = bumper.outcomes(feedstocks)
+        if not dry_run:
+            deliver(outcomes)
     if output_format == "json":
         echo_json(report.as_json(outcomes))
     else:
-        click.echo("\n".join(report.as_text(outcomes, with_diff=dry_run)))
+        show("\n".join(report.as_text(outcomes, with_diff=dry_run)))
     if any(outcome.status is Status.FAILED for outcome in outcomes):
         raise SystemExit(1)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from feedstock_tool.cli.options import echo_json, output_format
+from feedstock_tool.cli.progress import Progress
 from feedstock_tool.diagnostics import counted, shown
 
 
@@ -22,7 +23,8 @@ def index(folder: Path, output_format: str) -> None:
     from feedstock_tool.upstream.channels import native_platform
 
     channel = LocalChannel(folder, native_platform())
-    channel.reindex()
+    with Progress("indexing"):
+        channel.reindex()
     names = sorted(f"{record['subdir']}/{record['fn']}" for record in channel.records())
     if output_format == "json":
         echo_json(names)

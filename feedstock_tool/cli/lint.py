@@ -5,7 +5,17 @@ from pathlib import Path
 
 import click
 
-from feedstock_tool.cli.options import listed, output_format, paths_argument, settings_with_pinning
+from feedstock_tool.cli.options import (
+    completing,
+    listed,
+    output_format,
+    paths_argument,
+    pinning_option,
+    rule_ids,
+    with_settings,
+)
+from feedstock_tool.cli.progress import Progress
+from feedstock_tool.cli.terminal import is_terminal, show
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.settings import Settings
 
@@ -13,11 +23,28 @@ from feedstock_tool.settings import Settings
 @click.command(short_help="Check recipes, in every variant.")
 @paths_argument
 @click.option("--fix", is_flag=True, help="Mend what has one safe fix.")
-@click.option("--select", multiple=True, metavar="IDS", help="Run only these rules.")
-@click.option("--ignore", multiple=True, metavar="IDS", help="Leave these rules out.")
-@click.option("--changed-since", metavar="REF", help="Also check build numbers against this git commit.")
-@settings_with_pinning
+@click.option(
+    "--select",
+    multiple=True,
+    metavar="IDS",
+    shell_complete=completing(rule_ids),
+    help="Run only these rules.",
+)
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="IDS",
+    shell_complete=completing(rule_ids),
+    help="Leave these rules out.",
+)
+@click.option(
+    "--changed-since",
+    metavar="REF",
+    help="Compare with this git commit, and check the build numbers of what changed.",
+)
+@pinning_option
 @output_format("github", "sarif")
+@with_settings
 def lint(
     paths: tuple[Path, ...],
     fix: bool,
@@ -42,12 +69,23 @@ def lint(
 
     linter = Linter.configured(settings, listed(select), listed(ignore), changed_since)
     feedstocks = find_feedstocks(paths)
-    if fix:
-        count = sum(fixes.fix(feedstock, linter) for feedstock in feedstocks)
-        click.echo(f"mended {counted(count, 'finding')}", err=True)
     tally = formats.Tally()
-    sys.stdout.writelines(formats.FORMATS[output_format](map(tally.count, linter.lint(feedstocks))))
+    with Progress(f"linting {counted(len(feedstocks), 'recipe')}") as progress:
+        if fix:
+            count = sum(fixes.fix(feedstock, linter) for feedstock in feedstocks)
+            progress.announce(f"mended {counted(count, 'finding')}")
+        pieces = formats.FORMATS[output_format](map(tally.count, linter.lint(feedstocks)))
+        if not is_terminal():
+            sys.stdout.writelines(pieces)
+        elif output_format == "text":
+            for piece in pieces:
+                progress.show(piece.removesuffix("\n"))
+        else:
+            whole = "".join(pieces)
+            progress.end()
+            sys.stdout.write(whole)
+        sys.stdout.flush()
     if output_format in ("text", "github"):
-        click.echo(tally.summary(len(feedstocks)), err=output_format == "github")
+        show(tally.summary(len(feedstocks)), err=output_format == "github")
     if tally.counts[Severity.ERROR]:
         raise SystemExit(1)

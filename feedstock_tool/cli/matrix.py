@@ -11,8 +11,11 @@ from feedstock_tool.cli.options import (
     matrix_options,
     output_format,
     paths_argument,
-    settings_with_pinning,
+    pinning_option,
+    with_settings,
 )
+from feedstock_tool.cli.progress import Progress
+from feedstock_tool.cli.terminal import show
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.settings import Matrix, Settings
 
@@ -23,13 +26,14 @@ if TYPE_CHECKING:
 @click.command(short_help="List the jobs, in build order.")
 @paths_argument
 @matrix_options
-@settings_with_pinning
+@pinning_option
 @click.option(
     "--changed-since",
     metavar="REF",
-    help="Only the feedstocks that changed since a commit, and what they need.",
+    help="Compare with this git commit, and list only what changed, with what it needs.",
 )
 @output_format("github")
+@with_settings
 def matrix(
     paths: tuple[Path, ...], matrix: Matrix, settings: Settings, changed_since: str | None, output_format: str
 ) -> None:
@@ -47,13 +51,14 @@ def matrix(
     from feedstock_tool.recipe.reader import read_recipe
 
     options = options_for(matrix, settings)
-    recipes = [read_recipe(feedstock, options) for feedstock in find_feedstocks(paths)]
+    with Progress("reading the recipes"):
+        recipes = [read_recipe(feedstock, options) for feedstock in find_feedstocks(paths)]
     problems = [problem for recipe in recipes for problem in recipe.problems]
     for problem in problems:
-        click.echo(problem.describe() + "\n", err=True)
+        show(problem.describe() + "\n", err=True)
     jobs = [job for recipe in recipes for job in recipe.jobs]
     for unmatched in unmatched_filters(jobs, matrix):
-        click.echo(f"warning: {unmatched.message}; {unmatched.help}", err=True)
+        show(f"warning: {unmatched.message}; {unmatched.help}", err=True)
     ordered = in_order(filtered(jobs, matrix))
     if changed_since:
         from feedstock_tool.lint.history import has_changed

@@ -9,7 +9,14 @@ from typing import Any
 
 import click
 
-from feedstock_tool.settings import AXES, Matrix, checked_axis, load_settings
+from feedstock_tool.settings import (
+    AXES,
+    Matrix,
+    checked_axis,
+    checked_maintainers,
+    known_values,
+    load_settings,
+)
 
 Command = Callable[..., Any]
 
@@ -21,15 +28,57 @@ channel_option = click.option(
     "channels",
     multiple=True,
     metavar="CHANNEL",
-    help="Channels to use in place of conda-forge.",
+    help="A channel to use in place of conda-forge; repeat it for more.",
+)
+
+pinning_option = click.option(
+    "--pinning",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="conda-forge's conda_build_config.yaml, in place of the built-in essentials.",
+)
+
+maintainer_option = click.option(
+    "--maintainer",
+    "maintainers",
+    multiple=True,
+    metavar="HANDLE",
+    callback=lambda _context, _option, handles: checked_maintainers(listed(handles)),
+    help="A maintainer's GitHub handle; repeat it for more.",
 )
 
 
-def output_format(*more: str) -> Callable[[Command], Command]:
-    choices = click.Choice(["text", "json", *more])
+def output_option(default: str, help: str) -> Callable[[Command], Command]:
+    folder = click.Path(file_okay=False, path_type=Path)
     return click.option(
-        "--output-format", type=choices, default="text", show_default=True, help="Of the results."
+        "-o", "--output", type=folder, default=default, metavar="DIR", show_default=True, help=help
     )
+
+
+def output_format(*more: str) -> Callable[[Command], Command]:
+    *others, last = names = ["text", "json", *more]
+    help = f"{', '.join(others)} or {last}.  [default: text]"
+    return click.option(
+        "--output-format", type=click.Choice(names), default="text", metavar="FORMAT", help=help
+    )
+
+
+def completing(
+    choices: Callable[[], Iterable[str]],
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Shell completion for the last item of a list with commas."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        before, comma, last = typed.rpartition(",")
+        return [before + comma + choice for choice in choices() if choice.startswith(last)]
+
+    return complete
+
+
+def rule_ids() -> list[str]:
+    from feedstock_tool.lint.rules import all_rules
+
+    return [rule.id for rule in all_rules()]
 
 
 def listed(values: Iterable[str]) -> list[str]:
@@ -53,21 +102,24 @@ def matrix_options(command: Command) -> Command:
     }
     decorated: Command = with_matrix
     for axis, help in examples.items():
-        decorated = click.option(f"--{axis}", multiple=True, metavar="LIST", help=help)(decorated)
+        complete = completing(functools.partial(known_values, axis))
+        option = click.option(f"--{axis}", multiple=True, metavar="LIST", shell_complete=complete, help=help)
+        decorated = option(decorated)
     return decorated
 
 
-def settings_with_pinning(command: Command) -> Command:
-    """Adds `--pinning`, and passes on the settings with it in them."""
+def with_settings(command: Command) -> Command:
+    """Passes on the settings, with `--pinning` and `--channel` in them where the command has those."""
 
     @functools.wraps(command)
-    def with_settings(pinning: Path | None, **arguments: Any) -> Any:
+    def wrapped(pinning: Path | None = None, channels: tuple[str, ...] = (), **arguments: Any) -> Any:
         settings = load_settings(Path.cwd())
-        return command(settings=replace(settings, pinning=pinning or settings.pinning), **arguments)
+        settings = replace(
+            settings, pinning=pinning or settings.pinning, channels=channels or settings.channels
+        )
+        return command(settings=settings, **arguments)
 
-    help = "conda-forge's conda_build_config.yaml, in place of the built-in essentials."
-    file = click.Path(exists=True, dir_okay=False, path_type=Path)
-    return click.option("--pinning", type=file, metavar="FILE", help=help)(with_settings)
+    return wrapped
 
 
 def echo_json(data: object) -> None:

@@ -1,8 +1,6 @@
 """`feedstock-tool render`."""
 
 import re
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import click
@@ -10,25 +8,22 @@ import click
 from feedstock_tool.cli.options import (
     channel_option,
     echo_json,
+    maintainer_option,
     matrix_options,
     output_format,
+    output_option,
     paths_argument,
+    with_settings,
 )
+from feedstock_tool.cli.progress import Progress
+from feedstock_tool.cli.terminal import show
 from feedstock_tool.diagnostics import ToolError, UsageError
-from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
+from feedstock_tool.settings import Matrix, Settings
 
 
 @click.command(short_help="Convert Nix specs into feedstocks.")
 @paths_argument
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="feedstocks",
-    metavar="DIR",
-    show_default=True,
-    help="Where the feedstocks go.",
-)
+@output_option("feedstocks", "Where the feedstocks go.")
 @click.option(
     "--set",
     "assignments",
@@ -36,9 +31,7 @@ from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
     metavar="NAME=VALUE",
     help="What the spec takes from outside: true, false, (a Nix expression) or text.",
 )
-@click.option(
-    "--maintainer", "maintainers", multiple=True, metavar="HANDLE", help="A maintainer's GitHub handle."
-)
+@maintainer_option
 @click.option(
     "--layout",
     type=click.Choice(["per-capability", "fat"]),
@@ -62,6 +55,7 @@ from feedstock_tool.settings import Matrix, checked_maintainers, load_settings
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file would change.")
 @matrix_options
 @output_format()
+@with_settings
 def render(
     paths: tuple[Path, ...],
     output: Path,
@@ -70,10 +64,10 @@ def render(
     layout: str | None,
     recipe_format: str | None,
     with_dependencies: bool,
-    channels: tuple[str, ...],
     offline: bool,
     check: bool,
     matrix: Matrix,
+    settings: Settings,
     output_format: str,
 ) -> None:
     """Convert Nix specs into feedstocks, and write feedstocks' derived files again.
@@ -94,25 +88,22 @@ def render(
     from feedstock_tool.render.origin import Choices
 
     options = Options(matrix, Layout(layout) if layout else None, dict(map(_assignment, assignments)))
-    choices = Choices(options, checked_maintainers(maintainers), recipe_format or "")
-    settings = load_settings(Path.cwd())
-    settings = replace(settings, channels=channels or settings.channels)
-    batch = render_all(
-        paths, output, choices, settings, offline, with_dependencies, partial(click.echo, err=True)
-    )
-    if not check:
-        batch.write()
+    choices = Choices(options, maintainers, recipe_format or "")
+    with Progress("rendering") as progress:
+        batch = render_all(paths, output, choices, settings, offline, with_dependencies, progress.announce)
+        if not check:
+            batch.write()
     entries: list[dict[str, object]] = []
     for result in batch.results:
         if isinstance(result, ToolError):
-            click.echo(result.describe() + "\n", err=True)
+            show(result.describe() + "\n", err=True)
             entries.append({"error": result.as_json()})
             continue
         entries.append(report.as_json(result))
         if output_format == "text":
-            click.echo(report.as_text(result, check))
+            show(report.as_text(result, check))
     for warning in batch.warnings:
-        click.echo(f"warning: {warning}", err=True)
+        show(f"warning: {warning}", err=True)
     if output_format == "json":
         echo_json(entries)
     if any(isinstance(r, ToolError) or r.open_items or (check and r.changes) for r in batch.results):

@@ -2,17 +2,19 @@
 
 import click
 
-from feedstock_tool.cli.options import echo_json, output_format
+from feedstock_tool.cli.options import completing, echo_json, output_format, rule_ids
+from feedstock_tool.cli.terminal import show
 
 
 @click.command(short_help="List the lint rules, or explain one.")
-@click.argument("id", required=False)
+@click.argument("id", required=False, shell_complete=completing(rule_ids))
 @output_format()
 def rule(id: str | None, output_format: str) -> None:
     """List the lint rules, or explain one.
 
     \b
-    Example:
+    Examples:
+      feedstock-tool rule
       feedstock-tool rule exact-pin
     """
     from feedstock_tool.derive.table import aligned
@@ -30,4 +32,4 @@ def rule(id: str | None, output_format: str) -> None:
     elif id:
         click.echo(rule_page(rules[0]), nl=False)
     else:
-        click.echo("\n".join(aligned([(r.id, r.severity, r.summary) for r in rules])))
+        show("\n".join(aligned([(r.id, r.severity, r.summary) for r in rules])))

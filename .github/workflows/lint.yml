@@ -1,4 +1,4 @@
-name: Feedstocks
+name: Lint
 
 on:
   pull_request:
@@ -20,11 +20,12 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: ./
-        with:
-          paths: feedstocks
-          changed-since: ${{ github.event.pull_request.base.sha }}
+      - name: Install feedstock-tool
+        run: pipx install .
+      - name: Lint
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: feedstock-tool lint --output-format github --changed-since "$BASE"
       - name: Check derived files
         if: ${{ !cancelled() }}
-        run: |
-          "$RUNNER_TEMP/feedstock-tool/bin/feedstock-tool" render --check feedstocks
+        run: feedstock-tool render --check
