@@ -11,15 +11,18 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from feedstock_tool.build.engine import Engine
+from feedstock_tool.build.engine import Engine, channel_options
 from feedstock_tool.build.environments import write_listing
 from feedstock_tool.build.failures import Failure, Stage
-from feedstock_tool.build.sources import replaced_sources
+from feedstock_tool.build.sources import replaced_sources, with_hash
 from feedstock_tool.build.variants import variant_file
 from feedstock_tool.upstream.package_store import link_entry, unpack_all
+from feedstock_tool.yaml_nodes import Node
 
 _COMPRESSION = 12  # at conda-build's 19, packing a large library takes longer than all the rest
-_QUIET = {
+_HASH_KEYS = ("md5", "sha1", "sha224", "sha256")  # the first that a source has goes into its cached name
+_SETTINGS = {
+    "CONDA_CHANNEL_PRIORITY": "strict",  # as the job was solved, and as rattler-build solves
     "CONDA_SAFETY_CHECKS": "disabled",  # the store checked each hash
     "CONDA_NUMBER_CHANNEL_NOTICES": "0",
     "CONDA_NOTIFY_OUTDATED_CONDA": "false",
@@ -34,16 +37,16 @@ class CondaBuild(Engine):
         scratch = self.place.scratch
         sources = self.place.caches / "src_cache"
         sources.mkdir(exist_ok=True)
-        for path in local.values():
-            (sources / path.name).unlink(missing_ok=True)
-            os.link(path, sources / path.name)
+        for number, path in local.items():
+            target = sources / _cached_name(self.job.sources[number])
+            target.unlink(missing_ok=True)
+            os.link(path, target)
         files = {"--variant-config-files": variant_file(self.job)}
-        if not any(
-            entry.partition("=")[0] == "MAX_JOBS" for entry in self.job.document["build"]["script_env"].texts
-        ):
+        passed = {entry.partition("=")[0] for entry in self.job.document["build"]["script_env"].texts}
+        if "MAX_JOBS" not in passed:
             files["--append-file"] = json.dumps({"build": {"script_env": ["MAX_JOBS"]}})
         if given:
-            files["--clobber-file"] = json.dumps({"source": replaced_sources(self.job, given, given)})
+            files["--clobber-file"] = json.dumps({"source": replaced_sources(self.job, {}, given)})
         arguments: list[object] = [self.job.feedstock.recipe_folder.absolute(), "--no-test"]
         for option, text in files.items():
             (path := scratch / f"{option[2:]}.yaml").write_text(text, encoding="utf-8")
@@ -66,13 +69,8 @@ class CondaBuild(Engine):
         command += ["--croot", scratch / "work", "--no-anaconda-upload", "--override-channels"]
 
         def run(channels: Sequence[str], cache: Path) -> None:
-            environment = {**self.environment, **_QUIET, "CONDA_PKGS_DIRS": str(cache)}
-            self.commands.run(
-                stage,
-                [*command, *(part for name in channels for part in ("--channel", name))],
-                scratch,
-                environment,
-            )
+            environment = {**self.environment, **_SETTINGS, "CONDA_PKGS_DIRS": str(cache)}
+            self.commands.run(stage, [*command, *channel_options(channels)], scratch, environment)
 
         if records is not None:
             try:
@@ -105,3 +103,10 @@ class CondaBuild(Engine):
         return write_listing(
             folder, self.job.platform, (r for r in listed if r["url"].startswith(folder.as_uri()))
         )
+
+
+def _cached_name(source: Node) -> str:
+    """Where conda-build looks before it downloads. A name without a suffix gets no hash."""
+    name = Path(source["fn"].text or source["url"].texts[0]).name
+    digest = next(source[key].text for key in _HASH_KEYS if source[key])
+    return with_hash(name, digest) if "." in name else name

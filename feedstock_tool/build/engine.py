@@ -1,6 +1,7 @@
 """What the two build tools share."""
 
 import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from feedstock_tool.upstream.channels import tool_environment
 
 
 @dataclass(frozen=True)
-class Engine:
+class Engine(ABC):
     """A build tool at work on one job. `channels` begins with the local one."""
 
     job: Job
@@ -23,18 +24,22 @@ class Engine:
     channels: Sequence[str]
     environment: Mapping[str, str]
 
+    @abstractmethod
     def build(
         self, records: Sequence[RepoDataRecord], local: Mapping[int, Path], given: Mapping[int, Path]
     ) -> Path:
         """Builds without testing, and gives the folder of the packages. `local` holds downloaded sources."""
-        raise NotImplementedError
 
+    @abstractmethod
     def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
         """`package` lies in a channel of its own, and `records` are the others of its test environment."""
-        raise NotImplementedError
 
     def program(self, name: str, spec: str) -> Path:
         if found := shutil.which(name):
             return Path(found)
         self.commands.say(f"{name} is not on PATH; using one from conda-forge, which is set up on first use")
         return tool_environment(spec) / "bin" / name
+
+
+def channel_options(channels: Sequence[str]) -> list[str]:
+    return [part for name in channels for part in ("--channel", name)]

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import rattler
 from rattler import RepoDataRecord
-from rattler.exceptions import GatewayError, InvalidChannelError, SolverError
+from rattler.exceptions import SolverError
 
 from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkits
-from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Job, Output, is_static
-from feedstock_tool.upstream.channels import complete, gateway, has_package, native_platform
+from feedstock_tool.upstream.channels import builds_of, complete, gateway, native_platform, reading_channels
 from feedstock_tool.upstream.package_store import run_exports
 from feedstock_tool.versions import package_name
 
@@ -78,7 +77,7 @@ class Solver:
         self._needing_driver: set[str] = set()
 
     def has(self, name: str) -> bool:
-        return has_package(self.channels, name, self._gateway)
+        return bool(builds_of(self.channels, name, native_platform(), self._gateway))
 
     def driver_for(self, job: Job) -> str | None:
         """A job without a toolkit gets the newest, but only if it cannot be solved without one."""
@@ -89,7 +88,7 @@ class Solver:
     ) -> list[RepoDataRecord]:
         if not specs:
             return []
-        with self._lock:
+        with self._lock, reading_channels():
             for folder in folders:
                 self._gateway.clear_repodata_cache(folder)
             try:
@@ -107,15 +106,8 @@ class Solver:
                 if "__cuda" in str(error) and TOOLKIT_KEY not in job.variant and not self.driver_for(job):
                     self._needing_driver.add(job.id)
                     return self.solve(job, title, specs, folders)
-                lines = [
-                    line.rstrip()[:200]
-                    for line in str(error).removeprefix("Cannot solve the request because of: ").splitlines()
-                ]
-                shown = [*lines[:_CONFLICT_LINES], *["…"] * (len(lines) > _CONFLICT_LINES)]
-                raise Failure(Stage.SOLVE, f"the {title} environment cannot be solved", shown) from None
-            except (GatewayError, InvalidChannelError) as error:
-                raise ToolError(
-                    f"cannot read the channels: {error}", help="check the network, and the channels' names"
+                raise Failure(
+                    Stage.SOLVE, f"the {title} environment cannot be solved", _conflict(error)
                 ) from None
 
     def environments(self, job: Job, folders: Sequence[str]) -> Environments:
@@ -125,15 +117,21 @@ class Solver:
         for output in job.outputs:
             build = self.solve(job, "build", specs_of(output, "build"), folders)
             strong = _exported(output, "build", build, ["strong"])
-            host = self.solve(
-                job, "host", [*specs_of(output, "host"), *strong * bool(output.requirements["host"])], folders
-            )
-            exports = _exported(output, "host", host, ["noarch"] if output.noarch else ["weak", "strong"])
-            run[output.name] = list(
-                dict.fromkeys([*specs_of(output, "run"), *strong * (not output.noarch), *exports])
-            )
+            host_specs = [*specs_of(output, "host"), *strong] if output.requirements["host"] else []
+            host = self.solve(job, "host", host_specs, folders)
+            if output.noarch:
+                exports = _exported(output, "host", host, ["noarch"])
+            else:
+                exports = [*strong, *_exported(output, "host", host, ["weak", "strong"])]
+            run[output.name] = list(dict.fromkeys([*specs_of(output, "run"), *exports]))
             records |= {record.url: record for record in (*build, *host)}
         return Environments(tuple(records.values()), run)
+
+
+def _conflict(error: SolverError) -> list[str]:
+    text = str(error).removeprefix("Cannot solve the request because of: ")
+    lines = [line.rstrip()[:200] for line in text.splitlines()]
+    return [*lines[:_CONFLICT_LINES], "…"] if len(lines) > _CONFLICT_LINES else lines
 
 
 def _exported(
@@ -141,9 +139,10 @@ def _exported(
 ) -> list[str]:
     """Only the packages that the recipe names export."""
     build = output.node["build"]
-    ignored, silenced = (
-        {*map(package_name, build[key].texts)} for key in ("ignore_run_exports", "ignore_run_exports_from")
-    )
+    if "*" in build["ignore_run_exports"].texts:
+        return []
+    ignored = set(map(package_name, build["ignore_run_exports"].texts))
+    silenced = set(map(package_name, build["ignore_run_exports_from"].texts))
     named = {requirement.name for requirement in output.required(section)} - silenced
     exports = run_exports([record for record in records if record.name.normalized in named and record.size])
     return [
@@ -158,21 +157,17 @@ def _exported(
 def _virtual_packages(job: Job, driver: str | None) -> list[rattler.GenericVirtualPackage]:
     """The machine has the job's driver and card, whatever it really has."""
     if job.platform == native_platform():
-        found = (
-            package.into_generic()
-            for package in rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
-        )
-        machine = {
-            package.name.normalized: (str(package.version), str(package.build_string)) for package in found
-        }
+        detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+        found = (package.into_generic() for package in detected)
+        machine = {p.name.normalized: (str(p.version), str(p.build_string)) for p in found}
     else:
-        machine = {
-            n: (version, "0")
-            for n, version in _FOREIGN.get(job.platform.partition("-")[0], {"__win": "10"}).items()
-        }
+        offered = _FOREIGN.get(job.platform.partition("-")[0], {"__win": "10"})
+        machine = {name: (version, "0") for name, version in offered.items()}
     machine.pop("__cuda_arch", None)
-    machine |= {"__cuda": (driver, "0")} if driver else {}
-    machine |= {"__cuda_arch": (job.capability.rstrip("af"), "0")} if job.capability else {}
+    if driver:
+        machine["__cuda"] = driver, "0"
+    if job.capability:
+        machine["__cuda_arch"] = job.capability.rstrip("af"), "0"
     return [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)

@@ -1,6 +1,7 @@
 """Runs rattler-build for one job."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,13 +10,15 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from feedstock_tool.build.engine import Engine
+from feedstock_tool.build.engine import Engine, channel_options
 from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.build.sources import replaced_sources
 from feedstock_tool.build.variants import variant_file
 from feedstock_tool.files import read_text
+from feedstock_tool.upstream.downloads import file_name
 
 _SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
+_PLAIN_LOG = ("--log-style", "plain", "--color", "never", "--wrap-log-lines=false")
 _PASSED = re.compile(
     r"(?i)(CONDA|RATTLER|SSL|LC)_\w+|\w+_(PROXY|CA_BUNDLE)|CPU_COUNT|HOME|LANG|MAX_JOBS|PATH|TMPDIR|USER"
 )
@@ -27,13 +30,7 @@ class RattlerBuild(Engine):
     ) -> Path:
         scratch = self.place.scratch
         (scratch / "variant.yaml").write_text(variant_file(self.job), encoding="utf-8")
-        arguments: list[object] = [
-            "build",
-            "--recipe",
-            self._recipe({**local, **given}, given),
-            "--test",
-            "skip",
-        ]
+        arguments: list[object] = ["build", "--recipe", self._recipe(local, given), "--test", "skip"]
         arguments += ["--ignore-recipe-variants", "--variant-config", scratch / "variant.yaml"]
         arguments += ["--output-dir", scratch / "packages", "--package-format", "conda:12"]
         help = subprocess.run([self._program(), "build", "--help"], capture_output=True, text=True).stdout
@@ -59,14 +56,23 @@ class RattlerBuild(Engine):
                     Stage.SOURCE, "--source cannot replace the sources of outputs", help="edit the recipe"
                 )
             local = {}
-        if not local:
+        if not local and not given:
             return feedstock.recipe.absolute()
         copy = shutil.copytree(feedstock.recipe_folder, self.place.scratch / "recipe") / feedstock.recipe.name
-        block = f"source: {json.dumps(replaced_sources(self.job, local, given))}\n\n"
+        linked = {number: self._under_own_name(number, path) for number, path in local.items()}
+        block = f"source: {json.dumps(replaced_sources(self.job, linked, given))}\n\n"
         copy.write_text(
             _SOURCE.sub(lambda _: block, read_text(feedstock.recipe) + "\n", count=1), encoding="utf-8"
         )
         return copy
+
+    def _under_own_name(self, number: int, download: Path) -> Path:
+        """A file that is no archive reaches the build script under the last part of its address."""
+        name = Path(file_name(self.job.sources[number]["url"].texts[0])).name
+        link = self.place.scratch / "downloads" / str(number) / name
+        link.parent.mkdir(parents=True)
+        os.link(download, link)
+        return link
 
     def _run(self, stage: Stage, arguments: Sequence[object]) -> None:
         named = set(re.findall(r"""env\.\w+\(\s*["'](\w+)""", read_text(self.job.feedstock.recipe)))
@@ -77,14 +83,5 @@ class RattlerBuild(Engine):
             if _PASSED.fullmatch(name) or name in named
         }
         environment.setdefault("RATTLER_CACHE_DIR", str(self.place.caches / "rattler"))
-        command = [
-            self._program(),
-            *arguments,
-            "--log-style",
-            "plain",
-            "--color",
-            "never",
-            "--wrap-log-lines=false",
-        ]
-        command += (part for name in self.channels for part in ("--channel", name))
+        command = [self._program(), *arguments, *_PLAIN_LOG, *channel_options(self.channels)]
         self.commands.run(stage, command, self.place.scratch, environment)

@@ -12,8 +12,13 @@ from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean, show
 from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.downloads import Downloader, Unavailable, mirrored
-from feedstock_tool.upstream.index import download, pypi_file
+from feedstock_tool.upstream.downloads import Downloader, mirrored
+from feedstock_tool.upstream.index import index_files, pypi_file
+from feedstock_tool.yaml_nodes import Node
+
+_ENDING = re.compile(r"(\.(?:tar\.)?[^.]+)?$")
+_PLACING_KEYS = ("patches", "folder", "target_directory", "no_hoist")
+_SAME_RELEASE = "check that the version and the hash belong together"
 
 
 def source_cache() -> Path:
@@ -51,17 +56,14 @@ def given_for(job: Job, given: Mapping[str, Path]) -> dict[int, Path]:
 def prefetch(
     job: Job, cache: Path, mirrors: Mapping[str, str] | None = None, given: Iterable[int] = ()
 ) -> dict[int, Path]:
-    """Each source that has an address and a sha256, under the name by which conda-build looks for it."""
+    """Each source that has an address and a sha256. Its name in the cache holds the start of that."""
     found = {}
     for number, source in enumerate(job.sources):
-        sha256, urls = (
-            source["sha256"].text.lower(),
-            [url for url in source["url"].texts if url.startswith("http")],
-        )
+        sha256 = source["sha256"].text.lower()
+        urls = [url for url in source["url"].texts if url.startswith("http")]
         if number in given or not urls or not re.fullmatch(r"[0-9a-f]{64}", sha256):
             continue
-        name = Path(source["fn"].text or urls[0]).name
-        target = found[number] = cache / re.sub(r"(\.(?:tar\.)?[^.]+)?$", rf"_{sha256[:10]}\1", name, count=1)
+        target = found[number] = cache / with_hash(Path(source["fn"].text or urls[0]).name, sha256)
         try:
             cache.mkdir(parents=True, exist_ok=True)
             with FileLock(cache_folder("locks") / sha256):
@@ -73,51 +75,60 @@ def prefetch(
     return found
 
 
+def with_hash(name: str, digest: str) -> str:
+    return _ENDING.sub(lambda ending: f"_{digest[:10]}{ending[0]}", name, count=1)
+
+
 def _fetch(urls: list[str], sha256: str, target: Path, mirrors: Mapping[str, str]) -> None:
-    """Mirrors of PyPI serve the index, but not the `/packages/source/…` addresses that recipes hold."""
-    if on_index := next(filter(None, map(pypi_file, urls)), None):
-        download(*on_index, sha256, target)
+    addresses = _on_index(urls, sha256) or [mirrored(url, mirrors) for url in urls]
     unchecked = target.with_name(f".{target.name}.unchecked")
-    for url in () if target.exists() else urls:
-        try:
-            Downloader().save(mirrored(url, mirrors), unchecked)
-        except Unavailable:
-            if url == urls[-1]:
-                raise
-            continue
-        if (found := digest_of(unchecked)) != sha256:
-            unchecked.unlink()
-            help = "check that the version and the hash belong together"
-            raise ToolError(f"the download has the sha256 {found}, not the recipe's", help=help)
-        unchecked.replace(target)
-        return
+    Downloader().save_first(addresses, unchecked)
+    if (found := digest_of(unchecked)) != sha256:
+        unchecked.unlink()
+        raise ToolError(f"the download has the sha256 {found}, not the recipe's", help=_SAME_RELEASE)
+    unchecked.replace(target)
 
 
-def replaced_sources(job: Job, local: Mapping[int, Path], is_given: Iterable[int]) -> list[dict[str, object]]:
-    """The job's sources in its recipe's own keys, with local files and trees in place of some."""
-    is_v1 = job.feedstock.is_v1
+def _on_index(urls: list[str], sha256: str) -> list[str]:
+    """Mirrors of PyPI serve the index, but not the `/packages/source/…` addresses that recipes hold."""
+    if (on_index := next(filter(None, map(pypi_file, urls)), None)) is None:
+        return []
+    project, name = on_index
+    files = index_files(project)
+    if fitting := [file.url for file in files if file.sha256 == sha256]:
+        return fitting
+    named = [file for file in files if file.name.lower() == name.lower()]
+    if other := next((file.sha256 for file in named if file.sha256), None):
+        raise ToolError(f"the index gives {name} the sha256 {other}, not the recipe's", help=_SAME_RELEASE)
+    return [file.url for file in named]
+
+
+def replaced_sources(
+    job: Job, local: Mapping[int, Path], given: Mapping[int, Path]
+) -> list[dict[str, object]]:
+    """The job's sources in its recipe's own keys. `local` holds downloads, and `given` replacements."""
     sources = []
     for number, source in enumerate(s for s in job.native["source"].items if s.mapping):
-        entry: dict[str, object] = {
-            key: node.texts if isinstance(node.value, list) else node.text
-            for key, node in source.mapping.items()
-            if node
-        }
-        entry |= {key: value == "true" for key, value in entry.items() if value in ("true", "false")}
-        if number in is_given:
-            path = local[number]
-            entry = {
-                key: value for key, value in entry.items() if key in ("patches", "folder", "target_directory")
-            }
+        entry = {key: _value(node) for key, node in source.mapping.items() if node}
+        if path := given.get(number):
+            entry = {key: entry[key] for key in _PLACING_KEYS if key in entry}
             entry |= (
                 {"path": str(path)} if path.is_dir() else {"url": path.as_uri(), "sha256": digest_of(path)}
             )
-        elif number in local and is_v1:
+        elif number in local:
             entry["url"] = [local[number].as_uri(), *source["url"].texts]
         elif source["path"]:
             entry["path"] = str((job.feedstock.recipe_folder / source["path"].text).resolve())
         sources.append(entry)
     return sources
+
+
+def _value(node: Node) -> object:
+    return (
+        node.texts
+        if isinstance(node.value, list)
+        else {"true": True, "false": False}.get(node.text, node.text)
+    )
 
 
 def unpack_main(job: Job, local: Mapping[int, Path], mirrors: Mapping[str, str], target: Path) -> None:

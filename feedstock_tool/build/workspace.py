@@ -25,6 +25,8 @@ _LEAKS = (
     "PYTHONDONTWRITEBYTECODE",
     "VIRTUAL_ENV",
 )
+# What conda-build would take in place of the job's variant and platform.
+_OVERRIDES = ("CONDA_PY", "CONDA_NPY", "CONDA_PERL", "CONDA_LUA", "CONDA_R", "CONDA_SUBDIR")
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,9 @@ def job_environment(
     job: Job, place: Workspace, compilers: int, driver: str | None, more: Mapping[str, str]
 ) -> dict[str, str]:
     """A HOME of its own keeps caches of one build from the next. The overrides let it solve without a GPU."""
+    dropped = {*_LEAKS, *_OVERRIDES}
     environment = {
-        name: value for name, value in os.environ.items() if name not in _LEAKS and "XDG_" not in name
+        name: value for name, value in os.environ.items() if name not in dropped and "XDG_" not in name
     }
     if (condarc := Path.home() / ".condarc").is_file():
         environment.setdefault("CONDARC", str(condarc))

@@ -11,7 +11,7 @@ from feedstock_tool.bump.sources import ALGORITHMS, Source
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream import git_remotes
 from feedstock_tool.upstream.archives import check_whole
-from feedstock_tool.upstream.downloads import Downloader, Unavailable
+from feedstock_tool.upstream.downloads import Downloader
 from feedstock_tool.upstream.index import IndexFile
 
 Digests = Mapping[str, str]  # by algorithm
@@ -22,20 +22,14 @@ def download(
 ) -> tuple[Path, Digests]:
     """A file of the index comes through the index; any other from the first of its addresses that has it."""
     target = folder / uuid.uuid4().hex
-    *earlier, last = [file.url] if file else map(upstream.mirrored, source.urls)
-    for url in earlier:
-        try:
-            Downloader().save(url, target)
-            break
-        except Unavailable:
-            continue
-    else:
-        Downloader().save(last, target)
+    Downloader().save_first([file.url] if file else [upstream.mirrored(url) for url in source.urls], target)
     digests = _digests(target)
-    if file and file.sha256 not in ("", digests["sha256"]):
-        message = f"{file.name} has the sha256 {digests['sha256']}, and the index says {file.sha256}"
-        raise ToolError(message, help="try again; if it stays, tell those who run the index")
-    if not (file and file.sha256):
+    listed = {name: file.hashes[name] for name in ALGORITHMS if name in file.hashes} if file else {}
+    for algorithm, digest in listed.items():
+        if digest != digests[algorithm]:
+            message = f"{source.name} has the {algorithm} {digests[algorithm]}, and the index says {digest}"
+            raise ToolError(message, help="try again; if it stays, tell those who run the index")
+    if not listed:
         check_whole(target, source.name)
     return target, digests
 
@@ -64,10 +58,7 @@ def archive_of(source: Source, version: str, upstream: Upstream, folder: Path) -
         target = folder / uuid.uuid4().hex
         git_remotes.export(upstream.mirrored(source.address[0]), source.address[1] or "HEAD", target)
         return target
-    listed = (
-        [file._replace(is_yanked=False) for file in upstream.files_of(source.project)]
-        if source.on_index
-        else []
-    )
+    on_index = upstream.files_of(source.project) if source.on_index else ()
+    listed = [file._replace(is_yanked=False) for file in on_index]  # the recipe's own release may be yanked
     file = counterpart(listed, source.name, version) if listed else None
     return download(source, file, upstream, folder)[0]

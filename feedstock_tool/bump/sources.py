@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from feedstock_tool.names import canonical
 from feedstock_tool.recipe.model import Rendered
 from feedstock_tool.upstream.archives import is_archive
+from feedstock_tool.upstream.downloads import file_name, without_query
 from feedstock_tool.upstream.index import pypi_file
 from feedstock_tool.yaml_nodes import Node
 
@@ -79,14 +81,14 @@ class Source:
     @property
     def on_index(self) -> tuple[str, str] | None:
         """Its project and file name."""
-        return next(filter(None, (pypi_file(re.split(r"[?#]", url)[0]) for url in self.urls)), None)
+        return next(filter(None, map(pypi_file, self.urls)), None)
 
     @property
     def place(self) -> Place | None:
         if self.is_git:
             return Place(*self.address)
         for url in self.urls:
-            bare = re.split(r"[?#]", url)[0]
+            bare = without_query(url)
             if found := next(filter(None, (form.fullmatch(bare) for form in (_RAW, *_IN_REPOSITORY))), None):
                 host = re.sub(r"//(www\.|codeload\.|raw\.)github(usercontent)?\.", "//github.", found["host"])
                 asset = unquote(found.groupdict().get("asset") or "")
@@ -97,14 +99,10 @@ class Source:
     def project(self) -> str:
         """Equal for two sources that one release moves together."""
         if on_index := self.on_index:
-            return re.sub(r"[-_.]+", "-", on_index[0]).lower()
+            return canonical(on_index[0])
         if place := self.place:
             return place.repository.partition("://")[2].lower().rstrip("/").removesuffix(".git")
         return self.urls[0].rpartition("/")[0] if self.urls else ""
-
-
-def file_name(url: str) -> str:
-    return unquote(re.split(r"[?#]", url)[0].rstrip("/").rpartition("/")[2])
 
 
 def sources_of(rendered: Rendered | None) -> list[Source]:

@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import shutil
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,6 +29,14 @@ def complete(operation: Coroutine[Any, Any, _Result]) -> _Result:
         time.sleep(0.05)
 
 
+@contextmanager
+def reading_channels() -> Iterator[None]:
+    try:
+        yield
+    except (GatewayError, InvalidChannelError) as error:
+        raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
+
+
 def native_platform() -> str:
     return str(rattler.Subdir.current())
 
@@ -36,28 +45,18 @@ def gateway() -> rattler.Gateway:
     return rattler.Gateway(cache_dir=cache_folder("repodata"))
 
 
-def has_package(channels: Sequence[str], name: str, reader: rattler.Gateway | None = None) -> bool:
-    return bool(builds_of(channels, name, native_platform(), reader))
-
-
 def builds_of(
-    channels: Sequence[str], name: str, platform: str, reader: rattler.Gateway | None = None
+    channels: Sequence[str], name: str, platform: str, reader: rattler.Gateway
 ) -> list[rattler.RepoDataRecord]:
-    query = (reader or gateway()).query(
-        channels, [rattler.Subdir(platform), "noarch"], [name], recursive=False
-    )
-    try:
+    query = reader.query(channels, [rattler.Subdir(platform), "noarch"], [name], recursive=False)
+    with reading_channels():
         return [record for records in complete(query) for record in records]
-    except (GatewayError, InvalidChannelError) as error:
-        raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
 
 
 @cache
 def package_names(channels: tuple[str, ...], platforms: tuple[str, ...]) -> frozenset[str]:
-    try:
+    with reading_channels():
         found = complete(gateway().names(list(channels), [*map(rattler.Subdir, platforms), "noarch"]))
-    except (GatewayError, InvalidChannelError) as error:
-        raise ToolError(f"cannot read the channels: {error}", help=_UNREACHABLE) from None
     return frozenset(name.normalized for name in found)
 
 

@@ -1,12 +1,14 @@
 """Downloads: retried, limited in size, and kept in the cache."""
 
 import hashlib
+import re
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import requests
 
@@ -63,6 +65,14 @@ def cached(key: str) -> Path:
     return cache_folder("downloads") / hashlib.sha256(key.encode()).hexdigest()
 
 
+def without_query(url: str) -> str:
+    return re.split(r"[?#]", url)[0]
+
+
+def file_name(url: str) -> str:
+    return unquote(without_query(url).rstrip("/").rpartition("/")[2])
+
+
 def mirrored(url: str, mirrors: Mapping[str, str]) -> str:
     """`mirrors` maps the start of an address to what replaces it."""
     start = max((start for start in mirrors if url.startswith(start)), key=len, default="")
@@ -73,9 +83,16 @@ class Downloader:
     def __init__(self) -> None:
         self._unreachable: set[str] = set()  # so that a batch waits for each dead host once
 
+    def save_first(self, addresses: Sequence[str], target: Path) -> None:
+        """From the first that has it. A failure is that of the last."""
+        for address in addresses[:-1]:
+            with suppress(Unavailable):
+                return self.save(address, target)
+        return self.save(addresses[-1], target)
+
     def save(self, address: str, target: Path) -> None:
         """`target` appears only when it is whole."""
-        name = address.partition("?")[0].rstrip("/").rpartition("/")[2]
+        name = file_name(address)
         try:
             host = urlsplit(address).netloc
         except ValueError:

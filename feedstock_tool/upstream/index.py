@@ -2,19 +2,17 @@
 
 import os
 import re
-import uuid
+from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
-from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.files import digest_of
 from feedstock_tool.settings import Settings
 
 PYPI_URL_VARIABLE = "PYPI_URL"
 _FILE_PATH = re.compile(
-    r"/packages/(?:[^/]+/[^/]/(?P<project>[^/]+)|[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60})/(?P<file>[^/]+)$"
+    r"[^?#]*/packages/(?:[^/]+/[^/]/(?P<project>[^/]+)|[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60})"
+    r"/(?P<file>[^/?#]+)(?:[?#].*)?"
 )
 
 
@@ -29,16 +27,28 @@ def pypi_address(settings: Settings) -> str:
 
 def pypi_file(url: str) -> tuple[str, str] | None:
     """The project and file name of a PyPI file, which is known by its path on any host."""
-    found = _FILE_PATH.search(url)
-    return (found["project"] or re.split(r"-\d", found["file"])[0], found["file"]) if found else None
+    if (found := _FILE_PATH.fullmatch(url)) is None:
+        return None
+    name = unquote(found["file"])
+    return found["project"] or _project_in(name), name
+
+
+def _project_in(name: str) -> str:
+    """An older sdist keeps the dashes of its project, and a digit may follow one: `plot-3d-1.0.tar.gz`."""
+    version = re.search(r"-\d+[.!]", name) if not name.endswith(".whl") else None
+    return name[: version.start()] if version else re.split(r"-\d", name)[0]
 
 
 class IndexFile(NamedTuple):
     name: str
     version: str
     url: str
-    sha256: str
+    hashes: Mapping[str, str]  # by algorithm; an index need give none
     is_yanked: bool = False
+
+    @property
+    def sha256(self) -> str:
+        return self.hashes.get("sha256", "")
 
 
 def index_files(project: str) -> tuple[IndexFile, ...]:
@@ -58,38 +68,28 @@ def current_files(project: str) -> tuple[IndexFile, ...]:
     from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried
 
     what = f"{project} from the package index"
+    address = os.environ.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT
     try:
-        with pypi_simple.PyPISimple(
-            os.environ.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT
-        ) as index:
+        with pypi_simple.PyPISimple(address) as index:
             page = retried(lambda: index.get_project_page(project, timeout=TIMEOUT), what)
     except pypi_simple.NoSuchProjectError:
         return ()
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise Unavailable(what, "the answer is no page of an index") from None
     return tuple(
-        IndexFile(f.filename, f.version or "", f.url, f.digests.get("sha256", "").lower(), f.is_yanked)
-        for f in page.packages
+        IndexFile(
+            file.filename,
+            file.version or "",
+            _with_login(file.url, address),
+            {algorithm: digest.lower() for algorithm, digest in file.digests.items()},
+            file.is_yanked,
+        )
+        for file in page.packages
     )
 
 
-def download(project: str, filename: str, sha256: str, target: Path) -> None:
-    """Fetches a file through the index, unless the index lacks it. `target` appears only when whole."""
-    from feedstock_tool.upstream.downloads import Downloader
-
-    files = index_files(project)
-    file = next((f for f in files if f.sha256 == sha256), None)
-    file = file or next((f for f in files if f.name.lower() == filename.lower()), None)
-    if file is None:
-        return
-    if file.sha256 not in ("", sha256):
-        help = "check that the version and the hash belong together"
-        raise ToolError(f"the index gives {filename} the sha256 {file.sha256}, not the recipe's", help=help)
-    unchecked = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        Downloader().save(file.url, unchecked)
-        if digest_of(unchecked) != sha256:
-            raise ToolError(f"the download of {filename} does not have the recipe's sha256", help="try again")
-        unchecked.replace(target)
-    finally:
-        unchecked.unlink(missing_ok=True)
+def _with_login(url: str, index: str) -> str:
+    """The credentials in the index's address also hold for its files on the same host, and for no others."""
+    own = urlsplit(index)
+    bare = f"{own.scheme}://{own.netloc.rpartition('@')[2]}/"
+    return f"{own.scheme}://{own.netloc}/{url[len(bare) :]}" if url.lower().startswith(bare.lower()) else url

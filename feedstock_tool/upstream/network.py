@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from feedstock_tool.settings import Settings
-from feedstock_tool.upstream.downloads import Downloader, Unavailable, cached, mirrored
+from feedstock_tool.upstream.downloads import Downloader, Unavailable, cached, file_name, mirrored
 from feedstock_tool.upstream.index import index_files, pypi_file
 
 
@@ -19,7 +19,7 @@ class Network:
         """A download that has no hash to go by is fetched again in every run."""
         target = cached(f"{url} {checksum}")
         if not target.exists() or not (checksum or target in self._fresh):
-            self._announce(f"fetching {url.partition('?')[0].rpartition('/')[2]}")
+            self._announce(f"fetching {file_name(url)}")
             self._downloader.save(self._address(url, checksum), target)
             self._fresh.add(target)
         return target

@@ -1,5 +1,6 @@
 """The runner with the real build tools, on recipes that need no packages."""
 
+import hashlib
 import json
 import os
 import signal
@@ -13,7 +14,7 @@ import pytest
 from rattler.package_streaming import extract
 
 from feedstock_tool.files import digest_of
-from tests.site import tarball
+from tests.site import serving, tarball, wheel
 from tests.support import write, write_channel
 
 pytestmark = pytest.mark.conda
@@ -29,7 +30,8 @@ def feedstock(name, script="", test="", host=(), source=None, format="v1"):
     }
     commands = [note % "test", test or "true"]
     sections |= {"tests": [{"script": commands}]} if format == "v1" else {"test": {"commands": commands}}
-    text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in sections.items())
+    # conda-build reads a line that ends in `]` as a selector.
+    text = "".join(f"{key}: {json.dumps(value)}  # JSON\n" for key, value in sections.items())
     files = {
         "recipe.yaml" if format == "v1" else "meta.yaml": text,
         "build.sh": f"set -e\n{note % 'build'}\ntouch $PREFIX/{name}\n{script}\n",
@@ -170,6 +172,36 @@ def test_a_local_source(build, here, format):
         ["built"],
     ]
     assert (here / "seen").read_text().split() == ["new", "same", "tree", "new", "same", "archive"]
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_downloads_keep_their_names_and_are_fetched_once(build, here, format):
+    own = str(here).encode()  # so that the cache holds none of them
+    files = {"a-1-py3-none-any.whl": wheel({"a.py": own}), "COPYING": own, "data.txt": own + b"."}
+    files["a.tar.gz"] = tarball({"unpacked": own})
+    with serving() as site:
+        site.files = {f"/{name}": content for name, content in files.items()}
+        sources = [
+            {
+                "url": f"{site.url}/{name}",
+                **{h: hashlib.new(h, content).hexdigest() for h in ("sha256", "md5")},
+            }
+            for name, content in files.items()
+        ]
+        feedstock("a", f"ls >{here}/seen", source=sources, format=format)
+        assert statuses(build()) == ["built"]
+    assert {"a-1-py3-none-any.whl", "COPYING", "data.txt", "unpacked"} <= {
+        *(here / "seen").read_text().split()
+    }
+    assert site.requests == list(site.files)
+
+
+def test_the_shell_does_not_choose_the_variant_or_the_platform(build, here, monkeypatch):
+    monkeypatch.setenv("CONDA_NPY", "111")
+    monkeypatch.setenv("CONDA_SUBDIR", "linux-aarch64")
+    feedstock("a", f"echo $NPY_VER $target_platform >{here}/seen", format="v0")
+    write(here, {"feedstocks/a/recipe/conda_build_config.yaml": "numpy:\n  - '2.1'\n"})
+    assert (statuses(build()), (here / "seen").read_text()) == (["built"], "2.1 linux-64\n")
 
 
 def started(arguments, preamble=""):

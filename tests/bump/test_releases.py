@@ -37,6 +37,14 @@ def test_the_index_and_what_is_passed_over(bump, site):
     assert bump()["tern"]["status"] == "current"
 
 
+def test_a_download_must_agree_with_whichever_hash_the_index_gives(bump, site):
+    feedstock()
+    sha256 = sdists(site, "1.4.0", "1.5.0")
+    page = site.files["/simple/tern/"]
+    site.files["/simple/tern/"] = page.replace(f"sha256={sha256}".encode(), b"md5=" + b"0" * 32)
+    assert bump(status=1)["tern"]["error"]["message"].endswith(f"the index says {'0' * 32}")
+
+
 def test_a_dry_run_shows_the_table_and_the_diff(bump, tool, site):
     feedstock()
     sdists(site, "1.4.0", "1.5.0")
