@@ -43,7 +43,7 @@ def feedstock_at(folder: Path) -> Feedstock | None:
         if found := [Feedstock(place / name) for name in RECIPE_FILES if os.path.lexists(place / name)]:
             config = found[0].root / FORGE_CONFIG
             wants_v1 = len(found) > 1 and config.is_file() and b"rattler-build" in config.read_bytes()
-            return found[wants_v1]
+            return found[-1] if wants_v1 else found[0]
     return None
 
 
@@ -57,7 +57,10 @@ def feedstocks_below(folder: Path) -> Iterator[Feedstock]:
     with os.scandir(folder) as entries:
         names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
     for child in (folder / name for name in names):
-        yield from filter(None, [feedstock_at(child)]) if child.is_symlink() else feedstocks_below(child)
+        if not child.is_symlink():
+            yield from feedstocks_below(child)
+        elif linked := feedstock_at(child):
+            yield linked
 
 
 def default_paths(paths: Sequence[Path]) -> Sequence[Path]:

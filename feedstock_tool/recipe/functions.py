@@ -7,36 +7,24 @@ from typing import Any
 
 from feedstock_tool.platforms import SELECTOR_NAMES, Target
 from feedstock_tool.recipe.model import is_static, short_python
-from feedstock_tool.recipe.selectors import platform_names
 from feedstock_tool.recipe.unknown import Unknown, observed, only_at_build
+from feedstock_tool.recipe.v1_language import platform_names
 from feedstock_tool.versions import admits, version_range
 
 # These stand in the rendered text until the outputs are known.
 PIN = re.compile(r" \$\{PIN/(\w+)/([\w.]*)/([\w.]*)\}")
 _NATIVE_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran"}
 _BARE_VERSION = re.compile(r"[\w.-]+ +[\w.-]+")
+_FOLDERS = ("BUILD_PREFIX", "PREFIX", "PYTHON", "RECIPE_DIR", "SP_DIR", "SRC_DIR")
 _AS_TEXT = {
-    name: f"${{{name}}}"
-    for name in (
-        *("BUILD_PREFIX", "PREFIX", "PYTHON", "RECIPE_DIR", "SP_DIR", "SRC_DIR"),
-        *("PKG_BUILDNUM", "PKG_HASH", "PKG_NAME", "PKG_VERSION"),
-    )
+    name: f"${{{name}}}" for name in (*_FOLDERS, "PKG_BUILDNUM", "PKG_HASH", "PKG_NAME", "PKG_VERSION")
 }
+_LOADERS = ("load_file_data", "load_file_regex", "load_npm", "load_setup_py_data", "load_setuptools")
 _AT_BUILD = {
     name: only_at_build(name)
-    for name in (
-        *(
-            "ccache",
-            "datetime",
-            "installed",
-            "load_file_data",
-            "load_file_regex",
-            "load_npm",
-            "load_setup_py_data",
-        ),
-        *("load_setuptools", "load_str_data", "resolved_packages", "time"),
-    )
+    for name in (*_LOADERS, "load_str_data", "ccache", "datetime", "installed", "resolved_packages", "time")
 }
+_V1_BOUNDS = {"min_pin": "lower_bound", "max_pin": "upper_bound"}
 
 
 def with_star(match_spec: str) -> str:
@@ -74,43 +62,51 @@ class Functions:
         return {
             **_AT_BUILD,
             **known,
-            **self._shared(),
+            **self._shared(is_v1=False),
             "environ": _Environ(self.values, **known),
+            "pin_compatible": _pin_compatible,
             "pin_subpackage": _pin_in_meta_yaml,
         }
 
     def rattler_build(self) -> dict[str, object]:
-        environ = _Environ(self.environment)
         return {
             **platform_names(self.target.platform),
-            **{f"is_{name}": _platform_test(name) for name in ("linux", "osx", "unix", "win")},
-            **self._shared(),
-            "x86": self.target.platform.endswith("-32"),
+            **_PLATFORM_TESTS,
+            **self._shared(is_v1=True),
             **dict.fromkeys(["target_platform", "host_platform"], self.target.platform),
             "build_platform": self.target.built_on,
             "hash": _AS_TEXT["PKG_HASH"],
             "build_number": _AS_TEXT["PKG_BUILDNUM"],
             **{name: only_at_build(name) for name in ("git", "load_from_file")},
-            "env": SimpleNamespace(get=environ.get, exists=self.environment.__contains__),
+            "env": SimpleNamespace(get=self._variable, get_default=_no_get_default, exists=self._is_set),
             "match": _match,
-            "pin_subpackage": _pin,
+            "pin_compatible": _pin_compatible_in_recipe_yaml,
+            "pin_subpackage": _pin_in_recipe_yaml,
         }
 
-    def _shared(self) -> dict[str, object]:
+    def _shared(self, is_v1: bool) -> dict[str, object]:
         return {
-            "compiler": lambda language: self._toolchain(language, "compiler"),
-            "stdlib": lambda language: self._toolchain(language, "stdlib"),
+            "compiler": lambda language: self._toolchain(language, "compiler", is_v1),
+            "stdlib": lambda language: self._toolchain(language, "stdlib", is_v1),
             "cdt": self._cdt,
-            "pin_compatible": _pin_compatible,
         }
 
-    def _toolchain(self, language: str, kind: str) -> str:
-        key = f"{language}_{kind}"
+    def _variable(self, name: str, *more: object, default: object = None) -> object:
+        if more:
+            raise TypeError("`env.get` takes its default as `default=…`")
+        return _Environ(self.environment).get(name, default)
+
+    def _is_set(self, name: str) -> bool:
+        return name in self.environment
+
+    def _toolchain(self, language: str, kind: str, is_v1: bool) -> str:
+        toolchain = f"{language}_{kind}"
+        key = toolchain.replace("-", "_") if is_v1 else toolchain
         observed.get().read |= {key, f"{key}_version"}
         default = _NATIVE_COMPILERS.get(language, language) if kind == "compiler" else language
         name = f"{self.values.get(key, default)}_{self.target.platform}"
         text = with_star(f"{name} {self.values.get(key + '_version', '')}".strip())
-        self.toolchains[text] = key
+        self.toolchains[text] = toolchain
         return text
 
     def _cdt(self, package: str) -> str:
@@ -125,11 +121,21 @@ def _platform_test(name: str) -> object:
     return lambda platform: name in SELECTOR_NAMES.get(platform, ())
 
 
+_PLATFORM_TESTS = {f"is_{name}": _platform_test(name) for name in ("linux", "osx", "unix", "win")}
+_PLATFORM_TESTS["is_windows"] = _platform_test("win")
+
+
+def _no_get_default(*_: object) -> None:
+    raise TypeError("there is no `env.get_default`; write `env.get(name, default=…)`")
+
+
 def _match(version: object, versions: object) -> bool:
     if isinstance(version, Unknown) or not is_static(f"{version}{versions}"):
         return bool(version if isinstance(version, Unknown) else only_at_build("match"))
     if (accepted := version_range(f"x {versions}")) is None:
         raise ValueError(f"`{versions}` is not a version range")
+    if re.fullmatch(r"[\d.]+", str(versions)):
+        raise ValueError(f"`{versions}` is not a version range; write `=={versions}` or `{versions}.*`")
     return admits(accepted, str(version).partition(" ")[0].removesuffix(".*"))
 
 
@@ -144,13 +150,26 @@ def _pin_in_meta_yaml(
     return _pin(subpackage_name, low, high, exact)
 
 
-def _pin(
-    name: object,
-    lower_bound: object = "x.x.x.x.x.x",
-    upper_bound: object = "x",
-    exact: bool = False,
-    build: object = None,
-) -> str:
+def _pin_in_recipe_yaml(name: object, *more: object, **options: object) -> str:
+    for option in options:
+        if option in _V1_BOUNDS:
+            raise TypeError(f"recipe.yaml has `{_V1_BOUNDS[option]}` in place of `{option}`")
+        if option not in ("lower_bound", "upper_bound", "exact", "build"):
+            raise TypeError(f"a pin has no option `{option}`")
+    if more:
+        raise TypeError("a pin takes its bounds by name, as in `upper_bound='x.x'`")
+    if "exact" in options and len(options) > 1:
+        raise TypeError("`exact` goes with no other option of a pin")
+    low, high = options.get("lower_bound", "x.x.x.x.x.x"), options.get("upper_bound", "x")
+    return _pin(name, low, high, bool(options.get("exact")))
+
+
+def _pin_compatible_in_recipe_yaml(name: str, *more: object, **options: object) -> str:
+    _pin_in_recipe_yaml(name, *more, **options)  # both take the same arguments
+    return _pin_compatible(name)
+
+
+def _pin(name: object, lower_bound: object, upper_bound: object, exact: bool) -> str:
     bounds = "/".join(re.sub(r"[^\w.]", "", str(bound or "")) for bound in (lower_bound, upper_bound))
     return f"{name} ${{PIN/{'exact' if exact else 'range'}/{bounds}}}"
 

@@ -23,14 +23,13 @@ def with_ids(jobs: Sequence[Job]) -> tuple[Job, ...]:
         names.append(re.sub(r"[^\w.+-]+", "_", "-".join([*parts, *more]), flags=re.ASCII)[:180])
     counts = Counter(names)
     return tuple(
-        replace(
-            job,
-            id=name
-            if counts[name] == 1
-            else f"{name}-{hashlib.sha256(repr(job.variant).encode()).hexdigest()[:7]}",
-        )
+        replace(job, id=name if counts[name] == 1 else f"{name}-{_digest(job)}")
         for name, job in zip(names, jobs, strict=True)
     )
+
+
+def _digest(job: Job) -> str:
+    return hashlib.sha256(repr(job.variant).encode()).hexdigest()[:7]
 
 
 def _usual_parts(job: Job) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from feedstock_tool.diagnostics import ToolError, UsageError, shown
 from feedstock_tool.recipe.model import Job, is_static
 from feedstock_tool.recipe.reader import ReadOptions, load_pinning
 from feedstock_tool.settings import Matrix, Settings
-from feedstock_tool.versions import admits, version_range
+from feedstock_tool.versions import admits
 
 _VALUE_ON: Mapping[str, Callable[[Job], str | None]] = {
     "cuda": lambda job: job.variant.get(TOOLKIT_KEY),
@@ -81,7 +81,7 @@ def _needs(job: Job, makers: Mapping[str, list[tuple[Job, str]]]) -> tuple[str, 
     found = []
     for requirement in (r for output in job.outputs for r in output.required("build", "host", "run", "test")):
         for maker, version in makers.get(requirement.name, ()):
-            versions = version_range(requirement.text) if is_static(requirement.text + version) else None
+            versions = requirement.versions if is_static(version) else None
             if (
                 maker.feedstock != job.feedstock
                 and _serves(maker, job)

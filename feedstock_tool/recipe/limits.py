@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe.tags import jinja_tags
 from feedstock_tool.yaml_nodes import Node
 
 MAX_RECIPE_BYTES = 256_000
@@ -20,24 +21,9 @@ MAX_WORDS = 50_000  # of Jinja to compile, with its tags and arithmetic, for all
 MAX_SECONDS = 2.0  # of processor time to run them
 
 # Functions whose result can be as large as the product of their arguments' sizes.
-_AMPLIFIERS = frozenset(
-    [
-        *(
-            "batch",
-            "center",
-            "expandtabs",
-            "format",
-            "format_map",
-            "indent",
-            "join",
-            "ljust",
-            "replace",
-            "rjust",
-        ),
-        *("round", "slice", "strftime", "to_bytes", "tojson", "translate", "wordwrap", "zfill", "%"),
-    ]
-)
-_TAG = re.compile(r"\{[{%](?:[^}]|\}(?<![}%]\}))*+")
+_FORMATTERS = frozenset(["format", "format_map", "strftime", "%"])
+_PADDERS = frozenset(["center", "expandtabs", "indent", "ljust", "rjust", "tojson", "wordwrap", "zfill"])
+_AMPLIFIERS = _PADDERS | {"batch", "join", "replace", "round", "slice", "to_bytes", "translate"}
 _WIDE_FIELD = re.compile(r"(%|\{[^{}]*:)[^a-zA-Z}]*(\d{5}|[*{])")
 
 
@@ -95,13 +81,12 @@ def check_arguments(name: str, subject: object, arguments: Iterable[object]) -> 
                 raise LimitError(f"a power passes the limit of {MAX_INTEGER_BITS} bits")
         elif name == "*" and isinstance(argument, int) and not isinstance(subject, int | float):
             check_size(size_of(subject) * argument)
-        elif name in ("format", "format_map", "strftime", "%"):
+        elif name in _FORMATTERS:
             check_size(MAX_VALUE_SIZE + 1 if _WIDE_FIELD.search(f"{subject}") else 0)
             check_size(size_of(subject) * size_of(argument) / 50)
         elif name in _AMPLIFIERS:
-            check_size(
-                size_of(subject) * (abs(argument) if isinstance(argument, int) else size_of(argument)) / 50
-            )
+            factor = abs(argument) if isinstance(argument, int) else size_of(argument)
+            check_size(size_of(subject) * factor / 50)
 
 
 class Meter:
@@ -120,7 +105,7 @@ class Meter:
         self._spent += time.process_time() - self._started
 
     def compiling(self, source: str) -> None:
-        self._words += sum(1 + len(re.findall(r"\w+|[+*~]", tag)) for tag in _TAG.findall(source))
+        self._words += sum(1 + len(re.findall(r"\w+|[+*~]", tag)) for tag in jinja_tags(source))
         if self._words > MAX_WORDS:
             raise LimitError(f"the variants together pass the limit of {MAX_WORDS:,} words of Jinja")
 

@@ -14,9 +14,8 @@ _LEADING_MARK = re.compile(rf"({_MARK.pattern}) *(?!{_MARK.pattern})\S")
 
 class LineMarks(Extension):
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
-        capturing = (
-            0  # the text of a `{% set %}` block or `{% filter %}` is a value, which marks would change
-        )
+        # The text of a `{% set %}` block or `{% filter %}` is a value, which marks would change.
+        capturing = 0
         statement: list[str] | None = None
         for token in stream:
             if token.type == "block_begin":

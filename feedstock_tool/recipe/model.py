@@ -14,6 +14,7 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.variants import Variants
+from feedstock_tool.versions import version_range
 from feedstock_tool.yaml_nodes import Node
 
 
@@ -35,6 +36,11 @@ class Requirement(NamedTuple):
     pin: Pin | None = None
     toolchain: str = ""  # `c_compiler`, `cuda_compiler`, `c_stdlib`, where a function gave it
 
+    @property
+    def versions(self) -> str | None:
+        """The range that it admits; None if it is malformed, or only a build could tell."""
+        return version_range(self.text) if is_static(self.text) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
@@ -43,9 +49,8 @@ class Output:
     build_number: int
     build_string: str
     noarch: str
-    requirements: Mapping[
-        str, tuple[Requirement, ...]
-    ]  # build, host, run, run_constrained, test, run_exports
+    # By section: build, host, run, run_constrained, test and run_exports.
+    requirements: Mapping[str, tuple[Requirement, ...]]
     variant: Mapping[str, str]  # the keys that this package is built for; a job may have more
     node: Node  # the mapping that holds its `build`, `requirements`, `test` and `about`
     name_node: Node
@@ -86,6 +91,10 @@ class Rendered:
     @property
     def sources(self) -> list[Node]:
         return [source for source in self.document["source"].items if source.mapping]
+
+    @property
+    def urls(self) -> list[Node]:
+        return [url for source in self.sources for url in source["url"].items]
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +147,11 @@ class Recipe:
     @property
     def feedstock(self) -> Feedstock:
         return self.folder.feedstock
+
+    @property
+    def variant_file(self) -> SelectedText | None:
+        """Its conda_build_config.yaml."""
+        return next((text for text in self.selected if text.path != self.feedstock.recipe), None)
 
     def line(self, number: int) -> Location:
         return Location.of_line(self.feedstock.recipe, self.text, number)

@@ -27,10 +27,14 @@ def read_output(node: Node, document: Node, pins: Mapping[str, str], toolchains:
     exports = build["run_exports"] or node["run_exports"]
     sections["run_exports"] = [item for kind in exports.mapping.values() or [exports] for item in kind.items]
 
+    number = (build["number"] or node["number"] or document["build"]["number"]).text
+    build_number = int(number) if re.fullmatch(r"[0-9]{1,18}", number) else 0
+
     def requirement(item: Node, section: str) -> Requirement:
         text = item.text
         if "${PKG_" in text:
             text = text.replace("${PKG_VERSION}", version.text).replace("${PKG_NAME}", name.text)
+            text = text.replace("${PKG_BUILDNUM}", number or "0")
         if section in ("build", "host") and (value := pins.get(text.replace("-", "_"))):
             text = with_star(f"{text} {value}")
         return Requirement(text, package_name(text), item, None, toolchains.get(text, ""))
@@ -39,8 +43,6 @@ def read_output(node: Node, document: Node, pins: Mapping[str, str], toolchains:
         section: tuple([requirement(item, section) for item in items if item.text])
         for section, items in sections.items()
     }
-    number = (build["number"] or node["number"] or document["build"]["number"]).text
-    build_number = int(number) if re.fullmatch(r"[0-9]{1,18}", number) else 0
     noarch = (build["noarch"] or node["noarch"]).text
     return Output(
         name.text,
@@ -78,8 +80,9 @@ def _build_string(output: Output, variant: Mapping[str, str], platform: str) -> 
     if string := output.build_string:
         return string.replace("${PKG_HASH}", digest).replace("${PKG_BUILDNUM}", str(output.build_number))
     versions = (short_python(variant[key]).replace(".", "") for key in _NOT_IN_HASH if key in variant)
-    prefix = "py" * bool(output.named("python", "run")) + "".join(versions) + f"h{digest}" * bool(hashed)
-    return f"{prefix}_{output.build_number}".lstrip("_")
+    language = "py" if output.named("python", "run") else ""
+    hash = f"h{digest}" if hashed else ""
+    return f"{language}{''.join(versions)}{hash}_{output.build_number}".lstrip("_")
 
 
 def _with_pins(output: Output, outputs: Sequence[Output]) -> Output:

@@ -10,13 +10,13 @@ from feedstock_tool.recipe.functions import Functions
 from feedstock_tool.recipe.model import Output, Rendered, Undefined
 from feedstock_tool.recipe.outputs import finished, read_output
 from feedstock_tool.recipe.sandbox import Sandbox
-from feedstock_tool.recipe.selectors import typed
+from feedstock_tool.recipe.tags import words_in
 from feedstock_tool.recipe.v1_shape import document_shape, output_shape
 from feedstock_tool.recipe.v1_templates import Evaluation
 from feedstock_tool.recipe.variants import Variants
 from feedstock_tool.yaml_nodes import Node, parse_file, require_mapping
 
-_WORD = re.compile(r"\w+")
+_KEY_SUFFIX = re.compile(r"_(compiler|stdlib)(_version)?$|(?<=^cdt)_.*")  # of keys that a function reads
 
 
 class RecipeYaml:
@@ -29,19 +29,23 @@ class RecipeYaml:
             raise ToolError(
                 f"schema version {schema.text} is unknown", schema.location, "write `schema_version: 1`"
             )
+        for name, node in self.document["context"].mapping.items():
+            if "-" in name:
+                help = f"write `{name.replace('-', '_')}`"
+                raise ToolError("a name in `context` cannot hold a `-`", node.key_location, help)
         self.undefined: dict[str, Undefined] = {}
         self._sandbox = Sandbox(folder, is_v1=True)
-        self._words = set(_WORD.findall(text.replace("-", "_"))) | set(_WORD.findall(text))
+        self._words = words_in(text, text.replace("-", "_"))
         expressions = [" ".join(re.findall(r"\$\{\{.{0,2000}?\}\}", text, re.DOTALL))]
         for node in self.document.walk():
             if node.key is not None and node.key.value in ("if", "skip"):
                 expressions += node.texts
-        self.mentioned = set(_WORD.findall(" ".join(expressions)))
+        self.mentioned = words_in(*expressions)
+        self._called = words_in(" ".join(expressions).replace("-", "_"))  # `go_cgo`, of `go-cgo`
 
     def candidate_keys(self, keys: Collection[str]) -> set[str]:
         """The keys that some variant may use."""
-        suffix = re.compile(r"_(compiler|stdlib)(_version)?$|(?<=^cdt)_.*")
-        return {key for key in keys if key in self._words or suffix.sub("", key) in self.mentioned}
+        return {key for key in keys if key in self._words or _KEY_SUFFIX.sub("", key) in self._called}
 
     def signature(self, target: Target, values: Mapping[str, str]) -> Hashable:
         """Equal for two variants that differ at most in their compilers and Python's version."""
@@ -73,11 +77,9 @@ class RecipeYaml:
         from_variant: set[str] = set()  # an entry may read the variant key of its own name
         defined: set[str] = set()
         for name, node in raw["context"].mapping.items():
-            value = evaluation.value(node)
+            evaluation.names[name] = evaluation.context_value(node)
             from_variant |= evaluation.take_read() - defined
             defined.add(name)
-            plain = typed(value.text) if node.plain else value.text
-            evaluation.names[name] = value.texts if isinstance(value.value, list) else plain
         if may_skip and evaluation.is_skipped(raw["build"]):
             return None
         top = {
@@ -104,7 +106,7 @@ class RecipeYaml:
                 outputs.append(read_output(shaped, document, pins, functions.toolchains))
                 keys = shared | read | _bare_names(node) | stage_read | _bare_names(stage)
                 variant = node["build"]["variant"] or native["build"]["variant"]
-                keys = keys.union(variant["use_keys"].texts).difference(variant["ignore_keys"].texts)
+                keys = (keys | _as_keys(variant["use_keys"])) - _as_keys(variant["ignore_keys"])
                 used.append(keys - {"target_platform", "python"} if noarch else keys - {"target_platform"})
         _follow_exact_pins(outputs, used)
         chosen = [{key: values[key] for key in sorted(keys.intersection(values))} for keys in used]
@@ -124,9 +126,12 @@ class RecipeYaml:
         return found
 
 
+def _as_keys(listed: Node) -> set[str]:
+    return {text.replace("-", "_") for text in listed.texts}
+
+
 def _bare_names(node: Node) -> set[str]:
-    listed = node["requirements"]
-    return {text.replace("-", "_") for section in ("build", "host") for text in listed[section].texts}
+    return _as_keys(node["requirements"]["build"]) | _as_keys(node["requirements"]["host"])
 
 
 def _follow_exact_pins(outputs: list[Output], used: list[set[str]]) -> None:

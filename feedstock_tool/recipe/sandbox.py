@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache, wraps
 from typing import Any
@@ -13,6 +14,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.recipe import v1_language
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.limits import (
     MAX_VALUE_SIZE,
@@ -28,10 +30,15 @@ from feedstock_tool.recipe.unknown import Observed, Unknown, observed
 _GROWING = (nodes.Concat, nodes.List, nodes.Dict, nodes.Tuple)
 _COLLECTING = (nodes.AssignBlock, nodes.FilterBlock, nodes.Macro, nodes.CallBlock)
 _INSIDE = r"([^{}%\n]*[^{}%\s+-])"
+# Both patterns have three groups: a name that is set, its value, and an expression that is shown.
 _TAG = re.compile(rf"\{{% *set +(\w+) *= *{_INSIDE} *%\}}|\{{\{{(?![-+]) *{_INSIDE} *\}}\}}")
 _V1_TAG = re.compile(rf"(?!)()()|\$\{{\{{(?![-+]) *{_INSIDE} *\}}\}}")
 _OTHER_TAG = re.compile(r"\{[{%#]")
 _LITERAL = re.compile(r"""(["'])([^"'\\]*)\1""")
+_FAILURES = (
+    *(LimitError, RecursionError, jinja2.TemplateError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
 _current: ContextVar["Sandbox"] = ContextVar("sandbox")
 
 
@@ -98,6 +105,8 @@ class _V1Environment(_Environment):
     def check_method(self, owner: object, name: str) -> None:
         if isinstance(owner, str | list):
             raise TypeError(f"recipe.yaml has no method `{name}`; use a filter, such as `| split('.')`")
+        if isinstance(owner, dict):
+            raise TypeError(f"recipe.yaml has no method `{name}`; write `mapping[key]`")
 
     def metered(self, node: Any, collecting: bool) -> Any:
         if isinstance(node, nodes.Name) and node.ctx == "load":
@@ -126,6 +135,10 @@ def _read(_: Context, value: object, name: str) -> object:
     return value
 
 
+def _no_range(*_: object) -> None:
+    raise TypeError("recipe.yaml has no function `range`")
+
+
 @cache
 def _environment(is_v1: bool) -> _Environment:
     environment: _Environment
@@ -136,12 +149,9 @@ def _environment(is_v1: bool) -> _Environment:
             finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
             keep_trailing_newline=True,
         )
-        environment.filters |= {
-            "split": lambda text, separator=None: str(text).split(separator),
-            "version_to_buildstring": lambda text: "".join(str(text).partition(" ")[0].split(".")[:2]),
-            "bool": bool,
-        }
-        environment.tests |= {"startingwith": str.startswith, "endingwith": str.endswith}
+        environment.filters = dict(v1_language.filters_in_place_of(environment.filters))
+        environment.tests = dict(v1_language.tests_beside(environment.tests))
+        environment.globals["range"] = _no_range
     else:
         loader = jinja2.FunctionLoader(lambda name: _current.get().folder.text(name))
         environment = _Environment(extensions=[LineMarks], loader=loader, cache_size=0)
@@ -177,16 +187,33 @@ class Sandbox:
         self, source: str, names: Mapping[str, object], record: Observed, locate: Callable[[int], Location]
     ) -> str:
         """`locate` gives the place of a line of `source`. Where lines may have moved, they carry marks."""
+        with self._running(source, record, locate):
+            scope = {**_environment(self.is_v1).globals, **names}
+            flat = self._tag_by_tag(source, scope.copy())
+            return self._whole(source, scope) if flat is None else flat
+
+    def evaluate(
+        self,
+        expression: str,
+        names: Mapping[str, object],
+        record: Observed,
+        locate: Callable[[int], Location],
+    ) -> object:
+        """The value of one expression, which keeps its type."""
+        with self._running(expression, record, locate):
+            return self._value(expression, {**_environment(self.is_v1).globals, **names})
+
+    @contextmanager
+    def _running(self, source: str, record: Observed, locate: Callable[[int], Location]) -> Iterator[None]:
+        """Meters a template's work, and turns each of its failures into an error at its line."""
         tokens = _current.set(self), observed.set(record)
         try:
             with self.meter:
-                scope = {**_environment(self.is_v1).globals, **names}
-                flat = self._tag_by_tag(source, scope.copy())
-                return self._whole(source, scope) if flat is None else flat
+                yield
         except ToolError:
             raise
         except jinja2.TemplateSyntaxError as error:
-            line = _unclosed(source) or error.lineno if error.name == RECIPE_TEMPLATE else 1
+            line = (_unclosed(source) or error.lineno) if error.name == RECIPE_TEMPLATE else 1
             help = "close each `{{` and `{%`; text that only looks like Jinja goes in `{% raw %}`"
             raise ToolError(f"invalid Jinja: {error.message}", locate(line), help) from None
         except Exception as error:  # a template can raise whatever Python's operators and methods do
@@ -228,16 +255,7 @@ class Sandbox:
         ):
             try:
                 value = self._value(assigned or expression, scope)
-            except (
-                LimitError,
-                RecursionError,
-                jinja2.TemplateError,
-                ArithmeticError,
-                AttributeError,
-                LookupError,
-                TypeError,
-                ValueError,
-            ):
+            except _FAILURES:
                 return None
             if name:
                 scope[name], value = value, ""

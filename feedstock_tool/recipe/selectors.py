@@ -16,6 +16,14 @@ from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
 
 MAX_SELECTOR_LENGTH = 1000
 _BRACKETS = re.compile(r"\[([^\[\]]+)\]")
+
+
+def _remainder(left: object, right: float) -> float:
+    if not isinstance(left, int | float):  # on text, `%` could make a value of any size
+        raise TypeError("`%` takes only numbers here")
+    return left % right
+
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -29,10 +37,13 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.NotIn: lambda item, container: item not in container,
     ast.Add: operator.add,
     ast.Sub: operator.sub,
+    ast.Div: operator.truediv,
+    ast.Mod: _remainder,
     ast.Not: operator.not_,
     ast.USub: operator.neg,
 }
 _FUNCTIONS = {function.__name__: function for function in (int, float, len, str, list, tuple)}
+_FAILURES = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _ATTRIBUTES = frozenset(
     [
         *("endswith", "environ", "get", "getenv", "index", "items", "join", "keys", "lower", "pathsep"),
@@ -95,7 +106,7 @@ class SelectedText:
     def _holds(self, selector: Selector, names: Mapping[str, object]) -> bool:
         try:
             return bool(_evaluate(parse_selector(selector.text), names))
-        except (SyntaxError, ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+        except (SyntaxError, *_FAILURES) as error:
             reason = error.msg if isinstance(error, SyntaxError) else str(error)
             self.faults[selector.text] = InvalidSelector(reason, selector, self.location(selector))
             return False
@@ -114,9 +125,8 @@ def _split(line: str, number: int) -> tuple[str, Selector | None]:
         return line, None
     content = line[: comment if comment > 0 else last.start()].rstrip()
     closing_quote = line[-1] if line[-1] in "'\"" else ""
-    return content + closing_quote, Selector(
-        last[1], number, last.start(), comment > 0, line[: last.start()].rstrip().endswith("#")
-    )
+    begins_comment = line[: last.start()].rstrip().endswith("#")
+    return content + closing_quote, Selector(last[1], number, last.start(), comment > 0, begins_comment)
 
 
 @lru_cache(maxsize=2048)
@@ -147,6 +157,8 @@ def _evaluate(node: ast.expr | None, names: Mapping[str, object]) -> Any:
             return all(_OPERATORS[type(kind)](*values[i : i + 2]) for i, kind in enumerate(comparisons))
         case ast.Tuple(elts=items) | ast.List(elts=items):
             return tuple(_evaluate(item, names) for item in items)
+        case ast.Dict(keys=keys, values=items):
+            return {_evaluate(k, names): _evaluate(v, names) for k, v in zip(keys, items, strict=True)}
         case ast.IfExp(test=test, body=then, orelse=otherwise):
             return _evaluate(then if _evaluate(test, names) else otherwise, names)
         case ast.Subscript(value=subject, slice=index):
@@ -168,7 +180,7 @@ def _evaluate(node: ast.expr | None, names: Mapping[str, object]) -> Any:
 
 
 @cache
-def platform_names(platform: str) -> dict[str, object]:
+def _platform_names(platform: str) -> dict[str, object]:
     return {name: name in SELECTOR_NAMES[platform] for name in ALL_SELECTOR_NAMES} | {"nomkl": False}
 
 
@@ -190,7 +202,7 @@ def selector_names(
     python = _digits(variant.get("python", "3.12"))
     return {
         **{key: typed(value) for key, value in variant.items()},
-        **platform_names(target.platform),
+        **_platform_names(target.platform),
         **{f"py{digits}": python == digits for digits in (26, 27, 33, 34, 35, 36)},
         **environment,
         "py": python,

@@ -12,8 +12,9 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.forge_config import read_forge_config
 from feedstock_tool.recipe.limits import MAX_VARIANTS, TooMuchWork
+from feedstock_tool.recipe.matrices import TELLS_PYTHONS_APART, Matrices, PlatformMatrix, ReadOptions
 from feedstock_tool.recipe.model import Rendered
-from feedstock_tool.recipe.reader import TELLS_PYTHONS_APART, Reader, ReadOptions, format_of
+from feedstock_tool.recipe.reader import format_of
 from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.recipe.variants import Variants
 
@@ -41,11 +42,12 @@ class Sweep:
         self.text = self.folder.yaml_text(feedstock.recipe)
         self.forge_config = read_forge_config(self.folder)
         self._format = format_of(self.folder, self.text, {})
+        self._matrices = Matrices(self.folder, self.text, self._format.mentioned, self.forge_config)
         self._options = ReadOptions(pinning=pinning, probe=True)
         self.views: list[View] = []
         self.rendered: list[Rendered] = []
         problems = []
-        for view in self._distinct(self._listed(self._options, with_generated=True)):
+        for view in self._distinct(self._views_of(self._matrices.in_force(self._options))):
             try:
                 if rendered := self._format.render(view.target, view.values, view.variants):
                     self.add(view, rendered)
@@ -84,11 +86,13 @@ class Sweep:
         pythons = [{"python": p} for p in _PYTHONS if self._format.mentioned & TELLS_PYTHONS_APART]
         named = [(flag, "true") for flag in _FLAG.findall(self.text) if flag in self._format.mentioned]
         for key, relation, value in _COMPARISON.findall(self.text):
-            value += ".0" * (value.isdecimal() and "startswith" in relation)  # a bare number has no methods
-            named += [(key, value), *[(key, _ANOTHER_VALUE)] * (relation == "!=")]
+            if "startswith" in relation and value.isdecimal():
+                value += ".0"  # a bare number has no methods
+            named.append((key, value))
+            if relation == "!=":
+                named.append((key, _ANOTHER_VALUE))
         others = [{key: value} for key, value in dict.fromkeys(named) if not key.endswith("platform")]
-        options = replace(self._options, platforms=tuple(SELECTOR_NAMES))
-        listed = [view for platform in options.platforms for view in self._on(platform, options)]
+        listed = [view for platform in SELECTOR_NAMES for view in self._on(platform)]
         views = (
             View(view.target, {**view.values, **python, **other}, view.variants, is_built=False)
             for other, python, view in itertools.product([{}, *others], [{}, *pythons], listed)
@@ -110,16 +114,14 @@ class Sweep:
                 results.append(None)
         return results
 
-    def _on(self, platform: str, options: ReadOptions) -> list[View]:
+    def _on(self, platform: str) -> list[View]:
+        options = replace(self._options, platforms=(platform,), probe=False)
         with suppress(ToolError):  # the variant file may have no values for it
-            return list(self._listed(replace(options, platforms=(platform,), probe=False), False))
+            return list(self._views_of(self._matrices.listed(options)))
         return []
 
-    def _listed(self, options: ReadOptions, with_generated: bool) -> Iterator[View]:
-        reader = Reader(self.folder, options)
-        reader.text, reader.config = self.text, self.forge_config
-        reader.ci_files = reader.ci_files if with_generated else []
-        for target, is_enabled, variants in reader.matrices(self._format.mentioned):
+    def _views_of(self, matrices: Iterator[PlatformMatrix]) -> Iterator[View]:
+        for target, is_enabled, variants in matrices:
             keys = self._format.candidate_keys(variants.values)
             for values in variants.combinations(keys, self.folder.feedstock.recipe):
                 yield View(target, values, variants, is_enabled)

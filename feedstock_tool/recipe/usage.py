@@ -1,22 +1,120 @@
 """Which variant keys conda-build takes a recipe to use. It goes by the look of the text, and so must we."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-_WORD = re.compile(r"\w+")
+from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.model import Output
+from feedstock_tool.recipe.selectors import SelectedText, Selector
+from feedstock_tool.recipe.tags import words_in
+from feedstock_tool.yaml_nodes import Node
+
 _FIRST_IN_EXPRESSION = re.compile(r"""\{\s*(?:pin_[a-z]+\(\s*['"])?(\w+)(?=\W[^\n]{0,500}?\}\})""")
 _TOOLCHAIN = re.compile(r"""\{\s*(compiler|stdlib)\(['"](\w+)['"]""")
 _STATEMENT = re.compile(r"(?<!\{)\{%\s*(if|elif|for|set)([^\n]{0,2000})%\}")
 _BARE_ITEM = re.compile(r"^[ \t]+-[ \t]+([\w-]+)[ \t]*(?:[ \t][\[#].*)?$", re.MULTILINE)
 _IN_SELECTOR = re.compile(r"(\w+)(?=[=\s<>!]|$)")
 _FIRST_EXPANSION = re.compile(r"^[^$\n]*\$\{?\s*(\w+)(?=[\s|}])", re.MULTILINE)
+_BEFORE_SELECTOR = re.compile(r"[^#\[]*#?\s")
+_FORCED = re.compile(r"force_use_keys:(.*)")
+_NOT_FOR_BUILD_ALONE = frozenset(["python", "numpy"])  # conda-build's `ignore_build_only_deps`
 
 
-def keys_in_selectors(selectors: Collection[str]) -> set[str]:
-    return {name for selector in selectors for name in _IN_SELECTOR.findall(selector)}
+class KeyUsage:
+    """The keys in use in one meta.yaml. `source` is its text with one variant's selectors applied."""
+
+    def __init__(self, folder: RecipeFolder, selected: SelectedText) -> None:
+        self.folder = folder
+        self.selected = selected
+        self._found: dict[str, tuple[set[str], set[str]]] = {}
+
+    def candidates(self, whole: str, keys: Collection[str]) -> set[str]:
+        """The keys that some variant may use. `whole` is the recipe with all its lines."""
+        in_jinja, as_items = self._in_text(whole, keys)
+        in_selectors = (_IN_SELECTOR.findall(selector.text) for selector in self.selected.selectors)
+        in_scripts = (self._in_script(name) for name in self.folder.names if "/" not in name)
+        forced = words_in(*_FORCED.findall(whole))
+        return (in_jinja | as_items | forced).union(*in_selectors, *in_scripts).intersection(keys)
+
+    def of_outputs(
+        self, source: str, document: Node, outputs: Sequence[Output], keys: Collection[str], platform: str
+    ) -> list[set[str]]:
+        """conda-build looks for an output's keys only in its own lines, unless it has the recipe's name."""
+        in_top_script = self._in_script("bld.bat" if platform.startswith("win") else "build.sh")
+        if not document["outputs"]:
+            return [self._used(source, None, output, keys, in_top_script) for output in outputs]
+        top = self._top_lines(document)
+        boundaries = top | {node.location.line for node in document["outputs"].items}
+        # It chooses the variants to render before it reads any output's script.
+        varied = in_top_script.union(*self._in_text(source, keys), self._in_selectors(None))
+        used = []
+        for output in outputs:
+            lines: set[int] = set()
+            if output.node is not document:
+                start = output.node.location.line
+                end = min((line for line in boundaries if line > start), default=self._end)
+                lines.update(range(start, end))
+            if output.name == document["package"]["name"].text:
+                used.append(self._used(source, lines | top, output, keys, in_top_script))
+            else:
+                in_script = self._in_script(output.node["script"].text) & varied
+                used.append(self._used(source, lines, output, keys, in_script))
+        return used
+
+    def of_top_level(self, source: str, top: Output, keys: Collection[str]) -> set[str]:
+        """Of a recipe with outputs, whose top level is built too."""
+        return self._used(source, self._top_lines(top.node), top, keys, self._in_script("build.sh"))
+
+    @property
+    def _end(self) -> int:
+        return len(self.selected.lines) + 1
+
+    def _top_lines(self, document: Node) -> set[int]:
+        starts = [node.key_location.line for node in document.mapping.values()]
+        first = document["outputs"].key_location.line
+        after = min((line for line in starts if line > first), default=self._end)
+        return {*range(1, first), *range(after, self._end)}
+
+    def _used(
+        self, source: str, lines: set[int] | None, output: Output, keys: Collection[str], in_script: set[str]
+    ) -> set[str]:
+        if lines is not None:
+            source = "\n".join([line for number, line in enumerate(source.split("\n"), 1) if number in lines])
+        in_jinja, as_items = self._in_text(source, keys)
+        in_recipe = in_jinja | as_items | self._in_selectors(lines)
+        used = in_script | (in_recipe - (as_items & _needless(output)))
+        build = output.node["build"]
+        used = used.union(build["force_use_keys"].texts).difference(build["force_ignore_keys"].texts)
+        return used - {"target_platform", "python"} if output.noarch else used - {"target_platform"}
+
+    def _in_selectors(self, lines: set[int] | None) -> set[str]:
+        selectors = (s for s in self.selected.selectors if lines is None or s.line in lines)
+        return {key for selector in selectors for key in keys_in_selector(self.selected, selector)}
+
+    def _in_script(self, name: str) -> set[str]:
+        text = (name.endswith((".sh", ".bat")) and self.folder.text(name)) or ""
+        return _keys_in_script(text) if name.endswith(".sh") else _keys_in_batch_file(text)
+
+    def _in_text(self, source: str, keys: Collection[str]) -> tuple[set[str], set[str]]:
+        if source not in self._found:
+            self._found[source] = _keys_in_jinja(source, keys), _keys_as_items(source)
+        return self._found[source]
 
 
-def keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
+def _needless(output: Output) -> set[str]:
+    """The listed keys that don't count: those in `run` alone, and a Python in `build` alone."""
+    in_host, in_build = ({r.name.replace("-", "_") for r in output.required(s)} for s in ("host", "build"))
+    in_run = {requirement.text for requirement in output.required("run")}
+    return ((in_run - in_build) | ((in_build - in_run) & _NOT_FOR_BUILD_ALONE)) - in_host
+
+
+def keys_in_selector(text: SelectedText, selector: Selector) -> list[str]:
+    """Only after exactly `# [`, and not before a `)` or `.`, as in `str(key)`."""
+    is_seen = _BEFORE_SELECTOR.fullmatch(text.lines[selector.line - 1], 0, selector.column)
+    return _IN_SELECTOR.findall(selector.text) if is_seen else []
+
+
+def _keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
     """An expression counts only by its first word, as in `{{ key | f }}`; a statement counts by any word."""
     found = set(_FIRST_IN_EXPRESSION.findall(text))
     for kind, language in _TOOLCHAIN.findall(text):
@@ -25,7 +123,7 @@ def keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
         found |= {key for key in keys if key.startswith("cdt_")}
     for keyword, rest in _STATEMENT.findall(text):
         if keyword == "set":
-            found.update(_WORD.findall(rest.partition("=")[2]))
+            found |= words_in(rest.partition("=")[2])
         elif keyword == "for":
             found.update(re.findall(r"in\s*(\w+)", rest))
         else:  # here even a part of a word counts
@@ -33,15 +131,15 @@ def keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
     return found
 
 
-def keys_as_items(text: str) -> set[str]:
+def _keys_as_items(text: str) -> set[str]:
     """A list item that is nothing but a key, such as `- python`."""
     return {name.replace("-", "_") for name in _BARE_ITEM.findall(text)}
 
 
-def keys_in_script(text: str) -> set[str]:
+def _keys_in_script(text: str) -> set[str]:
     """Only `$key` or `${key}`, as the first expansion of a line, and not before a closing quote."""
     return set(_FIRST_EXPANSION.findall(text))
 
 
-def keys_in_batch_file(text: str) -> set[str]:
+def _keys_in_batch_file(text: str) -> set[str]:
     return set(re.findall(r"(?=%(\w+)%)", text))

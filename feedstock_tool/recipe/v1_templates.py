@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.recipe.model import Undefined
 from feedstock_tool.recipe.sandbox import Sandbox
+from feedstock_tool.recipe.selectors import typed
 from feedstock_tool.recipe.unknown import Observed
 from feedstock_tool.yaml_nodes import Node
 
 _LATE = frozenset(["script", "tests"])  # rendered when they run, with the build's variables
+_ONE_EXPRESSION = re.compile(r"\$\{\{(?![-+])((?:(?!\}\}).)*)(?<![-+])\}\}")
 
 
 class Evaluation:
@@ -44,18 +46,29 @@ class Evaluation:
             return node
         return node.changed_to(result)
 
+    def context_value(self, node: Node) -> object:
+        """An unquoted expression keeps its type: `${{ "12" }}` is text, where `1${{ 2 }}` is a number."""
+        if isinstance(node.value, list):
+            return [
+                typed(item.text) if item.plain and "${{" not in item.text else self.value(item).text
+                for item in self.items(node)
+            ]
+        if node.plain and (found := _ONE_EXPRESSION.fullmatch(node.text)):
+            value = self.sandbox.evaluate(found[1].strip(), self.names, self.record, lambda _: node.location)
+            if isinstance(value, str | int | float | list):
+                self._note_undefined(node, in_condition=False)
+                return value
+        text = self.value(node).text
+        return typed(text) if node.plain else text
+
     def holds(self, condition: Node) -> bool:
         text = condition.text.strip()
         expression = text[3:-2] if text.startswith("${{") and text.endswith("}}") else text
         if isinstance(plain := self.names.get(expression), bool):
             self.record.read.add(expression)
             return plain
-        return (
-            self._render(
-                f"${{{{ 1 if ({expression or 'false'}) else 0 }}}}", condition, False, in_condition=True
-            )
-            == "1"
-        )
+        source = "${{ 1 if (" + (expression or "false") + ") else 0 }}"
+        return self._render(source, condition, late=False, in_condition=True) == "1"
 
     def is_skipped(self, build: Node) -> bool:
         results = [self.holds(condition) for condition in self.items(build["skip"])]  # the keys of each count
@@ -71,10 +84,15 @@ class Evaluation:
 
     def _render(self, source: str, node: Node, late: bool, in_condition: bool) -> str:
         text = self.sandbox.render(source, self.names, self.record, lambda _: node.location)
-        for name in sorted(self.record.undefined) if not late or in_condition else ():
+        if late:
+            self.record.undefined.clear()
+        self._note_undefined(node, in_condition)
+        return text
+
+    def _note_undefined(self, node: Node, in_condition: bool) -> None:
+        for name in sorted(self.record.undefined):
             self.undefined.append(Undefined(name, _word_in(node.location, name), in_condition))
         self.record.undefined.clear()
-        return text
 
 
 def _word_in(location: Location, word: str) -> Location:

@@ -101,6 +101,7 @@ def test_the_process_environment_is_hidden(recipe, monkeypatch):
         ("a: \x01", "invalid YAML"),
         ("a: b  # [linux and]", "invalid selector"),
         ("a: b  # [__import__('os').getpid()]", "not allowed"),
+        ("a: b  # ['%9999999999s' % 1]", "only numbers"),
         ("a: {{ ''.__class__.__mro__ }}", "unsafe"),
         ("{% include '../../secret' %}", "not in the feedstock"),
         ("a: {{ 9 ** (9 ** 9) }}", "limit"),
@@ -110,7 +111,7 @@ def test_the_process_environment_is_hidden(recipe, monkeypatch):
         ("a: {{ '%9999999999s' % 1 }}", "limit"),
         ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "limit"),
         ("{% set a = 'xx' %}" + "{% set a = a ~ a %}" * 50, "limit"),
-        ("{% set a = [] %}" + "{% set a = [a, a] %}" * 50, "limit"),
+        ("{% set a = ['x' * 999] %}" + "{% set a = [a, a] %}" * 50, "limit"),
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "too deeply"),
         ("a: " + "[" * 5000 + "]" * 5000 + " # .", "limit"),
     ],
@@ -129,12 +130,13 @@ def test_a_fault_is_a_problem_at_its_line(recipe, here, line, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("".join(f"    - p{n}\n" for n in range(15_000)), "200,000 values"),
+        ("".join(f"    - p{n}\n" for n in range(150)), "2,000 values"),
         ("{% if kind %}" + "{{ a }}" * 26_000 + "{% endif %}", "50,000 words"),
     ],
     ids=["YAML", "Jinja"],
 )
-def test_variants_that_are_too_large_together_are_refused(recipe, text, message):
+def test_variants_that_are_too_large_together_are_refused(recipe, monkeypatch, text, message):
+    monkeypatch.setattr("feedstock_tool.recipe.limits.MAX_READ_VALUES", 2000)
     variants = "kind:\n" + "".join(f" - {value}\n" for value in range(20))
     result = read(recipe(RUN + "    - q {{ kind }}\n" + text, variants))
     assert ([message in problem.message for problem in result.problems], list(result.jobs)) == ([True], [])
