@@ -1,8 +1,10 @@
 """Findings in each output format."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,11 +13,13 @@ from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.rule import Severity
 from feedstock_tool.lint.rules import all_rules
 
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
 
 def as_text(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
         label = f"{finding.severity}[{finding.rule}]"
-        help = finding.help + " (fixable with --fix)" * bool(finding.fix)
+        help = f"{finding.help} (fixable with --fix)" if finding.fix else finding.help
         yield describe(label, finding.message, finding.location, note=_affected(finding), help=help) + "\n\n"
 
 
@@ -33,9 +37,8 @@ class Tally:
 
     def summary(self, recipes: int) -> str:
         parts = ", ".join(counted(self.counts[severity], severity) for severity in Severity)
-        return f"{counted(recipes, 'recipe')}: {parts}" + f" ({self.fixable} fixable with --fix)" * bool(
-            self.fixable
-        )
+        fixable = f" ({self.fixable} fixable with --fix)" if self.fixable else ""
+        return f"{counted(recipes, 'recipe')}: {parts}{fixable}"
 
 
 def _affected(finding: Finding) -> str:
@@ -54,6 +57,17 @@ def _whole_message(finding: Finding) -> str:
 
 def _end_column(finding: Finding) -> int:
     return finding.location.column + max(1, finding.location.width)
+
+
+def _in_repository(path: Path) -> Path:
+    """GitHub knows a file by its real path from the repository's root, wherever the command ran."""
+    root, real = _repository_around(Path.cwd()), Path(os.path.realpath(path))
+    return real.relative_to(root) if root and real.is_relative_to(root) else Path(shown(path))
+
+
+@cache
+def _repository_around(folder: Path) -> Path | None:
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
 def as_json(findings: Iterable[Finding]) -> Iterator[str]:
@@ -83,7 +97,7 @@ def as_github(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
         location = finding.location
         properties = {
-            "file": shown(location.path),
+            "file": _in_repository(location.path).as_posix(),
             "line": location.line,
             "col": location.column,
             "endColumn": _end_column(finding),
@@ -100,9 +114,9 @@ def as_sarif(findings: Iterable[Finding]) -> Iterator[str]:
     rules = [
         {
             "id": rule.id,
-            "shortDescription": {"text": rule.summary},
-            "fullDescription": {"text": rule.reason},
-            "help": {"text": f"{rule.reason} `feedstock-tool rule {rule.id}` shows examples."},
+            "shortDescription": _sarif_text(rule.summary),
+            "fullDescription": _sarif_text(rule.reason),
+            "help": _sarif_text(f"{rule.reason} `feedstock-tool rule {rule.id}` shows examples."),
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule in all_rules()
@@ -112,23 +126,29 @@ def as_sarif(findings: Iterable[Finding]) -> Iterator[str]:
             "ruleId": finding.rule,
             "ruleIndex": indices[finding.rule],
             "level": finding.severity,
-            "message": {"text": _whole_message(finding)},
+            "message": _sarif_text(_whole_message(finding)),
             "locations": [{"physicalLocation": _physical_location(finding)}],
         }
         for finding in findings
     ]
     driver = {"name": "feedstock-tool", "version": version("feedstock-tool"), "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
-    yield json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    yield json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _sarif_text(text: str) -> dict[str, str]:
+    """A single brace would begin or end a placeholder."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _physical_location(finding: Finding) -> dict[str, object]:
-    location, path = finding.location, Path(shown(finding.location.path))
+    location, path = finding.location, _in_repository(finding.location.path)
     return {
         "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())},
         "region": {
             "startLine": location.line,
             "startColumn": location.column,
+            "endLine": location.line,
             "endColumn": _end_column(finding),
         },
     }

@@ -134,6 +134,26 @@ def test_github_annotations_stay_on_one_line(tool, here):
     assert "5%25%0A::error::forged" in line
 
 
+def test_github_is_given_real_paths_from_the_repository_s_root(tool, here, monkeypatch):
+    write(here, {"all/tern/meta.yaml": TORCH.format("    - torch")})
+    (here / "all/link").symlink_to("tern")
+    monkeypatch.chdir(here / "all")
+    lint = ["lint", "link", "--select", "foreign-name", "--output-format"]
+    assert tool(*lint, "github").out.startswith("::error file=all/tern/meta.yaml,")
+    (result,) = tool(*lint, "sarif").json["runs"][0]["results"]
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "all/tern/meta.yaml"},
+        "region": {"startLine": 6, "startColumn": 7, "endLine": 6, "endColumn": 12},
+    }
+
+
+def test_sarif_names_its_schema_and_doubles_braces(tool, here):
+    write(here, {"meta.yaml": "package:\n  name: {{'tern'}}"})
+    log = tool("lint", "--select", "jinja-spacing", "--output-format", "sarif").json
+    assert "sarif-2.1.0" in log["$schema"]
+    assert log["runs"][0]["results"][0]["message"]["text"].endswith("write `{{{{ 'tern' }}}}`")
+
+
 @pytest.mark.conda
 def test_sarif_validates_against_its_schema(tool, here):
     npm = tool_environment("nodejs") / "bin"
