@@ -9,7 +9,7 @@ from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
-from feedstock_tool.versions import package_name, version_range
+from feedstock_tool.versions import is_package_spec, package_name, version_range
 from feedstock_tool.yaml_nodes import Node, parse_file
 
 FOLDER = "lint_rules"
@@ -54,7 +54,7 @@ class _Check:
 
 
 def _is_match_spec(text: str) -> bool:
-    return is_package_name(package_name(text)) and version_range(text) is not None
+    return is_package_name(package_name(text)) and is_package_spec(text)
 
 
 def _is_range(text: str) -> bool:
@@ -62,6 +62,7 @@ def _is_range(text: str) -> bool:
 
 
 _NAMES = _Check("a package name, or a list of them", is_package_name, takes_list=True)
+_PATTERNS = _Check(_NAMES.expects, lambda name: is_package_name(name.replace("*", "x")), takes_list=True)
 _MATCH_SPECS = _Check(
     "a match spec such as `cudnn >=9.1`, or a list of them", _is_match_spec, takes_list=True
 )
@@ -71,10 +72,12 @@ _CHECKS: Mapping[str, _Check] = {
     **dict.fromkeys(["requires", "host-requires", "limits"], _MATCH_SPECS),
     **dict.fromkeys(["toolkits", "capabilities"], _RANGE),
     "compiles-as": _Check(
-        "capabilities with a suffix, such as 9.0a", lambda text: bool(Capability.parse(text)), True
+        "capabilities with a suffix, such as 9.0a", lambda text: bool(Capability.parse(text)), takes_list=True
     ),
-    "sets": _Check("NAME or NAME=VALUE, or a list", lambda text: text.partition("=")[0].isidentifier(), True),
-    "forbids": _Check("a piece of text, or a list of them", lambda text: bool(text.strip()), True),
+    "sets": _Check(
+        "NAME or NAME=VALUE, or a list", lambda text: text.partition("=")[0].isidentifier(), takes_list=True
+    ),
+    "forbids": _Check("a piece of text, or a list of them", lambda text: bool(text.strip()), takes_list=True),
 }
 _OPTIONS = {
     "severity": _Check("`error` or `warning`", lambda text: text in ("error", "warning")),
@@ -115,10 +118,7 @@ def _rule(entry: Node) -> PackageRule:
     if len(checks) != 1 or not entry["reason"].text.strip():
         help = f"give `package`, `reason`, and one of {', '.join(_CHECKS)}"
         raise ToolError("a package rule needs exactly one check, and a reason", entry.location, help)
-    names = _Check(
-        "a package name, or a list of them", lambda name: is_package_name(name.replace("*", "x")), True
-    )
-    packages, values = _values(entry, "package", names), _values(entry, checks[0], _CHECKS[checks[0]])
+    packages, values = _values(entry, "package", _PATTERNS), _values(entry, checks[0], _CHECKS[checks[0]])
     options = {key: _values(entry, key, check)[0] for key, check in _OPTIONS.items() if key in entry.mapping}
     if "when" in options and checks != ["sets"]:
         raise ToolError("`when` goes only with `sets`", entry["when"].key_location, "remove it")

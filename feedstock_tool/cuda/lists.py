@@ -8,7 +8,8 @@ from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.files import read_table
 
 _ENTRY = re.compile(
-    r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})(?P<dot>\.?)(?P<minor>\d)(?P<suffix>[af]?)(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"
+    r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})\.?(?P<minor>\d)(?P<suffix>[af]?)"
+    r"(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"
 )
 # The names that PyTorch accepts, each with the oldest capability that it stands for.
 _ARCHITECTURES = {
@@ -45,7 +46,8 @@ class Spelling:
                 kind = {"-real": "", "-virtual": "+PTX"}.get(kind, kind)
             else:
                 kind = kind.replace("+PTX", "")  # CMake adds PTX unless it is told not to
-            return f"{match['major']}{'.' * self.dots}{match['minor']}{match['suffix']}{kind}"
+            dot = "." if self.dots else ""
+            return f"{match['major']}{dot}{match['minor']}{match['suffix']}{kind}"
 
         def separator(match: re.Match[str]) -> str:
             return match[0] if set(match[0]) <= set(self.separators) else self.separators[0]
@@ -68,10 +70,7 @@ def entries_in(value: str, only_prefixed: bool = False) -> list[Entry]:
         is_ptx_target = found["prefix"] == "compute_" and value.endswith("code=", 0, found.start())
         has_ptx = is_ptx_target or found["kind"] in ("+PTX", "-virtual")
         if found["prefix"] or not only_prefixed:
-            entries.append(
-                Entry(
-                    found[0], Capability(int(found["major"]), int(found["minor"]), found["suffix"]), has_ptx
-                )
-            )
+            capability = Capability(int(found["major"]), int(found["minor"]), found["suffix"])
+            entries.append(Entry(found[0], capability, has_ptx))
     named = (word for word in re.findall(r"\w+", value) if word in _ARCHITECTURES and not only_prefixed)
     return entries + [Entry(word, _ARCHITECTURES[word], has_ptx=True) for word in named]

@@ -10,7 +10,7 @@ from feedstock_tool.cuda.lists import Entry, entries_in, list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.rule import Severity
-from feedstock_tool.lint.scripts import Setting, settings
+from feedstock_tool.lint.scripts import UNKNOWN, Setting, settings
 from feedstock_tool.recipe.model import Job, Output
 
 _NVCC_OPTION = re.compile(r"(arch|code|architecture)[= ]\W?(sm|compute)_")
@@ -43,7 +43,7 @@ def cuda_targets(output: Output, job: Job) -> list[CudaTarget]:
         (entry, s)
         for s in capability_lists(output, job)
         for entry in entries_in(s.value)
-        if "\0" not in s.value or _stands_alone(entry, s.value)
+        if UNKNOWN not in s.value or _stands_alone(entry, s.value)
     ]
     for setting in settings(output, job, _of_interest()):
         if _NVCC_OPTION.search(setting.value) or (setting.name and "CUDA" in setting.name.upper()):
@@ -64,7 +64,7 @@ def toolkit_severity(job: Job) -> Severity:
 
 
 def _stands_alone(entry: Entry, value: str) -> bool:
-    return f"\0{entry.text}" not in value and f"{entry.text}\0" not in value
+    return UNKNOWN + entry.text not in value and entry.text + UNKNOWN not in value
 
 
 def _key_holding(capability: Capability, job: Job) -> str:

@@ -3,10 +3,12 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from feedstock_tool.diagnostics import Location, UsageError, did_you_mean
 from feedstock_tool.files import read_text
@@ -58,18 +60,12 @@ class Linter:
         changed_since: str | None = None,
     ) -> "Linter":
         """A rule that is selected by name runs even if the settings ignore it."""
-        for id in (
-            *select,
-            *ignore,
-            *settings.ignore,
-            *(id for ids in settings.ignore_in.values() for id in ids),
-        ):
-            find_rule(id)
-        chosen = (
-            [*select, *_BLOCKING]
-            if select
-            else [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
-        )
+        for id in chain(select, ignore, settings.ignore, *settings.ignore_in.values()):
+            find_rule(id)  # refuses an unknown one
+        if select:
+            chosen = [*select, *_BLOCKING]
+        else:
+            chosen = [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
         ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
         return cls(ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since)
 
@@ -86,7 +82,8 @@ class Linter:
                 pickle.dump(result, spool)
                 for product in result[1]:
                     roots = made.setdefault(product.name, [])
-                    roots += [product.root] if self.policy.for_package(product.name) else []
+                    if self.policy.for_package(product.name):
+                        roots.append(product.root)
             partners = self._partners(made)
             known = made.keys() | {product.name for product in partners}
             products = [product.needing_only(known) for _, found in results() for product in found]
@@ -99,8 +96,7 @@ class Linter:
         """The findings of the rules that compare feedstocks, by their recipe."""
         found: dict[Path, list[Finding]] = {}
         for rule in _rules(self.ids)[Scope.ALL]:
-            faults = partial(_faults_across, rule, products, self.context())
-            for finding in _findings(rule, faults, Location(Path()), 0):
+            for finding in _findings(rule, [_Call((products, self.context()))], Path(), 0):
                 path = finding.location.path
                 is_off = rule.id in ignored_in(Feedstock(path).name, self.ignore_in)
                 if path == Path() or not (is_off or is_suppressed(finding, read_text(path))):
@@ -150,85 +146,69 @@ def _read_options(pinning: Path | None) -> ReadOptions:
 _Result = tuple[list[Finding], list[Product]]
 
 
+class _Call(NamedTuple):
+    """One run of a rule's function."""
+
+    arguments: tuple[object, ...]
+    job: str = ""  # the id of the job that it looks at, if it looks at only one
+
+
 def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:
     recipe = linter.read(feedstock)
     context, rules = linter.context(), _rules(linter.ids)
-    ignored = (ignored_in(feedstock.name, linter.ignore_in) | skipped_by(recipe.forge_config)).difference(
-        _UNFINISHED
-    )
-    start = Location(feedstock.recipe)
-    findings: list[Finding] = []
+    ignored = ignored_in(feedstock.name, linter.ignore_in) | skipped_by(recipe.forge_config)
 
-    def run(scope: Scope, faults: Callable[[Rule], Iterable[tuple[Fault, str]]]) -> None:
+    def run(scope: Scope, calls: Sequence[_Call]) -> Iterator[Finding]:
         for rule in rules[scope]:
-            if rule.id not in ignored:
-                findings.extend(_findings(rule, partial(faults, rule), start, len(recipe.jobs)))
+            if rule.id not in ignored or rule.id in _UNFINISHED:
+                yield from _findings(rule, calls, feedstock.recipe, len(recipe.jobs))
 
-    outputs = [(output, job) for job in recipe.jobs for output in job.outputs]
-    run(Scope.RECIPE, lambda rule: [(fault, "") for fault in rule.check(recipe, context)])
-    run(
-        Scope.JOB, lambda rule: [(fault, job.id) for job in recipe.jobs for fault in rule.check(job, context)]
-    )
-    run(
-        Scope.OUTPUT,
-        lambda rule: [(f, job.id) for output, job in outputs for f in rule.check(output, job, context)],
-    )
+    findings = [
+        *run(Scope.RECIPE, [_Call((recipe, context))]),
+        *run(Scope.JOB, [_Call((job, context), job.id) for job in recipe.jobs]),
+        *run(Scope.OUTPUT, [_Call((o, job, context), job.id) for job in recipe.jobs for o in job.outputs]),
+    ]
     if linter.changed_since:
         from feedstock_tool.lint.history import as_it_was  # GitPython is slow to import
 
         with as_it_was(feedstock, linter.changed_since) as earlier:
             if earlier:
-                before = linter.read(earlier)
-                run(Scope.CHANGE, lambda rule: [(fault, "") for fault in rule.check(before, recipe, context)])
+                findings += run(Scope.CHANGE, [_Call((linter.read(earlier), recipe, context))])
+    standing = [f for f in findings if f.rule in _UNFINISHED or not is_suppressed(f, _text_at(f, recipe))]
+    return standing, products_of(recipe) if rules[Scope.ALL] else []
 
-    def stands(finding: Finding) -> bool:
-        path = finding.location.path
-        text = (
-            recipe.text
-            if path is feedstock.recipe
-            else recipe.folder.text(os.path.relpath(path, recipe.folder.path))
-        )
-        return finding.rule in _UNFINISHED or not is_suppressed(finding, text or "")
 
-    return list(filter(stands, findings)), products_of(recipe) if rules[Scope.ALL] else []
+def _text_at(finding: Finding, recipe: Recipe) -> str:
+    path = finding.location.path
+    if path is recipe.feedstock.recipe:
+        return recipe.text
+    return recipe.folder.text(os.path.relpath(path, recipe.folder.path)) or ""
 
 
 def _place(finding: Finding) -> tuple[Location, str, str]:
     return finding.location, finding.rule, finding.message
 
 
-def _faults_across(rule: Rule, products: Sequence[Product], context: Context) -> list[tuple[Fault, str]]:
-    return [(fault, "") for fault in rule.check(products, context)]
-
-
-def _findings(
-    rule: Rule, faults: Callable[[], Iterable[tuple[Fault, str]]], start: Location, variant_count: int
-) -> list[Finding]:
+def _findings(rule: Rule, calls: Iterable[_Call], path: Path, variant_count: int) -> list[Finding]:
+    """Faults with one place and message are one finding, which is an error if any of them is."""
     try:
-        found = faults()
+        found = [(fault, job) for arguments, job in calls for fault in rule.check(*arguments)]
     except Exception as error:  # one faulty rule must not hide what the others find
         message = f"the rule failed, and checked nothing here: {error!r}"
-        return [
-            Finding(
-                rule.id, Severity.WARNING, start, message, "this is a bug in feedstock-tool; please report it"
-            )
-        ]
+        help = "this is a bug in feedstock-tool; please report it"
+        return [Finding(rule.id, Severity.WARNING, Location(path), message, help)]
     merged: dict[tuple[Location, str], tuple[Fault, dict[str, None]]] = {}
     for fault, job in found:
-        first, jobs = merged.setdefault((fault.location, fault.message), (fault, {}))
+        _, jobs = merged.setdefault((fault.location, fault.message), (fault, {}))
         jobs.update(dict.fromkeys(filter(None, (job, *fault.jobs))))
-        if (fault.severity or rule.severity) is Severity.ERROR and first is not fault:
+        if (fault.severity or rule.severity) is Severity.ERROR:
             merged[fault.location, fault.message] = fault, jobs
-    return [
-        Finding(
-            rule.id,
-            f.severity or rule.severity,
-            f.location,
-            f.message,
-            f.help,
-            f.fix,
-            tuple(jobs),
-            variant_count,
+    findings = []
+    for fault, jobs in merged.values():
+        severity, location = fault.severity or rule.severity, fault.location
+        findings.append(
+            Finding(
+                rule.id, severity, location, fault.message, fault.help, fault.fix, tuple(jobs), variant_count
+            )
         )
-        for f, jobs in merged.values()
-    ]
+    return findings

@@ -67,4 +67,5 @@ def applied(content: bytes, fixes: Iterable[Fix]) -> tuple[bytes, int]:
         else:
             continue
         made, last = made + 1, (index, start)
-    return (_BOM * text.startswith(_BOM) + "".join(lines)).encode("utf-8", "surrogateescape"), made
+    start_mark = _BOM if text.startswith(_BOM) else ""
+    return (start_mark + "".join(lines)).encode("utf-8", "surrogateescape"), made

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_text
 from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
-from feedstock_tool.versions import version_range
+from feedstock_tool.recipe.model import Job, Output, Recipe
 from feedstock_tool.yaml_nodes import span_at
 
 
@@ -88,20 +87,10 @@ def _build(output: Output, job: Job) -> Build:
 
 
 def _needs(output: Output, job: Job) -> Iterable[Need]:
-    own = {other.name for other in job.outputs}
+    left_out = {"python", "pip", *(other.name for other in job.outputs)}
     for section in ("build", "host", "run", "test"):
         for requirement in output.required(section):
-            if (
-                requirement.name not in own
-                and requirement.name not in ("python", "pip")
-                and not requirement.toolchain
-            ):
-                versions = (
-                    version_range(requirement.text)
-                    if is_static(requirement.text) and requirement.text != requirement.name
-                    else "*"
-                )
-                location = requirement.node.location
-                yield Need(
-                    requirement.name, versions or "*", section == "run", location.line, location.column
-                )
+            if requirement.name not in left_out and not requirement.toolchain:
+                versions = requirement.versions if requirement.text != requirement.name else None
+                place = requirement.node.location
+                yield Need(requirement.name, versions or "*", section == "run", place.line, place.column)

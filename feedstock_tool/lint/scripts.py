@@ -13,6 +13,7 @@ from feedstock_tool.yaml_nodes import Node
 if TYPE_CHECKING:
     from feedstock_tool.shell.trace import Trace
 
+UNKNOWN = "\0"  # as in a trace, for each part of a value that only a run could tell
 _FILE_NAME = re.compile(r"[\w./-]+\.(sh|bat)")
 
 
@@ -56,7 +57,8 @@ def build_scripts(output: Output, job: Job) -> Iterator[ScriptText]:
             names += re.findall(r"RECIPE_DIR\W{0,3}/([\w./-]+\.sh)", item.text)
             yield ScriptText(item.text, partial(_within, item, job), not on_windows)
     if not commands or job.document["outputs"]:
-        names += [("build.bat" if job.feedstock.is_v1 else "bld.bat") if on_windows else "build.sh"]
+        batch_file = "build.bat" if job.feedstock.is_v1 else "bld.bat"
+        names.append(batch_file if on_windows else "build.sh")
     for name in dict.fromkeys(names):
         if text := job.folder.text(name):
             yield ScriptText(text, partial(_in_file, job, name, text), name.endswith(".sh"))
@@ -84,7 +86,7 @@ def settings(output: Output, job: Job, of_interest: re.Pattern[str]) -> list[Set
     for item in output.node["build"]["script_env"].items or job.document["build"]["script_env"].items:
         name, equals, value = item.text.partition("=")
         if equals:
-            variables[name] = Setting(name, re.sub(r"\$\{\w+\}", "\0", value), item.location)
+            variables[name] = Setting(name, re.sub(r"\$\{\w+\}", UNKNOWN, value), item.location)
     arguments: list[Setting] = []
     for script in build_scripts(output, job):
         if script.is_shell and of_interest.search(script.text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from feedstock_tool.lint.finding import Finding
 from feedstock_tool.yaml_nodes import Node
@@ -35,13 +36,18 @@ def skipped_by(forge_config: Node) -> set[str]:
 def is_suppressed(finding: Finding, text: str) -> bool:
     """By a comment in its file's `text`: on its line, alone above its command, or for the whole file."""
     for comment in SUPPRESSION.finditer(text):
-        if finding.rule in suppressed_ids(comment):
-            line = text.count("\n", 0, comment.start()) + 1
-            stands_alone = not text[text.rfind("\n", 0, comment.start()) + 1 : comment.start()].strip()
-            continued = (
-                re.match(r"(?:.*\\\n)*", text[text.find("\n", comment.end()) + 1 :]) if stands_alone else None
-            )
-            last = line + stands_alone + (continued[0].count("\n") if continued else 0)
-            if comment[1] or line + stands_alone <= finding.location.line <= last:
-                return True
+        is_for_file = comment[1] is not None
+        if finding.rule in suppressed_ids(comment) and (
+            is_for_file or finding.location.line in _lines_covered(comment, text)
+        ):
+            return True
     return False
+
+
+def _lines_covered(comment: re.Match[str], text: str) -> range:
+    line = text.count("\n", 0, comment.start()) + 1
+    if text[text.rfind("\n", 0, comment.start()) + 1 : comment.start()].strip():
+        return range(line, line + 1)
+    following = text[comment.end() :].split("\n")[1:]
+    continued = sum(1 for _ in takewhile(lambda part: part.endswith("\\"), following))
+    return range(line + 1, line + 2 + continued)

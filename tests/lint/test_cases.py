@@ -196,6 +196,11 @@ def test_what_only_a_build_can_tell_gives_no_error(tool, here):
         ("build:\n  script: export CUDAARCHS=80;90\n", "", "capability-spelling"),
         ("build:\n  script: make {{ CUDAARCHS }}\n", "CUDAARCHS:\n  - 70;80", "unsupported-capability"),
         ("build:\n  script: make {{ kind }}\n", 'kind: ["a", "b"]', "accidental-selector"),
+        ('  run:\n    - a  #[kind == "a"]\n', "kind:\n  - a\n  - b", "unseen-variant-key"),
+        ('  run:\n    - a  # [str(kind) == "a"]\n', "kind:\n  - a\n  - b", "unseen-variant-key"),
+        ("", 'kind:\n  - a  # [target_platform == "linux-64"]', "unknown-selector"),
+        ("", "lib-a:\n  - 1", "variant-file"),
+        ("build:\n  string: cuda {{ cuda_compiler_version }}\n", "", "invalid-build-string"),
         (
             "  run:\n    - cuda-version >=12\nbuild:\n  ignore_run_exports_from:\n    - {{ compiler('cuda') }}\n",
             "",
@@ -206,6 +211,12 @@ def test_what_only_a_build_can_tell_gives_no_error(tool, here):
 def test_one_fault_gives_one_error(tool, here, more, variants, rule):
     write(here / "recipe", {"meta.yaml": CUDA + more, "conda_build_config.yaml": TOOLKITS + variants})
     assert [entry[1] for entry in found(tool) if entry[0] == "error"] == [rule]
+
+
+@pytest.mark.parametrize(("name", "is_known"), [("osxarm64", True), ("arm", False), ("nomkl", False)])
+def test_recipe_yaml_has_its_own_platform_names(tool, here, name, is_known):
+    write(here, {"recipe.yaml": f"requirements:\n  run:\n    - if: {name}\n      then: a\n"})
+    assert (found(tool, "--select", "unknown-selector") == []) == is_known
 
 
 def test_no_fix_puts_a_bare_semicolon_into_a_command(tool, here):

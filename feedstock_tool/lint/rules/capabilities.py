@@ -8,9 +8,9 @@ from feedstock_tool.cuda.lists import list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities, toolkit_of, toolkits
 from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
-from feedstock_tool.lint.scripts import build_scripts, code_lines
-from feedstock_tool.recipe.model import Job, Output, is_static
-from feedstock_tool.versions import admits, version_range
+from feedstock_tool.lint.scripts import UNKNOWN, build_scripts, code_lines
+from feedstock_tool.recipe.model import Job, Output
+from feedstock_tool.versions import admits
 
 _SETS = "build:\n  script_env:\n    - {}\nrequirements:\n  build:\n    - {{{{ compiler('cuda') }}}}\n"
 _TOOLKIT = '--- recipe/conda_build_config.yaml\ncuda_compiler_version:\n  - "13.0"\n'
@@ -31,20 +31,19 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
     variant keys, `script_env` and the build script, whose conditions are followed as far as the variant
     decides them.
     """
-    toolkit = toolkit_of(job.toolkit or "")
+    if not (toolkit := toolkit_of(job.toolkit or "")):
+        return
     by_line: dict[tuple[object, int], list[CudaTarget]] = {}
-    for target in cuda_targets(output, job) if toolkit else ():
-        if toolkit and str(target.entry.capability) not in toolkit.capabilities:
+    for target in cuda_targets(output, job):
+        if str(target.entry.capability) not in toolkit.capabilities:
             by_line.setdefault((target.location.path, target.location.line), []).append(target)
     for first, *others in by_line.values():
         names = list(dict.fromkeys(str(target.entry.capability) for target in (first, *others)))
         able = [version for version, other in toolkits().items() if names[0] in other.capabilities]
         span = f"CUDA {able[0]} to {able[-1]} compile" if able else "no toolkit compiles"
         message = f"CUDA {job.toolkit} cannot compile for capability {', '.join(names)}"
-        help = (
-            f"{span} {names[0]}; {'skip this pair' if first.key and able else 'take it out for this toolkit'}"
-        )
-        yield Fault(first.location, message, help, severity=toolkit_severity(job))
+        remedy = "skip this pair" if first.key and able else "take it out for this toolkit"
+        yield Fault(first.location, message, f"{span} {names[0]}; {remedy}", severity=toolkit_severity(job))
 
 
 @rule(
@@ -59,7 +58,7 @@ def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[
     for setting in capability_lists(output, job):
         spelling = list_variables()[setting.name]
         right = spelling.respelled(setting.value)
-        if "\0" not in right and right != setting.value.strip():
+        if UNKNOWN not in right and right != setting.value.strip():
             # An unquoted `;` or space would end the word in a script.
             is_quoted = re.search(rf"([\"'])[^\"']*{re.escape(setting.value)}\1", setting.location.excerpt)
             is_safe = (
@@ -75,6 +74,10 @@ def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[
             yield Fault(
                 setting.location, f"{setting.name} is empty", "list a capability, or skip this variant"
             )
+    yield from _unquoted_lists(output, job)
+
+
+def _unquoted_lists(output: Output, job: Job) -> Iterator[Fault]:
     for script in (s for s in build_scripts(output, job) if s.is_shell and "ARCH" in s.text):
         for offset, line in code_lines(script.text):
             found = re.search(r"(?:^|\s)(?:-D)?(\w+)(?::\w+)?=([\w.+-]+(?:;\d[\w.+-]*)+)", line)
@@ -121,8 +124,9 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
         help = f"bound `{CAPABILITY_PACKAGE}` in `run` on both sides, as in `{CAPABILITY_PACKAGE} >=8.6,<9`"
         yield Fault(location, "the per-capability builds have no bound on the GPU architecture", help)
         return
-    ranges = [version_range(r.text) if is_static(r.text) and not r.pin else None for r in bounds]
-    ranges += [f">={min(code).card}"] * bool(exported)
+    ranges = [None if bound.pin else bound.versions for bound in bounds]
+    if exported:
+        ranges.append(f">={min(code).card}")
     cards = sorted({Capability(card.major, card.minor) for card in known_capabilities()})
     wrong = [
         card

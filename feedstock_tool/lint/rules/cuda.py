@@ -7,7 +7,7 @@ from feedstock_tool.cuda.toolkits import toolkit_of
 from feedstock_tool.lint.cuda_targets import toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
 from feedstock_tool.lint.scripts import build_scripts, code_lines
-from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
+from feedstock_tool.recipe.model import Job, Output, Requirement
 from feedstock_tool.versions import (
     admits,
     build_pattern,
@@ -15,7 +15,6 @@ from feedstock_tool.versions import (
     is_within,
     lowest_admitted,
     package_name,
-    version_range,
 )
 
 _CUDA = "requirements:\n  build:\n    - {{ compiler('cuda') }}\n"
@@ -41,8 +40,9 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     Each toolkit has a highest gcc. With a newer one, the build environment does not solve, or nvcc refuses
     the first file.
     """
-    toolkit = toolkit_of(job.toolkit or "") if _compiles_cuda(output, job) else None
-    for requirement in output.required("build") if toolkit else ():
+    if not _compiles_cuda(output, job) or not (toolkit := toolkit_of(job.toolkit or "")):
+        return
+    for requirement in output.required("build"):
         gcc = re.match(r"g(?:cc|xx)(?:_linux-\w+)? +[=>]*(\d{1,3})", requirement.text)
         # A default of ours says nothing: conda-forge pairs each toolkit with a gcc that fits.
         location = (
@@ -50,7 +50,7 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
             if requirement.toolchain
             else requirement.node.location
         )
-        if toolkit and gcc and location and int(gcc[1]) > toolkit.highest_gcc:
+        if gcc and location and int(gcc[1]) > toolkit.highest_gcc:
             message = f"CUDA {job.toolkit} accepts gcc up to {toolkit.highest_gcc}, not {gcc[1]}"
             help = (
                 f"use {toolkit.highest_gcc} with it, and tie the compilers' versions to the toolkit "
@@ -72,9 +72,11 @@ def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterato
     In `host`, it picks headers and libraries of another toolkit than nvcc's. In `run`, it contradicts the
     range that the compiler exports. A lower floor within the same major version is fine.
     """
-    for section in ("build", "host", "run", "run_constrained") if _compiles_cuda(output, job) else ():
+    if not _compiles_cuda(output, job):
+        return
+    for section in ("build", "host", "run", "run_constrained"):
         for requirement in output.named("cuda-version", section):
-            versions = version_range(requirement.text) if is_static(requirement.text) else None
+            versions = requirement.versions
             if versions and job.toolkit and not admits(versions, ".".join(job.toolkit.split(".")[:2])):
                 message = f"`{requirement.text}` in {section} rules out the compiler's CUDA {job.toolkit}"
                 help = "let it follow `cuda_compiler_version`"
@@ -89,36 +91,35 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
     library to `run`. It is missing where the script links the library, or `host` has only its run-time
     package.
     """
-    urls = (url for source in job.sources for url in source["url"].texts)
-    if (
-        not _compiles_cuda(output, job)
-        or (job.toolkit or "").startswith(("10.", "11."))
-        or any(map(_PREBUILT.search, urls))
-    ):
+    if not _compiles_cuda(output, job) or (job.toolkit or "").startswith(("10.", "11.")):
         return
     present = {requirement.name for requirement in output.required("build", "host")}
+    if present.intersection(_ALL_LIBRARIES) or any(_PREBUILT.search(url.text) for url in job.urls):
+        return
     lines = [
         (s, offset, line)
         for s in build_scripts(output, job)
         for offset, line in code_lines(s.text)
         if "-l" in line
     ]
-    for component in context.names.cuda.values() if not present.intersection(_ALL_LIBRARIES) else ():
+    for component in context.names.cuda.values():
         dev, library = component.host, component.run
+        comes_with_nvcc = component.compiler or library == "cuda-cudart"
         if (
             not dev.endswith("-dev")
-            or component.compiler
+            or comes_with_nvcc
             or present & {dev, *component.also, f"{library}-static"}
         ):
             continue
-        comes_with_nvcc = library == "cuda-cudart"
-        for requirement in output.named(library, "host") if not comes_with_nvcc else ():
+        for requirement in output.named(library, "host"):
             location = requirement.node.location
             yield Fault(
                 location, f"{library} has no headers", f"write `{dev}`", replacing(location, library, dev)
             )
+        if library in present:
+            continue
         option = re.compile(rf"(?<![\w-])-l{re.sub('^(lib|cuda-)', '', library or dev)}\b", re.IGNORECASE)
-        for script, offset, line in lines if not comes_with_nvcc and library not in present else ():
+        for script, offset, line in lines:
             if found := option.search(line):
                 location = script.locate(offset + found.start(), offset + found.end())
                 yield Fault(
@@ -139,10 +140,12 @@ def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[F
     then compiled without CUDA; in `run`, it fails at import. Where only the export puts it in `run`, this is
     a warning.
     """
-    for name, pattern in context.names.cuda_builds.items() if _compiles_cuda(output, job) else ():
-        in_host = output.named(name, "host")
-        for section in ("host", "run") if in_host else ():
-            sections = ("host",) if section == "host" else ("run", "run_constrained")
+    if not _compiles_cuda(output, job):
+        return
+    for name, pattern in context.names.cuda_builds.items():
+        if not (in_host := output.named(name, "host")):
+            continue
+        for section, sections in (("host", ["host"]), ("run", ["run", "run_constrained"])):
             listed = output.named(name, *sections)
             picks_cuda = any("cuda" in build_pattern(r.text) or "${" in r.text or r.pin for r in listed)
             if not picks_cuda and not output.named(f"{name}-gpu", section):
@@ -164,7 +167,14 @@ def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator
     ignored = {
         package_name(t) for key in ("ignore_run_exports", "ignore_run_exports_from") for t in build[key].texts
     }
-    for built_against in output.required("host") if ignored - {"python"} else ():
+    if ignored - {"python"}:
+        yield from _libraries_below_host(output, ignored, context)
+    if _compiles_cuda(output, job) and any(n == "cuda-version" or n.startswith("cuda-nvcc") for n in ignored):
+        yield from _cuda_below_compiler(output, job)
+
+
+def _libraries_below_host(output: Output, ignored: set[str], context: Context) -> Iterator[Fault]:
+    for built_against in output.required("host"):
         names = context.names.aliases(built_against.name)
         component = context.names.component(built_against.name)
         is_toolkit = built_against.name.startswith(("cuda-", "cudatoolkit")) or (
@@ -172,7 +182,7 @@ def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator
         )
         floor = _floor(built_against) if names & ignored and not is_toolkit else None
         listed = [r for r in output.required("run", "run_constrained") if r.name in names]
-        ranges = [version_range(r.text) if is_static(r.text) and not r.pin else None for r in listed]
+        ranges = [None if requirement.pin else requirement.versions for requirement in listed]
         if floor and ranges and all(ranges) and not is_within(filter(None, ranges), f">={floor}.0a0"):
             message = f"`{listed[0].text}` admits versions below {floor}, which the package is built against"
             severity = Severity.ERROR if component else Severity.WARNING
@@ -182,14 +192,15 @@ def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator
                 f"write `>={floor}`, or build against an older one",
                 severity=severity,
             )
-    ignores_compiler = "cuda-version" in ignored or any(name.startswith("cuda-nvcc") for name in ignored)
-    listed = output.named("cuda-version", "run") if ignores_compiler and _compiles_cuda(output, job) else []
+
+
+def _cuda_below_compiler(output: Output, job: Job) -> Iterator[Fault]:
+    listed = output.named("cuda-version", "run")
     major = (job.toolkit or "").partition(".")[0]
-    if listed and is_static(listed[0].text) and is_older(_floor(listed[0]) or major, major):
+    if listed and is_older(_floor(listed[0]) or major, major):
         message = f"`{listed[0].text}` admits a CUDA older than {major}, which the package is built with"
         yield Fault(listed[0].node.location, message, f"write `>={major}`", severity=toolkit_severity(job))
 
 
 def _floor(requirement: Requirement) -> str | None:
-    versions = version_range(requirement.text) if is_static(requirement.text) else None
-    return lowest_admitted(versions) if versions else None
+    return lowest_admitted(requirement.versions) if requirement.versions else None

@@ -8,7 +8,7 @@ from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.cuda_targets import cuda_targets
 from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
-from feedstock_tool.lint.scripts import build_scripts, code_lines, settings
+from feedstock_tool.lint.scripts import UNKNOWN, build_scripts, code_lines, settings
 from feedstock_tool.policy import PackageRule
 from feedstock_tool.recipe.folder import GPU_TEST
 from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static
@@ -61,11 +61,7 @@ def _named(output: Output, names: Collection[str], *sections: str) -> list[Requi
 
 def _ranges(requirements: Sequence[Requirement]) -> list[str] | None:
     """The versions that each requirement admits, or None where that cannot be known."""
-    if any(
-        not is_static(requirement.text) or requirement.pin is Pin.COMPATIBLE for requirement in requirements
-    ):
-        return None
-    ranges = [version_range(requirement.text) for requirement in requirements]
+    ranges = [None if r.pin is Pin.COMPATIBLE else r.versions for r in requirements]
     return None if None in ranges else list(filter(None, ranges))
 
 
@@ -101,7 +97,9 @@ def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
                 message,
                 f"add `{package_rule.value} =={_version(job)}` to `run`",
             )
-        for partner in partners if is_static(output.version) else ():
+        if not is_static(output.version):
+            continue
+        for partner in partners:
             requirements = output.named(partner, "run")
             if (ranges := _ranges(requirements)) is not None and not is_exactly(ranges, output.version):
                 message = f"{output.name} must pin {partner} to its own version, {output.version}"
@@ -148,10 +146,8 @@ def required_dependency(output: Output, job: Job, context: Context) -> Iterator[
                 has_build = not build or any(fnmatchcase(build_pattern(r.text), build) for r in requirements)
                 if not has_build or not is_within(ranges, versions):
                     message = f"{output.name} needs {wanted}, but `{requirements[0].text}` does not ensure it"
-                    help = (
-                        f"write `{f'{requirements[0].name} {versions} {build}'.strip()}`, or "
-                        "something narrower"
-                    )
+                    right = f"{requirements[0].name} {versions} {build}".strip()
+                    help = f"write `{right}`, or something narrower"
                     yield _fault(package_rule, requirements[0].node.location, message, help)
 
 
@@ -220,27 +216,23 @@ def required_variable(output: Output, job: Job, context: Context) -> Iterator[Fa
     capabilities all lie in that range.
     """
     for package_rule in context.policy.for_package(output.name, "sets"):
-        cards = (
-            [target.entry.capability.card for target in cuda_targets(output, job)]
-            if package_rule.when
-            else []
-        )
-        applies = not package_rule.when or (cards and all(admits(package_rule.when, card) for card in cards))
-        for name, equals, value in (
-            (wanted.partition("=") for wanted in package_rule.values) if applies else ()
-        ):
+        if package_rule.when:
+            cards = [target.entry.capability.card for target in cuda_targets(output, job)]
+            if not cards or not all(admits(package_rule.when, card) for card in cards):
+                continue
+        for wanted in package_rule.values:
+            name, equals, value = wanted.partition("=")
             found = next((s for s in settings(output, job, re.compile(name)) if s.name == name), None)
-            is_unsure = (
-                "\0" in found.value
-                if found
-                else any(f"{name}=" in s.text for s in build_scripts(output, job))
-            )
+            if found:
+                is_unsure = UNKNOWN in found.value
+            else:
+                is_unsure = any(f"{name}=" in script.text for script in build_scripts(output, job))
             if not is_unsure and (found is None or (equals and found.value != value)):
                 location = found.location if found else output.node["build"].key_location
                 yield _fault(
                     package_rule,
                     location,
-                    f"{output.name} needs {name}{equals}{value} in its build",
+                    f"{output.name} needs {wanted} in its build",
                     "set it in `script_env` or the script",
                 )
 

@@ -7,7 +7,10 @@ from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
 from feedstock_tool.lint.scripts import build_scripts
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES
 from feedstock_tool.recipe.model import Job, Output, Recipe
+from feedstock_tool.recipe.tags import words_in
 
+_CONDITION = re.compile(r"#\s*\[(.*)\]|\b(?:if|skip): (?!true|True)(.*)")
+_VARYING = ALL_SELECTOR_NAMES | {"py", "py2k", "py3k", "python", "target_platform"}
 _NOARCH = "build:\n  noarch: python\n"
 _PYTHON = "requirements:\n  host:\n    - python{}\n    - pip\n  run:\n    - python{}\n"
 _PLAIN = _PYTHON.format("", "")
@@ -16,6 +19,10 @@ _MINIMUM = (
     + _PYTHON.format(" {{ python_min }}", " >={{ python_min }}")
     + "test:\n  requires:\n    - python {{ python_min }}"
 )
+
+
+def _repacks_wheel(job: Job) -> bool:
+    return any(url.text.endswith(".whl") for url in job.urls)
 
 
 @rule(Severity.ERROR, Scope.OUTPUT, bad="build:\n  noarch: true", good=_NOARCH)
@@ -43,32 +50,23 @@ def noarch_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if not recipe.jobs or not all(output.noarch for job in recipe.jobs for output in job.outputs):
         return
     allowed = ALL_SELECTOR_NAMES if len(recipe.forge_config["noarch_platforms"].items) > 1 else ()
-    section = ""
-    for number, line in enumerate(recipe.text.split("\n"), 1):
-        if key := re.match(r"\s*(?!if:|then:|else:)(\w+):", line):
-            section = (
-                "test"
-                if section == "test" and key[1] in ("run", "requirements") and line.startswith("    ")
-                else key[1].removesuffix("s")
-            )
-        condition = (
-            re.search(r"#\s*\[(.*)\]|\b(?:if|skip): (?!true|True)(.*)", line)
-            if section in ("host", "run", "skip")
-            else None
-        )
-        words = set(re.findall(r"\w+", condition[1] or condition[2] or "")) if condition else set()
-        if words.difference(allowed) & {
-            *ALL_SELECTOR_NAMES,
-            "py",
-            "py2k",
-            "py3k",
-            "python",
-            "target_platform",
-        }:
+    for number, condition in _conditions_on_requirements(recipe.text):
+        if words_in(condition).difference(allowed) & _VARYING:
             help = (
                 "require it everywhere, use `noarch_platforms` with `__unix` and `__win`, or remove `noarch`"
             )
             yield Fault(recipe.line(number), "a noarch package is built once, so this cannot vary", help)
+
+
+def _conditions_on_requirements(text: str) -> Iterator[tuple[int, str]]:
+    """Each selector or `if` in `host`, `run` and `skip`, with its line. A test's own `run` doesn't count."""
+    section = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        if key := re.match(r"\s*(?!if:|then:|else:)(\w+):", line):
+            is_in_test = section == "test" and key[1] in ("run", "requirements") and line.startswith("    ")
+            section = "test" if is_in_test else key[1].removesuffix("s")
+        if section in ("host", "run", "skip") and (found := _CONDITION.search(line)):
+            yield number, found[1] or found[2] or ""
 
 
 @rule(Severity.WARNING, Scope.RECIPE, bad=_PLAIN, good=_NOARCH + _PLAIN)
@@ -77,17 +75,13 @@ def could_be_noarch(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     It has pip, no compiler and no selector. One noarch build would serve all.
     """
-    output = recipe.jobs[0].outputs[0] if recipe.jobs and len(recipe.jobs[0].outputs) == 1 else None
-    if output and not output.noarch and not output.toolchain and output.named("pip", "build", "host"):
-        is_wheel = any(
-            url.endswith(".whl") for source in recipe.jobs[0].sources for url in source["url"].texts
-        )
-        if not is_wheel and not re.search(r"#\s*\[|\b(if|skip):|\{%\s*if", recipe.text):
-            yield Fault(
-                output.node["build"].key_location,
-                "the package could probably be noarch",
-                "add `noarch: python`",
-            )
+    if not recipe.jobs or len(recipe.jobs[0].outputs) != 1 or _repacks_wheel(recipe.jobs[0]):
+        return
+    (output,) = recipe.jobs[0].outputs
+    seems_pure = not output.noarch and not output.toolchain and output.named("pip", "build", "host")
+    if seems_pure and not re.search(r"#\s*\[|\b(if|skip):|\{%\s*if", recipe.text):
+        location = output.node["build"].key_location
+        yield Fault(location, "the package could probably be noarch", "add `noarch: python`")
 
 
 @rule(Severity.WARNING, Scope.OUTPUT, bad=_NOARCH + _PYTHON.format("", " >=3.10"), good=_MINIMUM)
@@ -135,7 +129,9 @@ def interpreter_requirement(output: Output, job: Job, context: Context) -> Itera
             yield Fault(
                 in_host[0].node.location, f"{name} is in `host`, but not in `run`", f"add `{name}` to `run`"
             )
-        for listed in (in_host, in_run) if not output.node["build"]["python_version_independent"] else ():
+        if output.node["build"]["python_version_independent"]:
+            continue
+        for listed in (in_host, in_run):
             if listed and all(re.match(r"\S+\s*[<>]", requirement.node.text) for requirement in listed):
                 yield Fault(
                     listed[0].node.location,
@@ -151,8 +147,11 @@ def missing_build_backend(output: Output, job: Job, context: Context) -> Iterato
     From Python 3.13 on, conda-forge's pip no longer brings setuptools, and conda builds cannot download one.
     """
     names = {requirement.name.replace("_", "-") for requirement in output.required("host")} | {output.name}
-    is_wheel = any(url.endswith(".whl") for source in job.sources for url in source["url"].texts)
-    if (pips := output.named("pip", "host")) and not names & context.names.build_backends and not is_wheel:
+    if (
+        (pips := output.named("pip", "host"))
+        and not names & context.names.build_backends
+        and not _repacks_wheel(job)
+    ):
         yield Fault(
             pips[0].node.location,
             "`host` has no build backend",

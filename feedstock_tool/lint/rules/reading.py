@@ -69,13 +69,9 @@ def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     The build tool refuses the recipe. A name that could be a key of conda-forge's pinning gives a warning,
     unless `--pinning` is given. One in capitals is taken for a variable of the build's environment.
     """
+    variant_lines = recipe.variant_file.lines if recipe.variant_file else []
     for entry in recipe.undefined:
-        is_listed = any(
-            line.startswith(f"{entry.name}:")
-            for text in recipe.selected[1:]
-            for line in text.lines
-            if "#" not in line
-        )
+        is_listed = any(line.startswith(f"{entry.name}:") and "#" not in line for line in variant_lines)
         if not entry.in_condition and not entry.name.isupper() and not is_listed:
             own = re.findall(r"set\s+(\w+)\s*=", recipe.text)
             known = set(own) | {k for v in recipe.variants for k in v.values}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import reduce
 
 from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, Pin, is_static
@@ -12,7 +11,6 @@ _RUN = "requirements:\n  run:\n    - "
 _BUILD = "requirements:\n  build:\n    - {{ compiler('c') }}\n"
 _STDLIB = _BUILD + "    - {{ stdlib('c') }}\n"
 _RUST = "requirements:\n  build:\n    - {{ compiler('rust') }}\n"
-_LENIENT = [(r"=([<>])", r"\1="), (r"([<>]) =", r"\1="), (r"\[[\w,-]+\]", "")]
 _NEED_STDLIB = frozenset(
     f"{prefix}{language}_compiler"
     for prefix in ("", "m2w64_")
@@ -39,7 +37,7 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 fix = replacing(location, spaced[1], spaced[2])
                 yield Fault(location, f"`{text}` has a space after its operator", "take the space out", fix)
             elif not is_package_spec(text):
-                tidy = reduce(lambda spec, pair: re.sub(pair[0], pair[1], spec), _LENIENT, text)
+                tidy = _as_conda_guesses(text)
                 if is_package_spec(tidy) and not job.feedstock.is_v1:
                     message = f"conda guesses what `{text}` means, and other installers refuse it"
                     fix = replacing(location, text, tidy) if "[" not in text else None
@@ -52,6 +50,12 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 severity = Severity.WARNING if "{{" in location.excerpt else None
                 help = "write `name ==1.2`, `name 1.2.*` or `name * build*`"
                 yield Fault(location, f"rattler-build does not accept `{text}`", help, None, severity)
+
+
+def _as_conda_guesses(match_spec: str) -> str:
+    """`=>` and `> =` are `>=`, and pip's extras are left out."""
+    turned = re.sub(r"=([<>])", r"\1=", match_spec)
+    return re.sub(r"\[[\w,-]+\]", "", re.sub(r"([<>]) =", r"\1=", turned))
 
 
 @rule(Severity.WARNING, Scope.OUTPUT, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")

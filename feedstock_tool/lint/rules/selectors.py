@@ -20,17 +20,12 @@ _MEANT = {
     **dict.fromkeys(["darwin", "mac", "macos", "macosx"], "osx"),
     **dict.fromkeys(["osx64", "osx_64", "osx-64"], "osx and x86_64"),
     **dict.fromkeys(["osx_arm64", "osx-arm64", "osxarm64"], "osx and arm64"),
-    **{
-        f"{system}{joint}{bits}": system + bits
-        for system in ("linux", "win")
-        for joint in "_-"
-        for bits in ("32", "64")
-    },
+    **dict.fromkeys(["x64", "amd64"], "x86_64"),
+    **{f"linux{joint}{bits}": f"linux{bits}" for joint in "_-" for bits in ("32", "64")},
+    **{f"win{joint}{bits}": f"win{bits}" for joint in "_-" for bits in ("32", "64")},
     **{f"linux{joint}{machine}": machine for joint in "_-" for machine in ("aarch64", "ppc64le")},
-    "windows": "win",
     **{f"not_{system}": f"not {system}" for system in ("linux", "osx", "unix", "win")},
-    "x64": "x86_64",
-    "amd64": "x86_64",
+    "windows": "win",
 }
 _PY_NUMBER = re.compile(r"2\d|3\d\d?|400")
 _PY_COMPARISON = re.compile(
@@ -47,15 +42,19 @@ def _selectors(recipe: Recipe) -> Iterator[tuple[SelectedText, Selector, ast.exp
             yield text, selector, tree
 
 
+def _names_in(tree: ast.expr | None) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} if tree else set()
+
+
 def _variant_keys(recipe: Recipe) -> set[str]:
     """Those of every platform, read or not."""
-    in_files = (re.match(r"\w*", line) for text in recipe.selected[1:] for line in text.lines)
+    in_files = (re.match(r"\w*", line) for line in (recipe.variant_file.lines if recipe.variant_file else ()))
     return {key for variants in recipe.variants for key in variants.values}.union(m[0] for m in in_files if m)
 
 
 def _is_meant_as_selector(selector: Selector, tree: ast.expr | None, recipe: Recipe) -> bool:
     """Brackets outside a comment, or after other words in one, are a selector only if they read like one."""
-    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} if tree else set()
+    names = _names_in(tree)
     is_old_python = any(re.fullmatch(r"py\d+", name) for name in names)
     reads_like_one = bool(names) and (is_old_python or not names.isdisjoint(_BUILT_IN - {"list", "os", "z"}))
     return (
@@ -186,12 +185,10 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     ]
     keys = _variant_keys(recipe) if uses or any(text.selectors for text in recipe.selected) else set()
     for text, selector, tree in _selectors(recipe):
-        names = (
-            {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - _BUILT_IN - keys
-            if tree
-            else ()
-        )
-        for name in sorted(names) if names and _is_meant_as_selector(selector, tree, recipe) else ():
+        names = _names_in(tree) - _BUILT_IN - keys
+        if not names or not _is_meant_as_selector(selector, tree, recipe):
+            continue
+        for name in sorted(names):
             location = text.location(selector)
             found = re.compile(rf"\b{name}\b").search(location.excerpt, selector.column)
             uses.append((name, location.part(*found.span()) if found else location, selector.text))
@@ -216,6 +213,15 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         severity = Severity.ERROR if is_certain else Severity.WARNING
         fix = Fix(location, meant) if meant and is_safe else None
         yield Fault(location, f"`{name}` is not a selector name or variant key", help, fix, severity)
+    yield from _target_platform_in_variant_file(recipe)
+
+
+def _target_platform_in_variant_file(recipe: Recipe) -> Iterator[Fault]:
+    if (text := recipe.variant_file) and not recipe.feedstock.is_v1:
+        for selector in text.selectors:
+            if re.search(r"\btarget_platform\b", selector.text) and selector.text not in text.faults:
+                message = "conda-build does not define `target_platform` in a variant file"
+                yield Fault(text.location(selector), message, "use names such as `linux` and `aarch64`")
 
 
 @rule(Severity.ERROR, Scope.RECIPE, bad=_ITEM.format("  # [py<3.11]"), good=_ITEM.format("  # [py<311]"))

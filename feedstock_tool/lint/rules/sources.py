@@ -31,8 +31,7 @@ def compiled_wheel(job: Job, context: Context) -> Iterator[Fault]:
     It was not built against conda's libraries, and conda-forge does not accept it. In a channel of
     your own it can be the only way.
     """
-    urls = (url for source in job.sources for url in source["url"].items)
-    if any(url.text.endswith(".whl") and not url.text.endswith("-none-any.whl") for url in urls):
+    if any(url.text.endswith(".whl") and not url.text.endswith("-none-any.whl") for url in job.urls):
         help = "build from source if the recipe is meant for conda-forge"
         yield Fault(job.document["source"].key_location, "the recipe repacks a compiled wheel", help)
 
@@ -43,7 +42,7 @@ def pure_wheel(job: Job, context: Context) -> Iterator[Fault]:
 
     conda-forge prefers the sdist, which has the licence and the tests.
     """
-    for url in (url for source in job.sources for url in source["url"].items):
+    for url in job.urls:
         if url.text.endswith("-none-any.whl"):
             yield Fault(url.location, "the source is a wheel", "use the sdist, if there is one")
 
@@ -54,7 +53,7 @@ def old_pypi_address(job: Job, context: Context) -> Iterator[Fault]:
 
     That address only redirects now.
     """
-    for url in (url for source in job.sources for url in source["url"].items):
+    for url in job.urls:
         if re.match(r"https?://pypi\.(\w+\.)*io/packages/", url.text):
             yield Fault(url.location, "this is PyPI's former address", "use its `.org` address")
 

@@ -185,6 +185,19 @@ def invalid_version(output: Output, job: Job, context: Context) -> Iterator[Faul
         yield Fault(output.version_node.location, message, "use digits, letters, `.` and `_`")
 
 
+@rule(Severity.ERROR, Scope.OUTPUT, bad="build:\n  string: cuda-12_0", good="build:\n  string: cuda12_0")
+def invalid_build_string(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """The build string holds a character that conda-build does not allow.
+
+    It is a part of the package's file name and of match specs, so a `-`, a space or a `*` cannot be in it.
+    """
+    string = output.node["build"]["string"]
+    is_checked = string and not job.feedstock.is_v1 and is_static(output.build_string)
+    if is_checked and (found := re.search(r"""[-=@#%^&*:;"'\\|<>?/ !]""", output.build_string.strip())):
+        message = f"a build string cannot hold `{found[0]}`"
+        yield Fault(string.location, message, "use letters, digits, `.`, `+` and `_`")
+
+
 @rule(
     Severity.WARNING,
     Scope.OUTPUT,

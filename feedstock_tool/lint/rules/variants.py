@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
 from feedstock_tool.lint.scripts import code_lines
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES
 from feedstock_tool.recipe.model import Job, Output, Pin, Recipe, is_static
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.recipe.usage import keys_in_selector
 from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE, UnevenZip
 
 _GPUS = '--- recipe/conda_build_config.yaml\ngpu:\n  - "8.0"\n  - "9.0"\n'
@@ -38,10 +39,13 @@ _EVERY_PYTHON = ("2.7", *(f"3.{minor}" for minor in range(5, 16)))
 def unseen_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A variant key with several values is used in a way that the build tool does not see.
 
-    conda-build finds keys by the look of the text. It misses `"$key"`, `${key/./}` and `{{ "sm" ~ key }}`,
-    and for an output it reads only that output's lines. rattler-build reads no script at all. Then one
-    variant is built.
+    conda-build finds keys by the look of the text. It misses `"$key"`, `${key/./}`, `{{ "sm" ~ key }}` and
+    the selectors `#[key == "a"]` and `# [str(key) == "a"]`. For an output it reads only that output's lines,
+    and an output's script alone makes no variants. rattler-build reads no script at all. Then one variant is
+    built.
     """
+    if not recipe.jobs:
+        return
     seen = {key for job in recipe.jobs for key in job.variant}
     own = {
         key
@@ -50,8 +54,8 @@ def unseen_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
         if len(set(v.values[key])) > 1 and _is_own(v.nodes[key][0].location)
     }
     zipped = {key for v in recipe.variants for group in v.zipped if seen.intersection(group) for key in group}
-    for key in sorted(own - seen - zipped) if recipe.jobs else ():
-        if location := _use_of(key, recipe):
+    for key in sorted(own - seen - zipped):
+        if location := _use_of(key, recipe) or _use_in_selectors(key, recipe):
             how = (
                 "list it in `build.variant.use_keys`"
                 if recipe.feedstock.is_v1
@@ -61,7 +65,8 @@ def unseen_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
             yield Fault(
                 location, f"{tool} will not see this use of `{key}`, and builds only one of its values", how
             )
-    yield from () if recipe.feedstock.is_v1 else _unseen_in_outputs(recipe)
+    if not recipe.feedstock.is_v1:
+        yield from _unseen_in_outputs(recipe)
 
 
 def _is_own(location: Location) -> bool:
@@ -80,6 +85,15 @@ def _use_of(key: str, recipe: Recipe) -> Location | None:
             if found := in_script.search(line) or (in_jinja.search(line) if name == "meta.yaml" else None):
                 start = found.start(found.lastindex or 0)
                 return Location.at_offset(recipe.folder.path / name, text, offset + start, len(key))
+    return None
+
+
+def _use_in_selectors(key: str, recipe: Recipe) -> Location | None:
+    """The first selector that names a key, if conda-build sees it in none."""
+    for text in (text for text in recipe.selected if text is not recipe.variant_file):
+        naming = [s for s in text.selectors if re.search(rf"(?<![\w.'\"]){re.escape(key)}\b", s.text)]
+        if naming and not any(key in keys_in_selector(text, selector) for selector in naming):
+            return text.location(naming[0])
     return None
 
 
@@ -151,10 +165,8 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if recipe.jobs or recipe.problems:
         return
     skips = list(re.finditer(r"^ *skip:.*(\n +- .*)*", recipe.text, re.MULTILINE))
-    if any(
-        re.search(r"#\s*\[([^(]*,|[^\]]*$)", skip[0]) for skip in skips
-    ):  # `malformed-selector` names the cause
-        return
+    if any(re.search(r"#\s*\[([^(]*,|[^\]]*$)", skip[0]) for skip in skips):
+        return  # `malformed-selector` names the cause
     skips.sort(key=lambda skip: "[" in skip[0])
     own = {key for variants in recipe.variants for key in variants.nodes}
     words = set(re.findall(r"(?<![\w.\"'])[A-Za-z_]\w*", " ".join(skip[0] for skip in skips)))
@@ -186,12 +198,14 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
     conda-build builds the pinning output once, unless its own lines use the key that the other varies with.
     The other variants are built, and can never be installed with it.
     """
+    if recipe.feedstock.is_v1:
+        return
     built: dict[tuple[str, str, str], set[str]] = {}
     for job in recipe.jobs:
         for output in job.outputs:
             for key, value in output.variant.items():
                 built.setdefault((job.platform, output.name, key), set()).add(value)
-    for job in recipe.jobs if not recipe.feedstock.is_v1 else ():
+    for job in recipe.jobs:
         variants = {output.name: output.variant for output in job.outputs}
         for output in job.outputs:
             zipped = {key for group in job.variants.zipped if output.variant.keys() & group for key in group}
@@ -215,73 +229,17 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
 @rule(
     Severity.ERROR,
     Scope.RECIPE,
-    bad="{% set version = 2.10 %}\npackage:\n  version: {{ version }}",
-    good='{% set version = "2.10" %}\npackage:\n  version: {{ version }}',
-)
-def float_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
-    """A version is read as a floating-point number.
-
-    In Jinja, `2.10` is 2.1, and in a selector, `12.9` never equals the text "12.9". It is a warning where the
-    value is still right, or only conda-smithy misreads it.
-    """
-    floats = list(re.finditer(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+)\s*-?%\}", recipe.text))
-    # An unclosed tag takes the rest of its line, so that the line is searched only once.
-    tags = " ".join(re.findall(r"(\{[{%].*?[}%]\})|\{[{%].*", recipe.text)) if floats else ""
-    computed = {*re.findall(r"\b(\w+)\s*[-+*/<>]", tags), *re.findall(r"[+*/<>]=?\s*(\w+)", tags)}
-    for found in floats:
-        is_changed = str(float(found[2])) != found[2]
-        if found[1] not in computed:
-            yield _unquoted(recipe.span(*found.span(2)), found[2], is_error=is_changed)
-    for text in recipe.selected:
-        for selector in text.selectors:
-            if found_in := re.search(r"\b(?!py\b)[a-z_]\w*\s*[=!]=\s*(\d+\.\d+)\b(?!\.)", selector.text):
-                start = selector.column + 1
-                yield _unquoted(
-                    text.location(selector).part(start + found_in.start(1), start + found_in.end(1)),
-                    found_in[1],
-                    is_error=True,
-                )
-        for number, line in enumerate(text.contents, 1):
-            pattern = (
-                r"\s+version: +(\d+\.\d+)"
-                if text.path == recipe.feedstock.recipe
-                else r"\s*- +(\d+\.\d*[1-9]0+)"
-            )
-            if "." in line and (value := re.fullmatch(pattern, line)):
-                yield _unquoted(
-                    Location(text.path, number, value.start(1) + 1, len(value[1]), text.lines[number - 1]),
-                    value[1],
-                    is_error=False,
-                )
-    if recipe.feedstock.is_v1:
-        for found in re.finditer(r"^ +\w*version: +(\d+\.\d+) *$", recipe.text, re.MULTILINE):
-            yield _unquoted(recipe.span(*found.span(1)), found[1], is_error=False)
-
-
-def _unquoted(location: Location, number: str, is_error: bool) -> Fault:
-    changed = f", {float(number)}" if str(float(number)) != number else ""
-    severity = Severity.ERROR if is_error else Severity.WARNING
-    return Fault(
-        location,
-        f"{number} is read as a number{changed}",
-        f'write `"{number}"`',
-        Fix(location, f'"{number}"'),
-        severity,
-    )
-
-
-@rule(
-    Severity.ERROR,
-    Scope.RECIPE,
     bad="--- recipe/recipe.yaml\npackage:\n  name: tern\n--- recipe/variants.yaml\ngpu:\n  - a\n" + _GPUS,
     good="--- recipe/recipe.yaml\npackage:\n  name: tern\n" + _GPUS,
 )
 def variant_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
-    """A variant file is empty, or stands where it is not read.
+    """A variant file is empty, stands where it is not read, or has a key that conda-build refuses.
 
     conda-forge allows one variant file, and variants.yaml only beside recipe.yaml. An empty one gives a
-    warning.
+    warning. For a package with a `-` in its name, conda-build wants a key with `_`.
     """
+    if not recipe.feedstock.is_v1:
+        yield from _keys_with_dashes(recipe)
     names = recipe.folder.names
     if V1_VARIANT_FILE in names and (VARIANT_FILE in names or not recipe.feedstock.is_v1):
         message = (
@@ -299,3 +257,11 @@ def variant_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
             "delete it",
             severity=Severity.WARNING,
         )
+
+
+def _keys_with_dashes(recipe: Recipe) -> Iterator[Fault]:
+    for variants in recipe.variants:
+        for key, (node, *_) in variants.nodes.items():
+            if node.key and "-" in node.key.text and _is_own(location := node.key_location):
+                message = f"conda-build allows no `-` in the key `{node.key.text}`"
+                yield Fault(location, message, f"write `{key}`")
