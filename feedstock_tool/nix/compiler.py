@@ -26,6 +26,7 @@ from feedstock_tool.nix.values import (
     attribute,
     force,
     mismatch,
+    position_set,
 )
 
 # At run time a scope is a pair: its values by name, and the scope around it.
@@ -73,8 +74,7 @@ class Compiler:
         self.step = step
 
     def compile(self, node: syntax.Node, scope: Scope) -> Code:
-        code: Code = getattr(self, f"_{type(node).__name__.lower()}")(node, scope)
-        return code
+        return _RULES[type(node)](self, node, scope)
 
     def _number(self, node: syntax.Number, scope: Scope) -> Code:
         return lambda _: node.value
@@ -95,7 +95,7 @@ class Compiler:
         code = self.compile(node, scope)
         return _located(lambda environment: convert(code(environment)), node.position)
 
-    def _pathliteral(self, node: syntax.PathLiteral, scope: Scope) -> Code:
+    def _path_literal(self, node: syntax.PathLiteral, scope: Scope) -> Code:
         folder = node.position.source.path.absolute().parent
         parts = [self._converted(part, scope, interpolated) for part in node.parts]
 
@@ -107,7 +107,7 @@ class Compiler:
 
         return run
 
-    def _searchpath(self, node: syntax.SearchPath, scope: Scope) -> Code:
+    def _search_path(self, node: syntax.SearchPath, scope: Scope) -> Code:
         find = self.constants["__findFile"]
         return _located(lambda _: apply(find, [], Str.of(node.name)), node.position)
 
@@ -122,8 +122,7 @@ class Compiler:
         if name in self.constants:
             return lambda _: force(self.constants[name])
         if name == "__curPos":
-            here = node.position.location
-            return lambda _: {"file": Str.of(str(here.path)), "line": here.line, "column": here.column}
+            return lambda _: position_set(node.position)
 
         def undefined() -> NixError:
             visible = (known for outer in scope.chain() for known in outer.names)
@@ -179,7 +178,7 @@ class Compiler:
         body = self.compile(node.body, inner)
         return lambda environment: body(enter(environment))
 
-    def _attrset(self, node: syntax.AttrSet, scope: Scope) -> Code:
+    def _attr_set(self, node: syntax.AttrSet, scope: Scope) -> Code:
         enter = None
         static = []
         if node.recursive:
@@ -266,7 +265,7 @@ class Compiler:
 
         return _located(run, node.position)
 
-    def _hasattr(self, node: syntax.HasAttr, scope: Scope) -> Code:
+    def _has_attr(self, node: syntax.HasAttr, scope: Scope) -> Code:
         subject, path = self.compile(node.subject, scope), self._names(node.path, scope)
 
         def run(environment: Environment) -> Value:
@@ -306,6 +305,28 @@ class Compiler:
         if node.operator == "||":
             return lambda environment: first(environment) or second(environment)
         return lambda environment: not first(environment) or second(environment)
+
+
+_RULES: dict[type[syntax.Node], Callable[[Compiler, Any, Scope], Code]] = {
+    syntax.Apply: Compiler._apply,
+    syntax.Assert: Compiler._assert,
+    syntax.AttrSet: Compiler._attr_set,
+    syntax.Binary: Compiler._binary,
+    syntax.Function: Compiler._function,
+    syntax.HasAttr: Compiler._has_attr,
+    syntax.If: Compiler._if,
+    syntax.Let: Compiler._let,
+    syntax.List: Compiler._list,
+    syntax.Not: Compiler._not,
+    syntax.Number: Compiler._number,
+    syntax.PathLiteral: Compiler._path_literal,
+    syntax.SearchPath: Compiler._search_path,
+    syntax.Select: Compiler._select,
+    syntax.String: Compiler._string,
+    syntax.Text: Compiler._text,
+    syntax.Variable: Compiler._variable,
+    syntax.With: Compiler._with,
+}
 
 
 def _missing(subject: Value, name: str, computed: bool) -> NixError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.source import LimitExceeded, NixError, Position, Unknowable
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.syntax import Formal
@@ -59,6 +60,10 @@ def later(compute: Callable[[], Lazy], position: Position | None = None) -> Thun
 
 def position_of(lazy: Lazy) -> Position | None:
     return lazy.position if isinstance(lazy, Thunk) else None
+
+
+def location_of(lazy: Lazy, otherwise: Location) -> Location:
+    return position.location if (position := position_of(lazy)) else otherwise
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -193,6 +198,12 @@ def apply(function: Lazy, *arguments: Lazy) -> Value:
 
 def apply_later(function: Lazy, *arguments: Lazy) -> Thunk:
     return Thunk(lambda _: apply(function, *arguments), None, position_of(arguments[-1]))
+
+
+def position_set(position: Position) -> Attrs:
+    """As `__curPos` gives it."""
+    here = position.location
+    return {"file": Str.of(str(here.path)), "line": here.line, "column": here.column}
 
 
 def check_size(length: int) -> None:

@@ -7,21 +7,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from feedstock_tool.nix.evaluator import Evaluator
+from feedstock_tool.nix.lib import nixpkgs_lib
 from feedstock_tool.nix.lib.formats import to_json
 from feedstock_tool.nix.source import LimitExceeded, NixError, Source
 from tests.support import write
 
-_LINES = (Path(__file__).parent / "expressions.txt").read_text().splitlines()[1:]
-CASES = [
-    (text.replace("⏎", "\n"), value.strip()) for text, value in zip(_LINES[::2], _LINES[1::2], strict=True)
-]
+
+def cases(name):
+    lines = (Path(__file__).parent / name).read_text().splitlines()[1:]
+    return [
+        (text.replace("⏎", "\n"), value.strip()) for text, value in zip(lines[::2], lines[1::2], strict=True)
+    ]
+
+
+CASES = cases("expressions.txt")
 
 
 def evaluate(text, folder=Path("/nowhere")):
-    return json.loads(to_json(Evaluator(folder).expression(Source(folder / "test.nix", text), {})).text)
+    value = Evaluator(folder).expression(Source(folder / "test.nix", text), {"lib": nixpkgs_lib()})
+    return json.loads(to_json(value).text)
 
 
-@pytest.mark.parametrize(("text", "expected"), CASES)
+@pytest.mark.parametrize(("text", "expected"), CASES + cases("lib.txt"))
 def test_expression(text, expected):
     if expected == "error":
         with pytest.raises(NixError) as raised:
@@ -91,7 +98,8 @@ def test_files_outside_the_tree_cannot(tmp_path, text):
     ],
     ids=lambda text: text[:40],
 )
-def test_endless_work_is_refused_at_a_line(text):
+def test_endless_work_is_refused_at_a_line(text, monkeypatch):
+    monkeypatch.setattr("feedstock_tool.nix.evaluator.MAX_CALLS", 10_000)
     with pytest.raises(LimitExceeded) as raised:
         evaluate(text)
     assert raised.value.location.line == 1

@@ -6,6 +6,8 @@ from feedstock_tool.nix.lib import attrsets, flags, formats, lists, packages, st
 from feedstock_tool.nix.values import Attrs, Library
 
 _THEMES = [module.theme for module in (attrsets, flags, formats, lists, packages, strings, trivial, versions)]
+# nixpkgs gathers `lib` from these, and many names are in several. Here each of them holds them all.
+_SECTIONS = ("asserts", "attrsets", "fixedPoints", "lists", "meta", "sources", "strings", "trivial")
 _UNPREFIXED = [
     *("abort", "baseNameOf", "builtins", "dirOf", "false", "fromTOML", "import", "isNull", "map", "null"),
     *("placeholder", "removeAttrs", "scopedImport", "throw", "toString", "true"),
@@ -24,12 +26,10 @@ def global_names(members: Attrs) -> Attrs:
 
 @cache
 def nixpkgs_lib() -> Library:
-    lib = Library("lib", {})
-    sections: dict[str, Attrs] = {}
-    for theme in _THEMES:
-        for section, name, value, at_top in theme.lib:
-            sections.setdefault(section, {})[name] = value
-            if at_top:
-                lib[name] = value
-    lib.update({name: Library(f"lib.{name}", members) for name, members in sections.items() if name})
-    return lib
+    members = {name: value for theme in _THEMES for name, value in theme.lib.items()}
+    top = {name: value for name, value in members.items() if "." not in name}
+    sections = {section: dict(top) for section in _SECTIONS}
+    for path in sorted(members.keys() - top.keys()):
+        section, name = path.split(".")
+        sections.setdefault(section, {})[name] = members[path]
+    return Library("lib", top | {name: Library(f"lib.{name}", held) for name, held in sections.items()})

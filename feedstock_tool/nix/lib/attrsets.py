@@ -21,7 +21,7 @@ from feedstock_tool.nix.values import (
     required,
 )
 
-theme = Theme("attrsets")
+theme = Theme()
 
 
 def _entries(attrs: Lazy) -> Iterator[tuple[str, Lazy]]:

@@ -5,7 +5,7 @@ from feedstock_tool.nix.operators import interpolated
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Lazy, as_bool, as_text
 
-theme = Theme("strings")
+theme = Theme()
 
 
 def _text(*parts: "str | Lazy") -> Str:

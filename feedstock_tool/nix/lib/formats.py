@@ -10,7 +10,7 @@ from feedstock_tool.nix.source import NixError
 from feedstock_tool.nix.strings import Str, check_length
 from feedstock_tool.nix.values import Attrs, Lazy, Value, apply, as_text, force
 
-theme = Theme("strings")
+theme = Theme()
 
 theme.constant(Str.of("sha256-" + "A" * 43 + "="), lib="fakeHash")
 theme.constant(Str.of("0" * 64), lib="fakeSha256")

@@ -23,7 +23,7 @@ from feedstock_tool.nix.values import (
     type_name,
 )
 
-theme = Theme("lists")
+theme = Theme()
 
 
 def _indices(count: int) -> range:
@@ -118,7 +118,7 @@ def unique(items: Lazy) -> Lazy:
     return result
 
 
-@theme.function(lib="intersperse strings.intersperse")
+@theme.function(lib="intersperse")
 def intersperse(separator: Lazy, items: Lazy) -> Lazy:
     return [part for item in as_list(items) for part in (separator, item)][1:]
 
@@ -157,6 +157,7 @@ theme.library(
     init=lambda items: _not_empty(items)[:-1],
     take=lambda count, items: as_list(items)[: max(0, as_int(count))],
     drop=lambda count, items: as_list(items)[max(0, as_int(count)) :],
+    takeEnd=lambda count, items: as_list(items)[max(0, len(as_list(items)) - as_int(count)) :],
     dropEnd=lambda count, items: as_list(items)[: max(0, len(as_list(items)) - as_int(count))],
     sublist=lambda start, count, items: as_list(items)[as_int(start) : as_int(start) + as_int(count)],
     reverseList=lambda items: as_list(items)[::-1],

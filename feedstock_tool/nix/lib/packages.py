@@ -19,7 +19,7 @@ from feedstock_tool.nix.values import (
     required,
 )
 
-theme = Theme("attrsets")
+theme = Theme()
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ theme.library(
 )
 
 
-@theme.function(lib="getExe' meta.getExe'")
+@theme.function(lib="getExe'")
 def program_in(package: Lazy, name: Lazy) -> Lazy:
     return Str.join([interpolated(output_of(Str.of("bin"), package)), Str.of("/bin/"), as_str(name)])
 
 
-@theme.function(lib="getExe meta.getExe")
+@theme.function(lib="getExe")
 def main_program(package: Lazy) -> Lazy:
     named = _path("meta", "mainProgram")
     return program_in(package, at_path(named, package) if has_path(named, package) else name_of(package))
@@ -79,12 +79,12 @@ def _part_of_name(package: Lazy, attribute: str, part: str) -> Lazy:
     return parse_name(at_path(_path("name"), package))[part]
 
 
-@theme.function(lib="getName strings.getName")
+@theme.function(lib="getName")
 def name_of(package: Lazy) -> Lazy:
     return _part_of_name(package, "pname", "name")
 
 
-@theme.function(lib="getVersion strings.getVersion")
+@theme.function(lib="getVersion")
 def version_of(package: Lazy) -> Lazy:
     return _part_of_name(package, "version", "version")
 
@@ -96,39 +96,39 @@ def is_derivation(value: Lazy) -> Lazy:
     return isinstance(found, Foreign) and not isinstance(found, Unknown)
 
 
-@theme.function(lib="makeSearchPath strings.makeSearchPath")
+@theme.function(lib="makeSearchPath")
 def plain_search_path(folder: Lazy, packages: Lazy) -> Lazy:
     present = [package for package in as_list(packages) if force(package) is not None]
     return Str.join((Str.join([interpolated(p), as_str(folder)], Str.of("/")) for p in present), Str.of(":"))
 
 
-@theme.function(lib="makeSearchPathOutput strings.makeSearchPathOutput")
+@theme.function(lib="makeSearchPathOutput")
 def search_path(output: Lazy, folder: Lazy, packages: Lazy) -> Lazy:
     return plain_search_path(folder, [output_of(output, package) for package in as_list(packages)])
 
 
-@theme.function(lib="makeLibraryPath strings.makeLibraryPath")
+@theme.function(lib="makeLibraryPath")
 def library_path(packages: Lazy) -> Lazy:
     return search_path(Str.of("lib"), Str.of("lib"), packages)
 
 
-@theme.function(lib="makeBinPath strings.makeBinPath")
+@theme.function(lib="makeBinPath")
 def program_path(packages: Lazy) -> Lazy:
     return search_path(Str.of("bin"), Str.of("bin"), packages)
 
 
-@theme.function(lib="makeIncludePath strings.makeIncludePath")
+@theme.function(lib="makeIncludePath")
 def include_path(packages: Lazy) -> Lazy:
     return search_path(Str.of("dev"), Str.of("include"), packages)
 
 
 # A filter only keeps files out of Nix's store, so a filtered folder is taken whole.
-@theme.function(lib="cleanSource sources.cleanSource")
+@theme.function(lib="cleanSource")
 def whole_folder(folder: Lazy) -> Lazy:
     return folder
 
 
-@theme.function(lib="cleanSourceWith sources.cleanSourceWith")
+@theme.function(lib="cleanSourceWith")
 def folder_with_filter(arguments: Lazy) -> Lazy:
     return required(as_attrs(arguments), "src")
 

@@ -21,19 +21,19 @@ def curried(implementation: Callable[..., Lazy]) -> Function:
 
 
 class Theme:
-    """Collects one module's functions. Those of `lib` are also found in `lib.<section>`."""
+    """Collects one module's functions, for `builtins`, for `lib`, or for both.
 
-    def __init__(self, section: str) -> None:
-        self.section = section
+    A short one is a keyword of `builtin`, `library` or `both`; a longer one is decorated with `function`.
+    """
+
+    def __init__(self) -> None:
         self.builtins: Attrs = {}
-        self.lib: list[tuple[str, str, Lazy, bool]] = []
+        self.lib: Attrs = {}
 
     def constant(self, value: Lazy, *, builtin: str = "", lib: str = "") -> None:
-        """Each of `builtin` and `lib` lists names. `section.name` is found only under that section."""
+        """Each of `builtin` and `lib` lists names. One such as `versions.major` is only in its section."""
         self.builtins.update(dict.fromkeys(builtin.split(), value))
-        for path in lib.split():
-            section, _, name = path.rpartition(".")
-            self.lib.append((section or self.section, name, value, not section))
+        self.lib.update(dict.fromkeys(lib.split(), value))
 
     def function(
         self, *, builtin: str = "", lib: str = "", both: str = ""

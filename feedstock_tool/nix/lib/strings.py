@@ -22,7 +22,7 @@ from feedstock_tool.nix.values import (
     force,
 )
 
-theme = Theme("strings")
+theme = Theme()
 
 _NOTHING = Str.of("")
 _CLASSES = {
@@ -78,13 +78,13 @@ def _groups(match: re.Match[str], text: Str) -> list[Lazy]:
     return [None if start < 0 else text.slice(start, end) for start, end in match.regs[1:]]
 
 
-@theme.function(builtin="match", lib="match")
+@theme.function(both="match")
 def match(pattern: Lazy, text: Lazy) -> Lazy:
     found = _regex(pattern).fullmatch(as_text(text))
     return _groups(found, as_str(text)) if found else None
 
 
-@theme.function(builtin="split", lib="split")
+@theme.function(both="split")
 def split(pattern: Lazy, text: Lazy) -> list[Lazy]:
     return _split(_regex(pattern), as_str(text))
 

@@ -22,10 +22,11 @@ from feedstock_tool.nix.values import (
     later,
     mismatch,
     position_of,
+    position_set,
     type_name,
 )
 
-theme = Theme("trivial")
+theme = Theme()
 
 
 def _is(kind: str) -> Callable[[Lazy], Lazy]:
@@ -62,7 +63,7 @@ def abort(message: Lazy) -> NoReturn:
     raise NixError(f"the evaluation was aborted: {interpolated(message).text}")
 
 
-@theme.function(lib="assertMsg asserts.assertMsg")
+@theme.function(lib="assertMsg")
 def assert_message(condition: Lazy, message: Lazy) -> Lazy:
     return as_bool(condition) or throw(message)
 
@@ -110,10 +111,8 @@ def function_args(function: Lazy) -> Lazy:
 
 @theme.function(builtin="unsafeGetAttrPos")
 def attribute_position(name: Lazy, attributes: Lazy) -> Lazy:
-    if position := position_of(as_attrs(attributes).get(interpolated(name).known)):
-        here = position.location
-        return {"file": Str.of(str(here.path)), "line": here.line, "column": here.column}
-    return None
+    position = position_of(as_attrs(attributes).get(interpolated(name).known))
+    return position_set(position) if position else None
 
 
 @theme.function(lib="pipe")
@@ -123,13 +122,13 @@ def pipe(value: Lazy, functions: Lazy) -> Lazy:
     return value
 
 
-@theme.function(lib="fix fixedPoints.fix")
+@theme.function(lib="fix")
 def fix(function: Lazy) -> Lazy:
     result: Thunk = later(lambda: apply(function, result))
     return result
 
 
-@theme.function(lib="extends fixedPoints.extends")
+@theme.function(lib="extends")
 def extends(overlay: Lazy, function: Lazy, final: Lazy) -> Lazy:
     previous = apply_later(function, final)
     return as_attrs(previous) | as_attrs(apply(overlay, final, previous))

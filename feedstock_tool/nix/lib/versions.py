@@ -9,7 +9,7 @@ from feedstock_tool.nix.lib.registry import Theme
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Lazy, as_int, as_str, as_text
 
-theme = Theme("strings")
+theme = Theme()
 
 _COMPONENT = re.compile(r"[0-9]+|[^0-9.-]+")
 
