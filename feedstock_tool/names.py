@@ -45,9 +45,7 @@ class Names:
     values: Mapping[str, Any] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, frozenset[str]] = field(default_factory=dict)  # conda's names, by `canonical`
-    converted: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the packages made here, by their specs' names
+    converted: Mapping[str, str] = field(default_factory=dict)  # the packages made here, by their specs
 
     def own_name(self, pname: str) -> str:
         """A package keeps its name, unless conda-forge means something else by it."""

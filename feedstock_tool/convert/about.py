@@ -20,7 +20,7 @@ from feedstock_tool.nix.values import (
     as_list,
     as_text,
     force,
-    position_of,
+    location_of,
     required,
 )
 from feedstock_tool.upstream.project import spdx_expression
@@ -38,12 +38,13 @@ def read_about(reader: Reader) -> None:
         meta = as_attrs(reader.take("meta") or {})
 
     def where(name: str) -> Location:
-        return position.location if (position := position_of(meta.get(name))) else reader.where("meta")
+        return location_of(meta.get(name), reader.where("meta"))
 
     sources = [item for item in reader.reading.items[Slot.SOURCE] if isinstance(item, Source)]
     repository = ""
     if sources and isinstance(main := reader.main_source, Fetched) and is_git(main):
-        repository = repository_of(main).removesuffix(".git") * repository_of(main).startswith("https://")
+        address = repository_of(main)
+        repository = address.removesuffix(".git") if address.startswith("https://") else ""
     defaults = {"homepage": reader.project.home or repository, "description": reader.project.summary}
     meta = {name: Str.of(text) for name, text in defaults.items() if text} | meta
     for name, key in _FIELDS.items():

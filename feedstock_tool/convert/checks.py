@@ -10,7 +10,7 @@ from feedstock_tool.convert.requirements import require
 from feedstock_tool.convert.standins.values import Reference
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import as_attrs, as_text, position_of
+from feedstock_tool.nix.values import as_attrs, as_text, location_of
 
 _INPUTS = ("nativeCheckInputs", "checkInputs", "nativeInstallCheckInputs", "installCheckInputs")
 # Each hook, with the attribute that switches it off.
@@ -61,8 +61,7 @@ def place_test_suite(reader: Reader) -> None:
         return
     steps = [f"cd {shlex.quote(folder)}"] if re.fullmatch(r"\w[\w./+-]*", folder) else []
     # That copy would hide the installed package from the import test, and it lacks the extensions.
-    modules = (module.partition(".")[0] for module in items[Slot.IMPORTS] if isinstance(module, str))
-    for name in dict.fromkeys(modules) if reader.reading.compiles and not folder else ():
+    for name in reader.reading.top_modules() if reader.reading.compiles and not folder else ():
         reason = "# Out of the way of the import test; run_test.sh puts it back."
         reader.add(
             Slot.SCRIPT, Step(f"{reason}\nif [[ -d {name} ]]; then mv {name} {name}.source; fi", "tests")
@@ -110,7 +109,7 @@ def _check_version(reader: Reader) -> None:
 def _drop_passthru(reader: Reader) -> None:
     with reader.attempt(Slot.UNPLACED, "passthru"):
         for name, value in as_attrs(reader.take("passthru") or {}).items():
-            location = position.location if (position := position_of(value)) else reader.where("passthru")
+            location = location_of(value, reader.where("passthru"))
             reason = (
                 "it needs a GPU, so only `build --gpu-test` runs it"
                 if name == "gpuCheck"
@@ -144,9 +143,7 @@ def _read_suite(reader: Reader, runners: list[str]) -> None:
 def _collect_own_tests(reader: Reader, pytest: str) -> None:
     """In `$out` pytest finds one package's tests. In a prefix it has to be told whose."""
     steps = reader.reading.items[Slot.TEST_SCRIPT]
-    modules = dict.fromkeys(
-        name.partition(".")[0] for name in reader.reading.items[Slot.IMPORTS] if isinstance(name, str)
-    )
+    modules = reader.reading.top_modules()
     if not (pytest and modules):
         message = "the tests run in a folder that, in conda, holds other packages' files too"
         reader.leave_open(
@@ -165,6 +162,7 @@ def _pytest_arguments(reader: Reader, phases: Phases) -> str:
     def texts(name: str) -> list[str]:
         return [to_string(value).text for value, _ in reader.entries(name, Slot.TEST_SCRIPT)]
 
+    # A word with `*` is in double quotes. These close them around it, so that the shell expands it.
     paths = (phases.arguments("enabledTestPaths") + phases.arguments("testPaths")).replace("*", '"*"')
     for path, location in reader.words("disabledTestPaths", Slot.TEST_SCRIPT):
         option = "--deselect=" if "::" in path.text else "--ignore-glob="
@@ -172,7 +170,8 @@ def _pytest_arguments(reader: Reader, phases: Phases) -> str:
     arguments = []
     for option, kind in (("-k", "Tests"), ("-m", "TestMarks")):
         wanted = " or ".join(f"({name})" for name in texts(f"enabled{kind}"))
-        terms = [f"({wanted})"] * bool(wanted) + [f"not ({name})" for name in texts(f"disabled{kind}")]
+        terms = [f"({wanted})"] if wanted else []
+        terms += [f"not ({name})" for name in texts(f"disabled{kind}")]
         arguments += [option, " and ".join(terms)] if terms else []
     return (
         paths + "".join(f" {shlex.quote(argument)}" for argument in arguments) + _flags(phases, "pytestFlags")

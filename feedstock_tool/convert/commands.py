@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from feedstock_tool.convert.package import Hole, Requirement
 from feedstock_tool.convert.paths import SEARCH_PATHS, PathUse, is_driver
+from feedstock_tool.convert.reading import WRITE_THE_STEP
 from feedstock_tool.convert.requirements import require, require_packages_in
 from feedstock_tool.convert.standins.values import Fetched, Mark, Reference
 from feedstock_tool.nix.source import Unknowable
@@ -50,9 +51,7 @@ def translate(fragment: "Fragment", command: Command) -> str | None:
     if name in _ALWAYS_DROPPED:
         return _drop(fragment, command, name, _ALWAYS_DROPPED[name])
     if _WITHOUT_COUNTERPART.fullmatch(name):
-        raise Unknowable(
-            f"`{name}` exists only in Nix's builder", help="write the step here, if conda needs it"
-        )
+        raise Unknowable(f"`{name}` exists only in Nix's builder", help=WRITE_THE_STEP)
     if _LOGGERS.fullmatch(name):
         return _renamed(fragment, command, "echo")
     if any(isinstance(m.value, Reference) for m in fragment.meanings_in(command.words[0])):
@@ -244,7 +243,8 @@ def _change_folder(fragment: "Fragment", command: Command) -> str:
         if command.name == "popd":
             reader.folders = reader.folders[:-1] or [""]
         else:
-            reader.folders += reader.folders[-1:] * (command.name == "pushd")
+            if command.name == "pushd":
+                reader.folders.append(reader.folders[-1])
             reader.enter(command.words[-1].literal or "?")
     return _unchanged(fragment, command)
 

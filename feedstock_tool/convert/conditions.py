@@ -1,13 +1,13 @@
 """The simplest condition that tells one set of cells from another."""
 
 import itertools
-import operator
 from collections.abc import Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import get_args
 
 from feedstock_tool.convert.package import ALWAYS, Axis, Condition, Test
-from feedstock_tool.convert.worlds import Space
+from feedstock_tool.convert.worlds import Space, union
+from feedstock_tool.cuda.toolkits import NO_CUDA
 from feedstock_tool.platforms import SELECTOR_NAMES
 
 _PLATFORM_NAMES = ("linux", "osx", "win", "unix", "linux64", "aarch64", "ppc64le", "arm64", "x86_64")
@@ -33,7 +33,7 @@ def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
         clauses.append(best)
         remaining &= ~best[1]
     for clause in list(clauses):
-        if not wanted & ~reduce(operator.or_, (other[1] for other in clauses if other is not clause), 0):
+        if not wanted & ~union(other[1] for other in clauses if other is not clause):
             clauses.remove(clause)
     order = get_args(Axis)
     return tuple(
@@ -77,7 +77,8 @@ def _candidates(axis: Axis, values: list[str]) -> list[tuple[Test, ...]]:
     equalities: list[tuple[Test, ...]] = [(Test(axis, "==", value),) for value in values]
     inequalities: list[tuple[Test, ...]] = [(Test(axis, "!=", value),) for value in values]
     if axis != "python":  # `!= "None"` goes first, since it stays right when a toolkit is added
-        return inequalities[:1] * (values[0] == "None") + equalities + inequalities
+        first = inequalities[:1] if values[0] == NO_CUDA else []
+        return first + equalities + inequalities
     bounds = [(Test(axis, "<", value),) for value in values] + [
         (Test(axis, ">=", value),) for value in values
     ]

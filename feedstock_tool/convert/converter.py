@@ -89,10 +89,8 @@ class Converter:
             space = _space(self.defaults, None)
             world = World(space, _described(space) & ~space.where("toolkit", [NO_CUDA]), [])
             self._package_names[key] = None
-            with (
-                suppress(ToolError, KeyError, RecursionError),
-                time_limit(),
-            ):  # converting it will report the fault
+            # Converting it will report any fault.
+            with suppress(ToolError, KeyError, RecursionError), time_limit():
                 package = self._nixpkgs(spec, world, options, self.defaults, self.names).call_spec(spec)
                 if isinstance(package, PythonPackage):
                     pname = package.attrs.get("pname") or parse_name(package.attrs["name"])["name"]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedstock_tool.convert.about import read_about
+from feedstock_tool.convert.capabilities import pass_capabilities
 from feedstock_tool.convert.checks import place_test_suite, read_checks
-from feedstock_tool.convert.environment import pass_capabilities, read_environment
+from feedstock_tool.convert.environment import read_environment
 from feedstock_tool.convert.facts import Facts, MainSource
 from feedstock_tool.convert.gpu_checks import read_gpu_check
-from feedstock_tool.convert.package import Slot, Toolchain
+from feedstock_tool.convert.package import Slot
 from feedstock_tool.convert.patches import read_patches
 from feedstock_tool.convert.phases import read_build
 from feedstock_tool.convert.purity import judge_purity
@@ -138,18 +139,7 @@ def _read(reader: Reader, package: PythonPackage, machine: Machine) -> Reading |
             )
         declared.add_declared(reader, machine.world)
     place_test_suite(reader)
-    if Toolchain("compiler", "cuda") in reader.reading.items[Slot.BUILD]:
-        if machine.read_capabilities or machine.layout is not None:
-            reader.reading.carries_capability |= not machine.read_capabilities
-            pass_capabilities(reader, machine.capabilities())
-        else:
-            advice = "if it compiles kernels, --layout per-capability gives each GPU its own package"
-            reader.note(
-                "warning",
-                "nvcc",
-                f"the spec never reads the capability list; {advice}",
-                reader.position.location,
-            )
+    pass_capabilities(reader, machine)
     reader.reading.reads_capabilities = machine.read_capabilities
     read_gpu_check(reader, package)  # last, since what only this test reads makes no variants
     return reader.reading

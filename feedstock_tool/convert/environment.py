@@ -3,7 +3,7 @@
 import re
 
 from feedstock_tool.convert.attributes import is_untranslated, reason_to_drop
-from feedstock_tool.convert.package import Field, Hole, Item, Requirement, Slot, Step
+from feedstock_tool.convert.package import Field, Hole, Item, Slot, Step
 from feedstock_tool.convert.paths import Paths, is_driver
 from feedstock_tool.convert.reading import Reader
 from feedstock_tool.convert.requirements import require
@@ -12,8 +12,8 @@ from feedstock_tool.convert.texts import as_template, has_capability, meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
-from feedstock_tool.nix.strings import Placeholder, Str
-from feedstock_tool.nix.values import Lazy, as_attrs, as_text, force, position_of
+from feedstock_tool.nix.strings import Placeholder
+from feedstock_tool.nix.values import Lazy, as_attrs, as_text, force, location_of
 
 _TOOLKIT_ROOTS = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT")
 # Variables that conda's compilers set too, so that a spec's value is added to theirs.
@@ -42,7 +42,7 @@ def read_environment(reader: Reader) -> None:
                 reader,
                 name,
                 value,
-                position.location if (position := position_of(value)) else reader.where("env"),
+                location_of(value, reader.where("env")),
             )
     for name in [name for name in reader.attrs if name not in reader.taken]:
         _read_other(reader, name, structured)
@@ -109,8 +109,10 @@ def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
             reader.reading.carries_capability = True
             reader.add(Slot.VARIABLES, Field(name, as_template(string, reader.version)))
         else:
-            in_suite = [Slot.TEST_SCRIPT] * bool(reader.reading.items[Slot.TEST_FILES] and not paths)
-            for slot in {Slot.SCRIPT, *in_suite, *reader.shell_variables.get(name, ())}:
+            scripts = {Slot.SCRIPT, *reader.shell_variables.get(name, ())}
+            if reader.reading.items[Slot.TEST_FILES] and not paths:
+                scripts.add(Slot.TEST_SCRIPT)
+            for slot in scripts:
                 word = Paths(reader, slot is Slot.TEST_SCRIPT).word(string, location)
                 reader.add(slot, Step(f"export {name}={word}", "env"))
 
@@ -134,33 +136,3 @@ def _export_toolkit(reader: Reader, name: str, root: object, location: Location)
     reader.reading.needs_toolkit = reader.reading.runs_on_cuda = True
     Paths(reader).use_helper("cuda_home")
     reader.add(Slot.SCRIPT, Step(f'export {name}="${{cuda_home}}"', "env"))
-
-
-def pass_capabilities(reader: Reader, capabilities: list[Lazy]) -> None:
-    """Sets the variables that nvcc's activation script and pytorch would otherwise fill with every target."""
-    items = reader.reading.items
-    spellings = {"CUDAARCHS": ""}
-    if Requirement("pytorch") in items[Slot.HOST]:
-        spellings["TORCH_CUDA_ARCH_LIST"] = "."
-    steps = "\n".join(step.code for step in items[Slot.SCRIPT] if isinstance(step, Step))
-    listed = Str.join(map(to_string, capabilities), Str.of(";"))
-    for name, dot in spellings.items():
-        if not re.search(rf"\b{name}=", steps) and not any(
-            isinstance(f, Field) and f.name == name for f in items[Slot.VARIABLES]
-        ):
-            value = Hole("capability", dot) if has_capability(listed) else listed.text.replace(".", dot)
-            reader.add(Slot.VARIABLES, Field(name, (value,)))
-    claimed = set(re.findall(r"\d+", listed.text.replace(".", "")))
-    for name, value in re.findall(
-        r"\b(CUDAARCHS|\w+_CUDA_ARCH_LIST|CMAKE_CUDA_ARCHITECTURES)(?::\w+)?=(\"[^\"]*|\S*)", steps
-    ):
-        if (
-            (fixed := set(re.findall(r"\d+", value.replace(".", ""))))
-            and fixed != claimed
-            and "$" not in value
-        ):
-            message = f"{name} is fixed, so the package would not hold the code that it claims"
-            help = "make it follow `cuda_arch`, or render with --layout fat and the same --capabilities"
-            reader.leave_open(
-                Slot.SCRIPT, message, help, reader.where(name if name in reader.attrs else "env")
-            )

@@ -29,7 +29,7 @@ def revision(fetched: Fetched) -> tuple[Str, bool]:
     if force(fetched.attrs.get("tag")):
         return interpolated(fetched.attrs["tag"]), True
     name = interpolated(required(fetched.attrs, "rev"))
-    return (_after(name, _TAGS), True) if name.text.startswith(_TAGS) else (name, False)
+    return (name.cut(len(_TAGS), len(name.text)), True) if name.text.startswith(_TAGS) else (name, False)
 
 
 def repository(fetched: Fetched) -> str:
@@ -62,7 +62,7 @@ def address(attrs: Attrs) -> Str:
     name = url.text.split("/")[2]
     if name not in _table()["mirrors"]:
         raise Unknowable(f"nixpkgs' `mirror://{name}` is unknown", help="write the address here")
-    return Str.join([Str.of(_table()["mirrors"][name]), _after(url, f"mirror://{name}")])
+    return Str.join([Str.of(_table()["mirrors"][name]), url.cut(len(f"mirror://{name}"), len(url.text))])
 
 
 def checksum_of(attrs: Attrs) -> Checksum | None:
@@ -75,8 +75,3 @@ def checksum_of(attrs: Attrs) -> Checksum | None:
         help = "give it as sha256-<base64>, in hex, or in Nix's base32"
         raise NixError("this is not a valid hash", position_of(attrs[name]), help)
     return checksum if checksum[1].strip("0") else None
-
-
-def _after(string: Str, start: str) -> Str:
-    """Without a start that is known, though later pieces may not be."""
-    return string.cut(len(start), len(string.text))

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from feedstock_tool.convert import commands
 from feedstock_tool.convert.attributes import is_nix_variable
 from feedstock_tool.convert.package import Hole, Slot, Step
-from feedstock_tool.convert.paths import SEARCH_PATHS, Paths, PathUse, in_own_prefix
-from feedstock_tool.convert.standins.values import Fetched, Mark
+from feedstock_tool.convert.paths import SEARCH_PATHS, Paths, PathUse, in_own_prefix, is_input_file
+from feedstock_tool.convert.reading import WRITE_THE_STEP
+from feedstock_tool.convert.standins.values import Mark
 from feedstock_tool.convert.texts import Meaning, has_capability, location_in, meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.lib.packages import OwnOutput
@@ -34,7 +34,6 @@ _SWEEPING = ("cd", "chmod", "cp", "find", "ln", "mv", "pushd", "rm", "rmdir", "s
 _SHARED_FOLDER = re.compile(
     r"(/(lib/python/site-packages|bin|lib|include|share|etc))?(/?(\s|[;&|)]|$)|/[*?\[])"
 )
-_BY_HAND = "write the step here, if conda needs it"
 
 
 class Fragment:
@@ -89,7 +88,7 @@ class Fragment:
         if not statement.understood and (
             self.meanings_in(statement) or commands.mentions_nix(self.script[statement])
         ):
-            raise Unknowable("this shell code could not be parsed, and it relies on Nix", help=_BY_HAND)
+            raise Unknowable("this shell code could not be parsed, and it relies on Nix", help=WRITE_THE_STEP)
         for name in {variable.name for variable in statement.variables}.intersection(self.outputs):
             if name not in _INSTALLED_OUTPUTS:
                 reason = "it fills a further output, which a conda package does not have"
@@ -111,7 +110,7 @@ class Fragment:
             self.reader.assigned[self.paths.script].add(assignment.name)
             if is_nix_variable(assignment.name):
                 raise Unknowable(
-                    f"it sets `{assignment.name}`, which only Nix's builder reads", help=_BY_HAND
+                    f"it sets `{assignment.name}`, which only Nix's builder reads", help=WRITE_THE_STEP
                 )
         if "SC2016" in self._lint_codes and "'" not in code:
             self._lint_codes.remove("SC2016")
@@ -206,7 +205,7 @@ class Fragment:
         if name in ("TMPDIR", "TMP", "TEMP", "TEMPDIR") and variable.is_whole and not is_own:
             return variable, embedded("${TMPDIR:-/tmp}", self.script.quoting_at(variable.start))
         if is_nix_variable(name) and not is_own:
-            raise Unknowable(f"it reads `{name}`, which only Nix's builder sets", help=_BY_HAND)
+            raise Unknowable(f"it reads `{name}`, which only Nix's builder sets", help=WRITE_THE_STEP)
         if (
             self.paths.testing
             and not is_own
@@ -229,9 +228,7 @@ class Fragment:
             Mark.SITE_PACKAGES,
             Mark.INTERPRETER,
         )
-        is_input = (
-            isinstance(meaning.value, Fetched | Path) or getattr(meaning.value, "name", "") == "writeText"
-        )
+        is_input = is_input_file(meaning.value)
         assigned = any(assignment.value.holds(meaning) for assignment in self.statement.assignments)
         words = (word for command in self.statement.commands for word in command.words if word.holds(meaning))
         in_flag = any(self.script[word].lstrip("'\"").startswith("-") for word in words)

@@ -10,7 +10,16 @@ from feedstock_tool.convert.texts import meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import LimitExceeded, NixError, Unknowable
-from feedstock_tool.nix.values import Attrs, Function, Lazy, apply, as_attrs, as_list, force, position_of
+from feedstock_tool.nix.values import (
+    Attrs,
+    Function,
+    Lazy,
+    apply,
+    as_attrs,
+    as_list,
+    force,
+    location_of,
+)
 
 _PYTHON_FILE = "gpu_test.py"
 _MOVED = {
@@ -28,7 +37,7 @@ def read_gpu_check(reader: Reader, package: PythonPackage) -> None:
         return
     if lazy is None:
         return
-    location = position.location if (position := position_of(lazy)) else reader.where("passthru")
+    location = location_of(lazy, reader.where("passthru"))
     try:
         own = _read(reader, package, lazy, location)
         if problem := next(

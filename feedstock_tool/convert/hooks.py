@@ -31,8 +31,10 @@ def after_install(reader: Reader) -> list[str]:
 
 
 def _build_plugins(reader: Reader) -> set[str]:
-    in_host = (item.name for item in reader.reading.items[Slot.HOST] if isinstance(item, Requirement))
-    return {*map(canonical, in_host), *map(project_in, reader.project.build_requires)}
+    return {
+        *map(canonical, reader.reading.required(Slot.HOST)),
+        *map(project_in, reader.project.build_requires),
+    }
 
 
 def _version_variables(reader: Reader) -> list[str]:
@@ -71,7 +73,7 @@ def _rust(reader: Reader) -> list[str]:
 def _listed_names(reader: Reader, option: str) -> list[str]:
     with reader.attempt(Slot.SCRIPT, option):
         if isinstance(value := reader.take(option), bool):
-            return [EVERY_NAME] * value
+            return [EVERY_NAME] if value else []
         found = (
             attribute(v, "pname") if isinstance(v, Foreign) else v
             for v, _ in reader.entries(option, Slot.SCRIPT)

@@ -1,14 +1,12 @@
 """Settles the unknown versions that a spec compares, and turns the answers into constraints."""
 
 import itertools
-import operator
 from dataclasses import replace
-from functools import reduce
 
 from feedstock_tool.convert.derivation import Unbuilt
 from feedstock_tool.convert.package import Item, Requirement, Slot
 from feedstock_tool.convert.reading import Reading
-from feedstock_tool.convert.worlds import Interval, World
+from feedstock_tool.convert.worlds import Interval, World, union
 from feedstock_tool.names import Names
 
 Outcome = tuple[World, Reading | Unbuilt]
@@ -35,7 +33,7 @@ def _best_interval(outcomes: list[Outcome], package: str) -> tuple[Interval, Int
     cuts = [None, *sorted({cut for interval in known for cut in (interval.low, interval.high) if cut}), None]
     intervals = [Interval(low, high) for low, high in itertools.pairwise(cuts)]
     results = [_recipes(_within(outcomes, package, interval)) for interval in intervals]
-    sizes = [reduce(operator.or_, result.values(), 0).bit_count() for result in results]
+    sizes = [union(result.values()).bit_count() for result in results]
     best = low = max(range(len(intervals)), key=lambda index: (sizes[index], index))
     while low and results[low - 1] == results[best]:
         low -= 1
@@ -63,14 +61,12 @@ def _constrain(reading: Reading, package: str, versions: str, names: Names) -> N
     conda_names = {run_name, *reading.conda_names.get(package, ())}
     for slot in (Slot.BUILD, Slot.HOST, Slot.RUN):
         reading.items[slot] = [
-            replace(item, constraint=(*item.constraint, "," * bool(item.constraint) + versions))
+            replace(item, constraint=(*item.constraint, f",{versions}" if item.constraint else versions))
             if isinstance(item, Requirement) and item.name in conda_names and _is_range(item)
             else item
             for item in reading.items[slot]
         ]
-    if run_name and not any(
-        isinstance(i, Requirement) and i.name == run_name for i in reading.items[Slot.RUN]
-    ):
+    if run_name and run_name not in reading.required(Slot.RUN):
         reading.items[Slot.RUN if component else Slot.RUN_CONSTRAINED].append(
             Requirement(run_name, (versions,))
         )

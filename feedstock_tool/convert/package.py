@@ -162,9 +162,7 @@ class Package:
     notes: tuple[Note, ...] = ()
     python_min: str = ""  # set for a noarch package alone
     questions: tuple[Question, ...] = ()
-    inputs: Mapping[str, str] = field(
-        default_factory=dict
-    )  # nixpkgs' name for each requirement in the matrix
+    inputs: Mapping[str, str] = field(default_factory=dict)  # nixpkgs' names of the matrix's requirements
     guessed: tuple[str, ...] = ()  # names of requirements that nothing confirms
     lacking: tuple[str, ...] = ()  # those that the channel does not have
 

@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 from pathlib import Path
+from typing import TypeGuard
 
 from feedstock_tool.convert.package import Field, File, Hole, Requirement, Slot
 from feedstock_tool.convert.reading import Reader
@@ -32,6 +33,13 @@ class PathUse(Enum):
 def is_driver(meaning: object) -> bool:
     return meaning is Mark.DRIVER or (
         isinstance(meaning, Reference) and meaning.attribute in ("cuda_compat", "addDriverRunpath")
+    )
+
+
+def is_input_file(meaning: object) -> TypeGuard[Recorded | Path]:
+    """A download, a file beside the spec, or one that the spec writes out."""
+    return isinstance(meaning, Fetched | Path) or (
+        isinstance(meaning, Recorded) and meaning.function == "writeText"
     )
 
 
@@ -87,8 +95,7 @@ class Paths:
             raise Unknowable(
                 "it names the GPU driver's folder on NixOS", help="link against the driver's stub"
             )
-        if isinstance(meaning, Fetched | Path) or getattr(meaning, "name", "") == "writeText":
-            assert isinstance(meaning, Recorded | Path)
+        if is_input_file(meaning):
             if use is PathUse.RUN:
                 raise Unknowable(
                     "it writes a source's path into the package", help="install the files that it needs"

@@ -9,7 +9,7 @@ from feedstock_tool.convert.hooks import after_install, before_build
 from feedstock_tool.convert.package import Requirement, Slot, Step
 from feedstock_tool.convert.patches import move_patches
 from feedstock_tool.convert.paths import Paths
-from feedstock_tool.convert.reading import Reader
+from feedstock_tool.convert.reading import WRITE_THE_STEP, Reader
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
@@ -64,7 +64,7 @@ class Phases:
                     self.reader.leave_open(
                         self.paths.script,
                         f"{name}: `{phase}` exists only in Nix's builder",
-                        "write the step here, if conda needs it",
+                        WRITE_THE_STEP,
                         location,
                     )
                 self.hook(phase)
@@ -157,9 +157,7 @@ def _after_unpacking(reader: Reader, phases: Phases) -> None:
 
 def _configures_with_cmake(reader: Reader) -> bool:
     """CMake among the inputs makes Nix configure the project, and enter the build folder."""
-    has_backend = any(
-        getattr(i, "name", "").startswith("scikit-build") for i in reader.reading.items[Slot.HOST]
-    )
+    has_backend = any(name.startswith("scikit-build") for name in reader.reading.required(Slot.HOST))
     is_off = (
         reader.flag("dontUseCmakeConfigure")
         or reader.flag("dontConfigure")
@@ -184,8 +182,9 @@ def _configure(reader: Reader, phases: Phases) -> list[str]:
         inside = re.sub(
             r'"((?:\\.|[^"\\])*)"', lambda word: f"'{word[1]}'" if " " in word[1] else word[1], flags
         )
-        return [f'export CMAKE_ARGS="${{CMAKE_ARGS}}{inside}"'] * bool(flags)
-    flags = " -GNinja" * _is_native_input(reader, "ninja") + flags
+        return [f'export CMAKE_ARGS="${{CMAKE_ARGS}}{inside}"'] if flags else []
+    if _is_native_input(reader, "ninja"):
+        flags = f" -GNinja{flags}"
     steps = []
     if not reader.flag("dontUseCmakeBuildDir"):
         folder = reader.text("cmakeBuildDir") or "build"
@@ -224,7 +223,7 @@ def _build_and_install(reader: Reader, phases: Phases) -> tuple[list[str], list[
                 Slot.SCRIPT, message, "write the build and install steps", reader.where("pyproject")
             )
         return [], []
-    named = {getattr(item, "name", "") for item in reader.reading.items[Slot.HOST]}
+    named = reader.reading.required(Slot.HOST)
     has_backend = reader.project.build_requires if reader.facts.project else named - {"wheel"}
     runs_setup_py = not reader.take("pyproject") and kind in ("", "setuptools")
     if runs_setup_py or not has_backend:

@@ -1,14 +1,12 @@
 """Whether a package compiles anything, and whether one noarch build can serve everybody."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from feedstock_tool.convert.attributes import shows_compiling
 from feedstock_tool.convert.package import Hole, Item, Requirement, Slot, Text, Toolchain
 from feedstock_tool.convert.reading import Reader, Reading
-from feedstock_tool.convert.worlds import Space
+from feedstock_tool.convert.worlds import Space, union
 from feedstock_tool.platforms import NIX_SYSTEMS
 
 # What ends up in the package or its metadata. The rest matters only where it is built and tested.
@@ -78,12 +76,14 @@ class Noarch:
         if slot not in (Slot.HOST, Slot.RUN, Slot.TEST_REQUIRES):
             return items
         others = [item for item in items if item != Requirement("python")]
-        return [python, *others, *[Requirement("__linux")] * (self.is_linux_only and slot is Slot.RUN)]
+        if self.is_linux_only and slot is Slot.RUN:
+            others.append(Requirement("__linux"))
+        return [python, *others]
 
 
 def as_noarch(space: Space, readings: Sequence[tuple[int, Reading]], wanted: int) -> Noarch | None:
     """Possible where all that is shipped is the same from the oldest wanted Python on."""
-    built = reduce(operator.or_, (cells for cells, _ in readings))
+    built = union(cells for cells, _ in readings)
     oldest = space.values("python", built & wanted)[0]
     later = space.axes["python"][space.axes["python"].index(oldest) :]
     served = built & space.where("python", later)

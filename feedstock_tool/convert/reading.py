@@ -16,8 +16,20 @@ from feedstock_tool.names import Names
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import NixError, Position, Unknowable
 from feedstock_tool.nix.strings import Str
-from feedstock_tool.nix.values import Attrs, Lazy, Unknown, Value, as_attrs, as_bool, force, position_of
+from feedstock_tool.nix.values import (
+    Attrs,
+    Lazy,
+    Unknown,
+    Value,
+    as_attrs,
+    as_bool,
+    force,
+    location_of,
+    position_of,
+)
 from feedstock_tool.upstream.project import Project
+
+WRITE_THE_STEP = "write the step here, if conda needs it"
 
 
 @dataclass
@@ -35,6 +47,14 @@ class Reading:
     compiled_against: set[str] = field(default_factory=set)  # in `host` only in case it compiles
     is_portable: bool = True
     questions: list[Question] = field(default_factory=list)
+
+    def required(self, slot: Slot) -> set[str]:
+        return {item.name for item in self.items[slot] if isinstance(item, Requirement)}
+
+    def top_modules(self) -> list[str]:
+        """Those of the import test."""
+        imported = (name for name in self.items[Slot.IMPORTS] if isinstance(name, str))
+        return list(dict.fromkeys(name.partition(".")[0] for name in imported))
 
 
 class Reader:
@@ -69,11 +89,9 @@ class Reader:
     def another(self, attrs: Attrs) -> "Reader":
         """For other attributes of the same package and source."""
         other = Reader(attrs, self.position, self.names, self.root, self.facts)
-        other.version, other.main_source, other.reading.name = (
-            self.version,
-            self.main_source,
-            self.reading.name,
-        )
+        other.version = self.version
+        other.main_source = self.main_source
+        other.reading.name = self.reading.name
         return other
 
     def take(self, name: str) -> Value:
@@ -106,7 +124,7 @@ class Reader:
         seen: set[int] = set()
         while pending:
             lazy, outer = pending.pop()
-            here = position.location if (position := position_of(lazy)) else outer
+            here = location_of(lazy, outer)
             value = None
             with self.attempt(slot, name, here):
                 if isinstance(found := force(lazy), Unknown):

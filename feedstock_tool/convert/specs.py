@@ -86,7 +86,8 @@ def _places(name: str, asker: Path, root: Path) -> Iterator[Path]:
         return
     if plain == name:
         folder = asker.absolute().parent
-        for holder in [folder, *[folder.parent] * _has_own_folder(asker), root / _PYTHON_MODULES]:
+        nearby = [folder, folder.parent] if _has_own_folder(asker) else [folder]
+        for holder in [*nearby, root / _PYTHON_MODULES]:
             yield holder / f"{name}.nix"
             yield from (holder / name / file for file in (*_ENTRY_FILES, f"{name}.nix"))
         if path := _listed_in_nixpkgs(root).get(name):

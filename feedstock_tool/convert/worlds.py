@@ -5,8 +5,10 @@ A *world* starts as all cells, and splits only where its cells disagree on a que
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeVar
 
 from feedstock_tool.convert.package import Axis
@@ -17,6 +19,10 @@ MAX_WORLDS = 2000
 
 _Answer = TypeVar("_Answer", bound=Hashable)
 _Result = TypeVar("_Result")
+
+
+def union(masks: Iterable[int]) -> int:
+    return reduce(operator.or_, masks, 0)
 
 
 class Space:

@@ -190,7 +190,7 @@ class _Tracer:
         _, operation, pattern, replacement = (part or "" for part in found.groups())
         pattern = pattern.replace("\\", "")
         if operation in ("", ":?", ":-"):
-            return value or pattern * (operation == ":-")
+            return value or (pattern if operation == ":-" else "")
         if (
             operation in ("/", "//")
             and pattern

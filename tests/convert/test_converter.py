@@ -218,7 +218,7 @@ def test_source_edits(render, here):
     ],
 )
 def test_what_cannot_be_translated_is_open_at_its_line(render, tool, body, message):
-    (item,) = render(body)["open_items"]
+    (item,) = render(body, "--python", "3.12", "--capabilities", "8.0")["open_items"]
     assert (message in item["message"], item["line"]) == (True, 9)
     assert [
         finding["rule"] for finding in tool("lint", "--select", "open-item", "--output-format", "json").json

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from feedstock_tool.convert.standins.builders import BUILDERS
 from feedstock_tool.convert.standins.machine import Machine, Members
 from feedstock_tool.convert.standins.metadata import library
 from feedstock_tool.convert.standins.values import (
@@ -14,7 +15,6 @@ from feedstock_tool.convert.standins.values import (
     Mark,
     Missing,
     Partial,
-    PythonPackage,
     Recorded,
     Reference,
     UnknownVersion,
@@ -95,7 +95,7 @@ class Nixpkgs:
     def _supplies(self, formal: Formal) -> bool:
         """A default gives way to what nixpkgs is known to have."""
         name = formal.name
-        known = name in self._members or self.names.knows(name) or self._is_special(name)
+        known = name in BUILDERS or name in self._members or self.names.knows(name) or self._is_special(name)
         return formal.default is None or known
 
     def _is_special(self, name: str) -> bool:
@@ -111,6 +111,8 @@ class Nixpkgs:
     def _make(self, name: str, path: str) -> Lazy:
         if path != name and path in self.given:
             return self._given(path)
+        if name in BUILDERS:
+            return BUILDERS[name]
         if name in self._members:
             return self._members[name]()
         if _PYTHON.fullmatch(name):
@@ -167,28 +169,6 @@ class Nixpkgs:
         }
 
     def _top_level(self) -> Members:
-        def builder(name: str) -> Callable[[], Lazy]:
-            def having(more: Attrs) -> Attrs:
-                """Of what a spec overrides, only a `stdenv` of its own says something: that it compiles."""
-                package = curried(lambda _, arguments: PythonPackage(name, arguments, "stdenv" in more))
-                override = curried(lambda new: having(more | as_attrs(new)))
-                return {"__functor": package, "override": override}
-
-            return lambda: having({})
-
-        def recorder(name: str) -> Callable[[], Lazy]:
-            return lambda: curried(lambda arguments: Recorded(name, arguments))
-
-        def template(file: Lazy, values: Lazy) -> Lazy:
-            return Recorded("replaceVars", {"src": file, "replacements": values})
-
-        def old_template(arguments: Lazy) -> Lazy:
-            values = dict(as_attrs(arguments))
-            return template(values.pop("src", None), values)
-
-        def written(name: Lazy, text: Lazy) -> Lazy:
-            return Recorded("writeText", {"name": name, "text": text})
-
         site_packages = Str.of("lib/python/site-packages", Mark.SITE_PACKAGES)
 
         def driver() -> Lazy:
@@ -201,21 +181,12 @@ class Nixpkgs:
         return {
             **self.machine.python_tests,
             **self._cuda_options(),
-            **{name: builder(name) for name in ("buildPythonPackage", "buildPythonApplication")},
-            **{name: recorder(name) for name in ("symlinkJoin", "buildEnv")},
             **dict.fromkeys(["addDriverRunpath", "addOpenGLRunpath"], driver),
             "lib": lambda: Library("lib", library() | file_functions(self.evaluator.builtins)),
             "config": lambda: self._set(
                 "config", self._cuda_options() | {"allowUnfree": lambda: True}, no_option
             ),
             "callPackage": lambda: curried(self.call_package),
-            "mkDerivation": recorder("mkDerivation"),
-            "replaceVars": lambda: curried(template),
-            "substituteAll": lambda: curried(old_template),
-            **dict.fromkeys(["toPythonModule", "toPythonApplication"], lambda: curried(lambda p: p)),
-            **dict.fromkeys(["writeText", "writeShellScript"], lambda: curried(written)),
-            "writeTextFile": recorder("writeText"),
-            "nix-update-script": recorder("nix-update-script"),
             "makePythonPath": lambda: apply(library()["makeSearchPath"], site_packages),
         }
 
@@ -236,7 +207,7 @@ class Nixpkgs:
             "cc": lambda: Reference(
                 "stdenv.cc", lambda _, name: self._set("stdenv.cc", compiler).select(name)
             ),
-            "mkDerivation": lambda: curried(lambda arguments: Recorded("mkDerivation", arguments)),
+            "mkDerivation": lambda: BUILDERS["mkDerivation"],
         }
         return self._set("stdenv", members)
 
