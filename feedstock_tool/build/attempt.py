@@ -6,10 +6,11 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 from rattler import RepoDataRecord
@@ -19,7 +20,7 @@ from feedstock_tool.build import gpu_test, sources
 from feedstock_tool.build.channel import index_folder, packages_in
 from feedstock_tool.build.conda_build import CondaBuild
 from feedstock_tool.build.engine import Engine
-from feedstock_tool.build.environments import planned_records, specs_of, write_listing
+from feedstock_tool.build.environments import sibling_records, specs_of, write_listing
 from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.build.plan import recipe_environment
 from feedstock_tool.build.process import Commands, Interrupted
@@ -54,8 +55,8 @@ def attempt(run: Run, job: Job, compilers: int, on_line: Callable[[str], None]) 
             log=run.channel.log_path(job.id),
             problem=failure.describe(),
             failure=failure.stage,
+            gpu_test="failed" if failure.stage is Stage.GPU_TEST else "",
         )
-        result = replace(result, gpu_test="failed") if failure.stage is Stage.GPU_TEST else result
     return replace(result, seconds=time.monotonic() - started)
 
 
@@ -103,27 +104,29 @@ def _work(
     run: Run, job: Job, compilers: int, on_line: Callable[[str], None], earlier: Result | None
 ) -> Result:
     kept = cache_folder("untested") / _key(run, job)
-    with (
-        run.channel.log_path(job.id).open(
-            "a" if earlier or kept.exists() else "w", encoding="utf-8", buffering=1
-        ) as log,
-        workspace() as place,
-    ):
+    mode: Literal["a", "w"] = "a" if earlier or kept.exists() else "w"
+    with run.channel.log_path(job.id).open(mode, encoding="utf-8", buffering=1) as log, workspace() as place:
         commands = Commands(log, on_line, run.stop, run.options.seconds)
         environment = job_environment(
             job, place, compilers, run.solver.driver_for(job), recipe_environment(run.settings)
         )
         channels = [run.channel.url, *run.solver.channels]
-        engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
-            job, place, commands, channels, environment
-        )
-        steps = _Steps(run, engine, kept)
+        engine_class = RattlerBuild if job.feedstock.is_v1 else CondaBuild
+        steps = _Steps(run, engine_class(job, place, commands, channels, environment), kept)
         try:
             return steps.only_on_gpu(earlier) if earlier else steps.all()
         except Failure as failure:
             if failure.stage is not Stage.DISK_FULL:
                 log.write(f"failed ({failure.stage}): {failure.describe()}\n")
             raise
+
+
+def _check_names(job: Job, packages: Sequence[Path]) -> None:
+    made = sorted(package.name.rsplit("-", 2)[0] for package in packages)
+    planned = sorted(output.name for output in job.outputs)
+    if made != planned and all(map(is_static, planned)):
+        message = f"the build made {', '.join(made) or 'nothing'}, and not {', '.join(planned)}"
+        raise Failure(Stage.COMPILE, message)
 
 
 class _Steps:
@@ -179,37 +182,33 @@ class _Steps:
             return record
         shutil.rmtree(self.kept, ignore_errors=True)
         self.engine.commands.say("solving")
-        siblings = planned_records(job, {}) if len(job.outputs) > 1 else ()
-        folders = [
-            write_listing(self.engine.place.scratch / "siblings", job.platform, siblings),
-            run.channel.url,
-        ]
+        siblings = write_listing(self.engine.place.scratch / "siblings", job.platform, sibling_records(job))
         with _during(Stage.SOLVE):
-            records = run.solver.environments(job, folders).records
-        paths = (
-            path for path in map(local_file, records) if path and path.is_relative_to(run.channel.folder)
-        )
-        built_with = run.channel.makers(path.relative_to(run.channel.folder).as_posix() for path in paths)
-        built_with.pop(job.id, None)
+            records = run.solver.environments(job, [siblings, run.channel.url]).records
+        built_with = self._local_makers(records)
         with _during(Stage.SOURCE):
             local = self._downloads()
         packages = packages_in(self.engine.build(records, local, self.given))
-        made, planned = (
-            sorted(p.name.rsplit("-", 2)[0] for p in packages),
-            sorted(output.name for output in job.outputs),
-        )
-        if made != planned and all(map(is_static, planned)):
-            raise Failure(
-                Stage.COMPILE, f"the build made {', '.join(made) or 'nothing'}, and not {', '.join(planned)}"
-            )
+        _check_names(job, packages)
         record = JobRecord(inputs, {f"{p.parent.name}/{p.name}": digest_of(p) for p in packages}, built_with)
+        self._keep(packages, record)
+        return record
+
+    def _local_makers(self, records: Sequence[RepoDataRecord]) -> dict[str, Mapping[str, str]]:
+        """The other jobs whose packages are among these."""
+        folder = self.run.channel.folder
+        paths = (path for path in map(local_file, records) if path and path.is_relative_to(folder))
+        makers = self.run.channel.makers(path.relative_to(folder).as_posix() for path in paths)
+        makers.pop(self.job.id, None)
+        return makers
+
+    def _keep(self, packages: Sequence[Path], record: JobRecord) -> None:
         stage = self.engine.place.scratch / "kept"
         for package, name in zip(packages, record.packages, strict=True):
             (stage / name).parent.mkdir(parents=True, exist_ok=True)
             package.rename(stage / name)
         (stage / "record.json").write_bytes(record.content())
         stage.rename(self.kept)
-        return record
 
     def _downloads(self) -> dict[int, Path]:
         return sources.prefetch(self.job, sources.source_cache(), self.run.settings.mirrors, self.given)
@@ -237,9 +236,10 @@ class _Steps:
         more = [
             spec for output in self.job.outputs if output.name == name for spec in specs_of(output, "test")
         ]
-        more += ["python"] * (info / "test/run_test.py").exists()
+        if (info / "test/run_test.py").exists():
+            more.append("python")
         records = self._solved("test", [package], more, [folder])
-        if any(any((info / name).glob("*")) for name in ("test", "tests")):
+        if any(any((info / tests).glob("*")) for tests in ("test", "tests")):
             self.engine.test(package, [record for record in records if not record.url.startswith(folder)])
 
     def test_on_gpu(self, packages: Sequence[Path], folders: Sequence[str]) -> str:

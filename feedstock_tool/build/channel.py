@@ -63,8 +63,10 @@ class LocalChannel:
 
     def records(self) -> list[dict[str, object]]:
         """What the index lists."""
+        if self._unfinished.exists():
+            return []
         found = []
-        for path in sorted(self.folder.glob("*/repodata.json")) if not self._unfinished.exists() else ():
+        for path in sorted(self.folder.glob("*/repodata.json")):
             try:
                 listing = json.loads(path.read_bytes())
             except ValueError:

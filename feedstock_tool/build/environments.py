@@ -67,6 +67,11 @@ def planned_records(job: Job, run: Mapping[str, list[str]]) -> Iterator[dict[str
         }
 
 
+def sibling_records(job: Job) -> list[dict[str, object]]:
+    """What one output of a job may need of the others."""
+    return list(planned_records(job, {})) if len(job.outputs) > 1 else []
+
+
 class Solver:
     """Reads each remote channel once for a whole run. Folders are read anew, since builds add to them."""
 

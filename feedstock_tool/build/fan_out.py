@@ -19,7 +19,8 @@ def with_needs(jobs: Sequence[OrderedJob], ids: Collection[str]) -> list[Ordered
     """Some jobs and all that they need, in their order."""
     wanted = set(ids)
     for entry in reversed(jobs):
-        wanted.update(entry.needs if entry.job.id in wanted else ())
+        if entry.job.id in wanted:
+            wanted.update(entry.needs)
     return [entry for entry in jobs if entry.job.id in wanted]
 
 
@@ -33,15 +34,22 @@ def stages(jobs: Sequence[OrderedJob]) -> list[dict[str, list[dict[str, str]]]]:
     groups: list[list[list[OrderedJob]]] = [[] for _ in range(STAGES)]
     for entry in jobs:
         depth = depths[entry.job.id] = min(STAGES - 1, max((depths[id] + 1 for id in entry.needs), default=0))
-        linked = (
-            [g for g in groups[depth] if any(e.job.id in entry.needs for e in g)]
-            if depth == STAGES - 1
-            else []
-        )
-        if linked:
-            groups[depth] = [group for group in groups[depth] if not any(group is other for other in linked)]
-        groups[depth].append([*(earlier for group in linked for earlier in group), entry])
+        if depth < STAGES - 1:
+            groups[depth].append([entry])
+        else:
+            groups[depth] = _joined(groups[depth], entry)
     return [{"include": list(map(_entry, _batched(stage)))} for stage in groups if stage]
+
+
+def _joined(groups: list[list[OrderedJob]], entry: OrderedJob) -> list[list[OrderedJob]]:
+    """No stage follows the last, so there a job shares a runner with the groups that it needs."""
+    apart, together = [], []
+    for group in groups:
+        if any(other.job.id in entry.needs for other in group):
+            together += group
+        else:
+            apart.append(group)
+    return [*apart, [*together, entry]]
 
 
 def _batched(groups: list[list[OrderedJob]]) -> list[list[OrderedJob]]:

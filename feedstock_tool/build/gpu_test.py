@@ -14,9 +14,10 @@ from feedstock_tool.build.engine import Engine
 from feedstock_tool.build.failures import Stage
 from feedstock_tool.build.verify import claimed_cards
 from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.platforms import Target
 from feedstock_tool.recipe.folder import GPU_TEST, GPU_TEST_REQUIRES
-from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.model import Job, short_python
 from feedstock_tool.recipe.selectors import SelectedText, selector_names
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import complete
@@ -34,10 +35,8 @@ def cards_present() -> dict[str, Capability]:
     if (program := shutil.which("nvidia-smi")) is None:
         return {}
     command = [program, "--query-gpu=uuid,compute_cap", "--format=csv,noheader"]
-    rows = (
-        line.partition(", ")
-        for line in subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
-    )
+    listing = subprocess.run(command, capture_output=True, text=True).stdout
+    rows = (line.partition(", ") for line in listing.splitlines())
     return {uuid: card for uuid, _, text in rows if (card := Capability.parse(text.strip()))}
 
 
@@ -45,15 +44,15 @@ def choose_card(job: Job, depends: Sequence[str]) -> tuple[str | None, str]:
     """A card's UUID, or else why the test is skipped."""
     if not job.folder.has(GPU_TEST):
         return None, f"the recipe has no {GPU_TEST}"
-    if "cuda_compiler_version" in job.variant and not job.toolkit:
+    if TOOLKIT_KEY in job.variant and not job.toolkit:
         return None, "this is the CPU build"
     if not (present := cards_present()):
         return None, "this machine has no GPU"
     claimed = claimed_cards(depends)
-    fitting = (uuid for uuid, card in present.items() if claimed is None or card in claimed)
-    return next(
-        fitting, None
-    ), f"the package does not run on {', '.join(sorted({c.card for c in present.values()}))}"
+    for uuid, card in present.items():
+        if claimed is None or card in claimed:
+            return uuid, ""
+    return None, f"the package does not run on {', '.join(sorted({c.card for c in present.values()}))}"
 
 
 def run_gpu_test(
@@ -65,6 +64,7 @@ def run_gpu_test(
     complete(rattler.install(list(records), prefix, cache_dir=cache_folder("packages"), show_progress=False))
     if job.sources and "SRC_DIR" in (job.folder.text(GPU_TEST) or ""):
         unpack_source(source)
+    python = next((short_python(str(r.version)) for r in records if r.name.normalized == "python"), "")
     environment = {
         **job.variant,
         **engine.environment,
@@ -72,16 +72,13 @@ def run_gpu_test(
         "SRC_DIR": str(source),
         "RECIPE_DIR": str(recipe),
         "PKG_VERSION": job.outputs[-1].version,
-        "PY_VER": next(
-            (".".join(str(r.version).split(".")[:2]) for r in records if r.name.normalized == "python"), ""
-        ),
+        "PY_VER": python,
+        "SP_DIR": f"{prefix}/lib/python{python}/site-packages",
         "CUDA_CAPABILITY": job.capability or "",
         "CUDA_VISIBLE_DEVICES": card,
         "target_platform": job.platform,
     }
-    environment["SP_DIR"] = f"{prefix}/lib/python{environment['PY_VER']}/site-packages"
-    activation = activate(
-        prefix, ActivationVariables(current_path=environment["PATH"].split(":")), Shell.bash
-    ).script
+    variables = ActivationVariables(current_path=environment["PATH"].split(":"))
+    activation = activate(prefix, variables, Shell.bash).script
     script = f"{activation}\nexec bash -e {shlex.quote(str(recipe / GPU_TEST))}"
     engine.commands.run(Stage.GPU_TEST, ["bash", "-c", script], scratch / "home", environment)

@@ -21,7 +21,7 @@ def plan(
 ) -> list[OrderedJob]:
     options = options_for(filters, settings, recipe_environment(settings))
     jobs = [job for feedstock in feedstocks for job in read_recipe(feedstock, options).checked().jobs]
-    for error in unmatched_filters(jobs, filters):
+    if error := next(iter(unmatched_filters(jobs, filters)), None):
         raise error
     ordered = in_order(filtered(jobs, filters))
     known = [entry.job.id for entry in ordered]
@@ -43,12 +43,10 @@ def check_file_names(jobs: Sequence[Job]) -> None:
     for job in jobs:
         for output in job.outputs:
             name = f"{output.name}-{output.version}-{output.build_string}"
-            other, theirs = makers.setdefault(
-                ("noarch" if output.noarch else job.platform, name), (job, output)
-            )
-            is_shared = other.feedstock == job.feedstock and (
-                theirs.variant == output.variant or len(job.outputs) > 1
-            )
+            subdir = "noarch" if output.noarch else job.platform
+            other, theirs = makers.setdefault((subdir, name), (job, output))
+            is_alike = theirs.variant == output.variant or len(job.outputs) > 1
+            is_shared = other.feedstock == job.feedstock and is_alike
             if is_static(name) and not is_shared:
                 message = f"{other.id} and {job.id} give {output.name} the same file name"
                 raise ToolError(

@@ -5,7 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from feedstock_tool.build.channel import LocalChannel, capability_records
-from feedstock_tool.build.environments import Solver, planned_records, specs_of, write_listing
+from feedstock_tool.build.environments import (
+    Solver,
+    planned_records,
+    sibling_records,
+    specs_of,
+    write_listing,
+)
 from feedstock_tool.build.failures import Failure
 from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.recipe.model import Job
@@ -19,10 +25,8 @@ def conflicts(
     on_job: Callable[[str], None],
 ) -> dict[str, Failure]:
     """By job. Each sees the local channel as it will be once the jobs before it are built."""
-    records = {
-        (r["subdir"], r["fn"]): r
-        for r in (*channel.records(), *capability_records() * lacks_capability_package)
-    }
+    supplied = capability_records() if lacks_capability_package else []
+    records = {(record["subdir"], record["fn"]): record for record in (*channel.records(), *supplied)}
     ids = {entry.job.id for entry in jobs}
     found = {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -36,8 +40,7 @@ def conflicts(
             job = entry.job
             on_job(job.id)
             try:
-                siblings = planned_records(job, {}) if len(job.outputs) > 1 else ()
-                run = solver.environments(job, listing(job, siblings)).run
+                run = solver.environments(job, listing(job, sibling_records(job))).run
                 folders = listing(job, planned_records(job, run))
                 for output in job.outputs:
                     solver.solve(job, "test", [*run[output.name], *specs_of(output, "test")], folders)

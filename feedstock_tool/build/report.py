@@ -28,10 +28,8 @@ def _tables(results: Sequence[Result]) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _remarks(result: Result) -> list[str]:
-    return [
-        *(f"warning: {text}" for text in result.warnings),
-        *[f"GPU test {result.gpu_test}"] * bool(result.gpu_test),
-    ]
+    warnings = [f"warning: {text}" for text in result.warnings]
+    return [*warnings, f"GPU test {result.gpu_test}"] if result.gpu_test else warnings
 
 
 def _total(results: Sequence[Result]) -> str:
@@ -46,7 +44,8 @@ def as_text(results: Sequence[Result]) -> str:
     for result in results:
         lines.append(f"{result.status:8} {result.job.id}")
         details = [*map(shown, result.packages), *_remarks(result)]
-        details += [f"device code: {', '.join(result.device_code)}"] * bool(result.device_code)
+        if result.device_code:
+            details.append(f"device code: {', '.join(result.device_code)}")
         lines += (f"{'':8} {detail}" for detail in details)
         if result.problem:
             first = first_with.setdefault(result.problem, result.job.id)

@@ -66,9 +66,8 @@ class Run:
         return Result(
             job,
             status,
-            0,
-            packages,
-            log if log.exists() else None,
+            packages=packages,
+            log=log if log.exists() else None,
             device_code=record.device_code,
             warnings=record.warnings,
         )
@@ -76,13 +75,9 @@ class Run:
 
 def suppliers_of(jobs: Sequence[OrderedJob]) -> dict[str, Sequence[str]]:
     made = {entry.job.id: {output.name for output in entry.job.outputs} for entry in jobs}
-    return {
-        entry.job.id: entry.needs
-        for entry in jobs
-        if any(
-            r.name in made.get(id, ())
-            for id in entry.needs
-            for o in entry.job.outputs
-            for r in o.required("build", "host")
-        )
-    }
+    suppliers: dict[str, Sequence[str]] = {}
+    for entry in jobs:
+        used = {r.name for output in entry.job.outputs for r in output.required("build", "host")}
+        if any(used.intersection(made.get(id, ())) for id in entry.needs):
+            suppliers[entry.job.id] = entry.needs
+    return suppliers

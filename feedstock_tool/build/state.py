@@ -24,9 +24,8 @@ _UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
 class JobRecord:
     inputs: str
     packages: Mapping[str, str]  # the sha256 of each, by its path in the channel
-    built_with: Mapping[str, Mapping[str, str]] = field(
-        default_factory=dict
-    )  # the same, of local jobs in `host`
+    # The same for each local job that it was compiled against.
+    built_with: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     device_code: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
@@ -43,8 +42,13 @@ def read_record(path: Path) -> JobRecord | None:
                 "a newer feedstock-tool built this channel", Location(path), "upgrade feedstock-tool"
             )
         record = JobRecord(**stored)
-        is_sound = all(len(Path(name).parts) == 2 and name[0] not in "./" for name in record.packages.keys())  # noqa: SIM118
-        return record if is_sound and isinstance(record.built_with, dict) else None
+        if not isinstance(record.packages, dict) or not isinstance(record.built_with, dict):
+            return None
+        return (
+            record
+            if all(len(Path(name).parts) == 2 and name[0] not in "./" for name in record.packages)
+            else None
+        )
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
@@ -52,30 +56,29 @@ def read_record(path: Path) -> JobRecord | None:
 def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], output: Path) -> str:
     """Of the variant files only this job's values count, so that widening the matrix rebuilds nothing."""
     folder = job.feedstock.recipe_folder
-    local = {
-        n: folder / source["path"].text for n, source in enumerate(job.sources) if source["path"]
-    } | dict(sources)
-    texts = (
-        job.folder.text(name) or "" for name in (job.feedstock.recipe.name, VARIANT_FILE, V1_VARIANT_FILE)
-    )
-    passed = {name for text in texts for name in _READS_VARIABLE.findall(text)}
-    passed.update(
-        name
-        for node in (job.document, *(o.node for o in job.outputs))
-        for name in node["build"]["script_env"].texts
-    )
+    local = {n: folder / source["path"].text for n, source in enumerate(job.sources) if source["path"]}
+    local.update(sources)
     patches = (folder / name for source in job.sources for name in source["patches"].texts)
     parts = [
         job.platform,
         dict(job.variant),
         list(channels),
-        {name: os.environ.get(name) for name in passed - _OF_NO_EFFECT},
+        {name: os.environ.get(name) for name in _variables_read(job) - _OF_NO_EFFECT},
         [list(_digests(patch, output)) for patch in patches],
         [requirement.text for made in job.outputs for requirement in made.required()],
         list(_digests(folder, output, (VARIANT_FILE, V1_VARIANT_FILE))),
         {number: list(_digests(path, output)) for number, path in local.items()},
     ]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _variables_read(job: Job) -> set[str]:
+    names = set()
+    for file in (job.feedstock.recipe.name, VARIANT_FILE, V1_VARIANT_FILE):
+        names.update(_READS_VARIABLE.findall(job.folder.text(file) or ""))
+    for node in (job.document, *(output.node for output in job.outputs)):
+        names.update(node["build"]["script_env"].texts)
+    return names
 
 
 def _digests(top: Path, output: Path, left_out: Collection[str] = ()) -> Iterator[tuple[str, str]]:
@@ -90,4 +93,4 @@ def _digests(top: Path, output: Path, left_out: Collection[str] = ()) -> Iterato
         yield from ((link.relative_to(top).as_posix(), str(link.readlink())) for link in links)
         for path in (Path(parent, name) for name in sorted(names)):
             if (name := path.relative_to(top).as_posix()) not in left_out and path.is_file():
-                yield name, digest_of(path) + "x" * os.access(path, os.X_OK)
+                yield name, digest_of(path) + ("x" if os.access(path, os.X_OK) else "")

@@ -35,22 +35,12 @@ class Verdict:
 
 def verify(job: Job, unpacked: Path) -> Verdict:
     index = json.loads((unpacked / "info/index.json").read_bytes())
-    paths = [p for p in sorted(unpacked.rglob("*")) if p.is_file() and not p.is_symlink()]
-    names = {
-        name: path
-        for path in paths
-        if not (name := path.relative_to(unpacked).as_posix()).startswith("info/")
-    }
-    if (
-        index.get("noarch") == "python"
-        and (built := next(filter(_EXTENSION.search, names), None))
-        and index["subdir"] == "noarch"
-    ):
-        raise Failure(
-            Stage.VERIFY,
-            f"the noarch package holds the extension {built}",
-            help="remove `noarch`, and add the compilers",
-        )
+    paths = {p.relative_to(unpacked).as_posix(): p for p in sorted(unpacked.rglob("*")) if not p.is_symlink()}
+    names = {name: path for name, path in paths.items() if path.is_file() and not name.startswith("info/")}
+    is_pure = index.get("noarch") == "python" and index["subdir"] == "noarch"
+    if is_pure and (built := next(filter(_EXTENSION.search, names), None)):
+        help = "remove `noarch`, and add the compilers"
+        raise Failure(Stage.VERIFY, f"the noarch package holds the extension {built}", help=help)
     files = {name: code for name, path in names.items() if (code := _device_code(path, job.toolkit))}
     depends = [*index.get("depends", ()), *index.get("constrains", ())]
     warnings = []
@@ -62,12 +52,8 @@ def verify(job: Job, unpacked: Path) -> Verdict:
         warnings.append(f"it holds no PTX, and does not say with {CAPABILITY_PACKAGE} which cards it runs on")
     if cards is not None:
         optional = job.document["extra"][OPTIONAL_KEY].texts
-        warnings += judge(
-            files,
-            cards,
-            optional,
-            any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends),
-        )
+        bounds_driver = any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends)
+        warnings += judge(files, cards, optional, bounds_driver)
     return Verdict(
         frozenset().union(*files.values()), [f"{index['name']}: {warning}" for warning in warnings]
     )
@@ -76,12 +62,10 @@ def verify(job: Job, unpacked: Path) -> Verdict:
 def claimed_cards(depends: Iterable[str]) -> list[Capability] | None:
     """With one from the future, if the bounds are open. None where a package makes no claim."""
     ranges = [version_range(spec) or "*" for spec in depends if package_name(spec) == CAPABILITY_PACKAGE]
+    if not ranges:
+        return None
     cards = sorted({Capability(known.major, known.minor) for known in known_capabilities()} | {_LATER_CARD})
-    return (
-        [card for card in cards if all(admits(versions, card.card) for versions in ranges)]
-        if ranges
-        else None
-    )
+    return [card for card in cards if all(admits(versions, card.card) for versions in ranges)]
 
 
 def judge(
@@ -122,14 +106,7 @@ def _device_code(path: Path, toolkit: str | None) -> frozenset[DeviceCode]:
             if not _ELF_FOR_CUDA.match(head) and content.find(_FATBIN) < 0:
                 return frozenset()
     # Each major release drops old targets and adds new ones.
-    spec = (
-        "cuda-cuobjdump 12.9.*" if toolkit and int(toolkit.partition(".")[0]) < 13 else "cuda-cuobjdump >=13"
-    )
-    command = [
-        str(tool_environment(spec) / "bin/cuobjdump"),
-        "--all-fatbin",
-        "--list-elf",
-        "--list-ptx",
-        str(path),
-    ]
+    release = "12.9.*" if toolkit and int(toolkit.partition(".")[0]) < 13 else ">=13"
+    program = tool_environment(f"cuda-cuobjdump {release}") / "bin/cuobjdump"
+    command = [str(program), "--all-fatbin", "--list-elf", "--list-ptx", str(path)]
     return listed_code(subprocess.run(command, capture_output=True, text=True, errors="replace").stdout)

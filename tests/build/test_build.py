@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from feedstock_tool.build import gpu_test
+from feedstock_tool.build.channel import capability_packages, index_folder
 from feedstock_tool.build.resources import GIB, Resources
 from feedstock_tool.build.sources import prefetch
 from feedstock_tool.diagnostics import ToolError
@@ -79,6 +80,16 @@ def test_a_dry_run_solves_with_what_earlier_jobs_will_make(tool, here):
     )
     statuses = [job["status"] for job in tool("build", "-c", channel, "--output-format", "json").json]
     assert statuses == ["not run", "failed", "not run", "failed"]
+
+
+def test_a_star_ignores_every_run_export(tool, here):
+    capability_packages(here / "channel")
+    index_folder(here / "channel", "linux-64")
+    clashing = {"host": ["cuda-arch 9.0"], "run": ["cuda-arch 8.0"]}
+    ignoring = recipe("b", **clashing) + "build:\n  ignore_run_exports:\n    - '*'\n"
+    write(here, {"feedstocks/a/meta.yaml": recipe("a", **clashing), "feedstocks/b/meta.yaml": ignoring})
+    result = tool("build", "--dry-run", "-c", here / "channel", "--output-format", "json")
+    assert [job["failure"] for job in result.json] == ["solve", None]
 
 
 def test_two_feedstocks_with_one_file_name_are_refused(tool, here):

@@ -1,0 +1,100 @@
+"""Runs jobs side by side, each after those that it needs."""
+
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Protocol
+
+from feedstock_tool.build.attempt import attempt
+from feedstock_tool.build.resources import Resources
+from feedstock_tool.build.results import Result, Status
+from feedstock_tool.build.run import Run
+from feedstock_tool.recipe.jobs import OrderedJob
+from feedstock_tool.recipe.model import Job
+
+_HEAD_START = 10  # seconds in which the first job runs alone, so that a plain fault shows only once
+_SECONDS_TO_STOP = 10
+
+
+class Progress(Protocol):
+    def announce(self, message: str) -> None: ...
+
+    def activity(self, task: str, line: str) -> None: ...
+
+    def finish(self, task: str) -> None: ...
+
+
+class Schedule:
+    """`known` holds the jobs that need no attempt."""
+
+    def __init__(
+        self, run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
+    ) -> None:
+        self.run = run
+        self.progress = progress
+        self.statuses = {id: result.status for id, result in known.items()}
+        self.ids = {entry.job.id for entry in jobs}
+        self.waiting = [entry for entry in jobs if entry.job.id not in known]
+        self.running: dict[str, threading.Thread] = {}
+        self.ended: queue.Queue[Result | BaseException] = queue.Queue()
+        self.resources = Resources.detected()
+        self.is_probing = run.options.at_once is None
+
+    def results(self) -> Iterator[Result]:
+        try:
+            while self._start_what_is_ready():
+                try:
+                    result = self.ended.get(timeout=_HEAD_START if self.is_probing else None)
+                except queue.Empty:
+                    continue
+                finally:
+                    self.is_probing = False
+                if isinstance(result, BaseException):
+                    raise result
+                self.statuses[result.job.id] = result.status
+                self.running.pop(result.job.id).join()
+                self.progress.finish(result.job.id)
+                yield result
+        except KeyboardInterrupt:
+            self.progress.announce(
+                "stopping; what is built or compiled is kept, and the next run goes on from there"
+            )
+            raise
+        finally:
+            self.run.stop.set()
+            for thread in self.running.values():
+                thread.join(_SECONDS_TO_STOP)
+        yield from (Result(entry.job, Status.NOT_RUN) for entry in self.waiting)
+
+    def _start_what_is_ready(self) -> bool:
+        """Says whether anything is running."""
+        options = self.run.options
+        if Status.FAILED in self.statuses.values() and not options.keep_going:
+            return bool(self.running)
+        at_once = options.at_once or self.resources.jobs_at_once
+        ready = list(filter(self._is_ready, self.waiting))
+        sharers = min(at_once, len(self.running) + len(ready))
+        for entry in ready[: 1 if self.is_probing else at_once - len(self.running)]:
+            self.waiting.remove(entry)
+            self._start(entry.job, sharers)
+        return bool(self.running)
+
+    def _is_ready(self, entry: OrderedJob) -> bool:
+        needed = self.ids.intersection(entry.needs)
+        return all(self.statuses.get(id) in (Status.BUILT, Status.SKIPPED) for id in needed)
+
+    def _start(self, job: Job, sharers: int) -> None:
+        compilers = self.resources.compilers(sharers, with_cuda=job.toolkit is not None)
+
+        def work() -> None:
+            try:
+                self.ended.put(attempt(self.run, job, compilers, partial(self.progress.activity, job.id)))
+            except BaseException as error:
+                self.ended.put(error)
+
+        self.progress.announce(
+            f"[{len(self.ids) - len(self.waiting)}/{len(self.ids)}] {job.id} (MAX_JOBS={compilers})"
+        )
+        self.running[job.id] = threading.Thread(target=work, daemon=True)
+        self.running[job.id].start()
