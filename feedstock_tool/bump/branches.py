@@ -9,7 +9,7 @@ import git
 from feedstock_tool.bump.outcome import Outcome, Status
 from feedstock_tool.diagnostics import ToolError, UsageError, shown
 from feedstock_tool.recipe.discovery import FORGE_CONFIG
-from feedstock_tool.upstream.git_remotes import run_git
+from feedstock_tool.upstream.git_remotes import FETCH_SECONDS, run_git
 
 # A commit is the bot's while this names its tree, which any amendment or rebase by a person changes.
 _TRAILER = "Feedstock-Tool-Tree"
@@ -24,7 +24,8 @@ def branch_prefix(outcome: Outcome, base: str = "") -> str:
 
 def title(outcome: Outcome) -> str:
     names = [re.sub(r"[^\w.+-]+", "-", member.feedstock.name) for member in outcome.members if member.changes]
-    return f"Bump {', '.join(names[:-1]) + ' and ' * (len(names) > 1)}{names[-1]} to {outcome.target}"
+    listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    return f"Bump {listed} to {outcome.target}"
 
 
 class Repository:
@@ -41,7 +42,7 @@ class Repository:
             raise UsageError(f"{shown(inside)} is not in a git repository", help=help) from None
 
     def git(self, *arguments: str, **environment: str) -> str:
-        return run_git(self.top, f"run git {arguments[0]}", *arguments, seconds=600, **environment)
+        return run_git(self.top, f"run git {arguments[0]}", *arguments, seconds=FETCH_SECONDS, **environment)
 
     def _name(self, path: Path) -> str:
         return path.resolve().relative_to(self.top).as_posix()
@@ -60,12 +61,10 @@ class Repository:
                 self.git("update-index", "--add", "--cacheinfo", f"{mode},{blob},{name}", **index)
             tree = self.git("write-tree", **index)
         configured = self.git("config", "--list", "--name-only").split()
-        identity = [
-            part
-            for key, text in _IDENTITY.items()
-            if key not in configured
-            for part in ("-c", f"{key}={text}")
-        ]
+        identity = []
+        for key, text in _IDENTITY.items():
+            if key not in configured:
+                identity += ["-c", f"{key}={text}"]
         message = f"{title(outcome)}\n\n{_TRAILER}: {tree}"
         return run_git(self.top, "commit", *identity, "commit-tree", tree, "-p", parent, "-m", message)
 
@@ -117,9 +116,8 @@ class Repository:
     def put_on_branch(self, outcome: Outcome) -> None:
         outcome.branch = branch_prefix(outcome) + outcome.target
         result = self.point(outcome.branch, self.commit(outcome, "HEAD", "HEAD"), outcome)
-        outcome.remark = f"the branch {outcome.branch} is {result}"
         if result == "taken over":
-            outcome.status, outcome.remark = (
-                Status.SKIPPED,
-                f"a person is at work on the branch {outcome.branch}",
-            )
+            outcome.status = Status.SKIPPED
+            outcome.remark = f"a person is at work on the branch {outcome.branch}"
+        else:
+            outcome.remark = f"the branch {outcome.branch} is {result}"

@@ -61,7 +61,8 @@ def reset(subject: Subject, text: RecipeText, moved: Collection[str]) -> tuple[R
         if staying := sorted({name for _, name in counter.reach - due}):
             value = counter.value + 1
             notes.append(f"the build number rises, as {', '.join(staying)} shares it and keeps its version")
-        edits += [Edit(counter.span, str(value))] * (value != counter.value)
+        if value != counter.value:
+            edits.append(Edit(counter.span, str(value)))
     return text.edited(edits), notes
 
 
@@ -93,10 +94,8 @@ def _counters(
         return counter.value > 0 and counter.value % _OFFSET == 0
 
     def is_operand(counter: _Counter) -> bool:
-        return (
-            re.search(r"(\+ *\(?|\belse) *$", text.code[max(0, counter.span.start - 20) : counter.span.start])
-            is not None
-        )
+        before = text.code[max(0, counter.span.start - 20) : counter.span.start]
+        return re.search(r"(\+ *\(?|\belse) *$", before) is not None
 
     ranked = sorted(
         counters, key=lambda c: (is_offset(c), is_operand(c), not c.is_named, -len(c.reach), c.span)

@@ -14,6 +14,7 @@ from feedstock_tool.versions import admits, parse_version
 
 UNPARSED = "it is not a version"
 YANKED = "it is yanked"
+_FIRST_YEAR = 1900
 _SAFE = re.compile(r"\d[\w.+!-]{0,63}", re.ASCII)  # what may be written into YAML, Jinja and a branch's name
 
 
@@ -53,8 +54,15 @@ def newer(releases: Sequence[Release], current: str) -> tuple[list[Release], lis
     ranked = [(rank(release.version, current), release) for release in releases]
     later = [pair for pair in ranked if pair[0] is not None and own is not None and pair[0] > own]
     later.sort(key=lambda pair: (pair[0], not pair[1].obstacle), reverse=True)
-    odd = [r for place, r in ranked if place is None and not (() < _numbers(r.version) <= _numbers(current))]
+    odd = [
+        release for place, release in ranked if place is None and not _looks_older(release.version, current)
+    ]
     return [release for _, release in later], odd
+
+
+def _looks_older(version: str, current: str) -> bool:
+    numbers = _numbers(version)
+    return bool(numbers) and numbers <= _numbers(current)
 
 
 def objection(subject: Subject, release: Release, settings: Settings, is_named: bool) -> str:
@@ -69,7 +77,7 @@ def objection(subject: Subject, release: Release, settings: Settings, is_named: 
         return "it is a pre-release"
     if release.doubt or (standard and standard.local):
         return release.doubt or "it is a local version"
-    if release.tag and new[0] >= 1900 > old[0] * 2:
+    if release.tag and new[0] >= _FIRST_YEAR and old[0] < _FIRST_YEAR / 2:
         return "its tag looks like a date, and the current one does not"
     ignored = [
         versions

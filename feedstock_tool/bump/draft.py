@@ -123,29 +123,40 @@ def _check(draft: Draft) -> None:
     subject, release, main = draft.subject, draft.release, draft.main
     if not is_older(subject.version, draft.version):
         raise PassedOver(f"conda would not rank {draft.version} above {subject.version}")
-    for move in (move for move in draft.moves if move.is_moved):
-        place, location = move.new.place, move.old.address_node.location
-        if not (is_static("".join(move.new.address)) or move.new.on_index):
-            raise ToolError("only a build could tell this address", location, "write it out in the recipe")
-        if content := next((key for key in move.new.node.mapping if key.startswith("content_")), None):
-            raise ToolError(
-                f"`{content}` cannot be computed here", move.old.node[content].location, "use `sha256`"
-            )
-        if unknown := [key for key, literal in move.use.literals.items() if literal is None]:
-            location = move.old.node[unknown[0]].location
-            help = f"write it there; if it is looked up by a variant's value, {LIST_VARIANTS}"
-            raise ToolError(f"this {unknown[0]} is no hash in the recipe's own text", location, help)
-        is_own = place and main and move.old.project == main.old.project and place.revision == release.tag
-        if (
-            place
-            and is_own
-            and place.asset
-            and release.assets is not None
-            and place.asset not in release.assets
-        ):
-            raise PassedOver(f"it has no file {place.asset}")
-    if main is None:
+    for move in draft.moves:
+        if move.is_moved:
+            _check_hashable(move)
+            _check_asset(move, main, release)
+    if main:
+        _check_main(draft, main)
+
+
+def _check_hashable(move: Move) -> None:
+    if not (is_static("".join(move.new.address)) or move.new.on_index):
+        location = move.old.address_node.location
+        raise ToolError("only a build could tell this address", location, "write it out in the recipe")
+    if content := next((key for key in move.new.node.mapping if key.startswith("content_")), None):
+        raise ToolError(
+            f"`{content}` cannot be computed here", move.old.node[content].location, "use `sha256`"
+        )
+    if unknown := [key for key, literal in move.use.literals.items() if literal is None]:
+        location = move.old.node[unknown[0]].location
+        help = f"write it there; if it is looked up by a variant's value, {LIST_VARIANTS}"
+        raise ToolError(f"this {unknown[0]} is no hash in the recipe's own text", location, help)
+
+
+def _check_asset(move: Move, main: Move | None, release: Release) -> None:
+    place = move.new.place
+    if place is None or main is None or release.assets is None:
         return
+    is_own = move.old.project == main.old.project and place.revision == release.tag
+    if is_own and place.asset and place.asset not in release.assets:
+        raise PassedOver(f"it has no file {place.asset}")
+
+
+def _check_main(draft: Draft, main: Move) -> None:
+    """It must move in every variant, and to the release's own tag."""
+    release = draft.release
     moving = {move.use.view for move in draft.moves if move.is_moved and move.old.is_tree == main.old.is_tree}
     first = (move for move in draft.moves if move.use.index == main.use.index and move.use.view not in moving)
     if still := (next(first, None) if main.is_moved else main):
@@ -162,14 +173,14 @@ def _with_index_files(draft: Draft, upstream: Upstream) -> Draft:
     edits: list[Edit] = []
     renamed: dict[str, str] = {}
     for move in draft.moves:
-        on_index = move.new.on_index if move.is_moved else None
-        listed = upstream.files_of(move.new.project) if on_index else ()
-        files.append(
-            file := counterpart(listed, on_index[1], draft.release.version) if on_index and listed else None
-        )
-        if on_index and file and file.name != on_index[1]:
-            renamed[on_index[1]] = file.name
-            edits += addresses.renaming_edits(draft.text, move.new, on_index[1], file.name)
+        file = None
+        if move.is_moved and move.new.on_index and (listed := upstream.files_of(move.new.project)):
+            name = move.new.on_index[1]
+            file = counterpart(listed, name, draft.release.version)
+            if file.name != name:
+                renamed[name] = file.name
+                edits += addresses.renaming_edits(draft.text, move.new, name, file.name)
+        files.append(file)
     if renamed:
         draft = _read(
             draft.subject, draft.release, draft.text.edited(edits), [move.use for move in draft.moves]

@@ -81,9 +81,9 @@ class Ties:
     def check_readable(self, group: Sequence[Subject], unreadable: Sequence[Feedstock]) -> None:
         """A recipe that cannot be read may be the other half of a pair."""
         for subject, feedstock in itertools.product(group, [*unreadable, *self._unreadable]):
-            names = {feedstock.name.removesuffix("-feedstock")}
             pins = (rf"{re.escape(package)}[ =]*\$?\{{\{{ *version" for package in subject.packages)
-            if names & {*self._partners(subject), *self._named_by_rules(subject)} or re.search(
+            partners = {*self._partners(subject), *self._named_by_rules(subject)}
+            if feedstock.name.removesuffix("-feedstock") in partners or re.search(
                 "|".join(pins), _text(feedstock)
             ):
                 message = f"{feedstock.name} must move with {subject.name}, and cannot be read"

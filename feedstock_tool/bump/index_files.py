@@ -45,21 +45,16 @@ def of_version(files: Sequence[IndexFile], version: str) -> list[IndexFile]:
 def counterpart(files: Sequence[IndexFile], name: str, version: str) -> IndexFile:
     """The file of that name; else the release's sdist, or its wheel for the same Python and machine."""
     wanted = parsed(name)
-    alike = [
-        file
-        for file in of_version(files, version)
-        if wanted and (other := parsed(file.name)) and other.serves_as(wanted)
-    ]
+    released = [(file, other) for file in of_version(files, version) if (other := parsed(file.name))]
+    alike = [file for file, other in released if wanted and other.serves_as(wanted)]
     alike.sort(key=lambda file: (file.is_yanked, not file.name.endswith(".tar.gz"), file.name))
-    found = next(iter([*(file for file in files if file.name == name), *alike]), None)
+    found = next((file for file in files if file.name == name), alike[0] if alike else None)
     if found is None and wanted and wanted.suffix == "whl":
-        if wanted.python not in {
-            other.python for f in of_version(files, version) if (other := parsed(f.name))
-        }:
-            raise PassedOver(
-                f"it has no wheel for {wanted.python}; if that is dropped, remove it from the recipe"
-            )
-        raise PassedOver(f"it has no {wanted.python} wheel for {wanted.platform}")
+        if any(other.python == wanted.python for _, other in released):
+            raise PassedOver(f"it has no {wanted.python} wheel for {wanted.platform}")
+        raise PassedOver(
+            f"it has no wheel for {wanted.python}; if that is dropped, remove it from the recipe"
+        )
     if found is None:
         raise PassedOver("it has no sdist" if wanted else f"it has no file {name}")
     if found.is_yanked:

@@ -57,8 +57,11 @@ def from_sources(
 ) -> list[str]:
     """Looks into the old and the new source. A failure here is one more thing to check, and no more."""
     notes: list[str] = []
-    trees = {m.new.address: m for m in reversed(draft.moves) if m.is_moved and m.new.is_tree}
-    for address, move in reversed(trees.items()):
+    trees: dict[tuple[str, ...], Move] = {}
+    for move in draft.moves:
+        if move.is_moved and move.new.is_tree:
+            trees.setdefault(move.new.address, move)
+    for address, move in trees.items():
         is_main = draft.main is not None and address == draft.main.new.address
         lists = dict.fromkeys(
             tuple(m.new.node["patches"].texts) for m in draft.moves if m.new.address == address
@@ -71,7 +74,8 @@ def from_sources(
                 tree = without_root(whole)
                 for names in filter(None, lists):
                     notes += patches.failing(_patch_files(draft, names), tree)
-                notes += _changes(draft, move, tree, upstream, folder) if is_main else ()
+                if is_main:
+                    notes += _changes(draft, move, tree, upstream, folder)
         except (ToolError, PassedOver) as error:
             notes.append(f"patches and dependencies are not fully checked: {error}")
     return list(dict.fromkeys(notes))

@@ -11,6 +11,8 @@ from feedstock_tool.recipe.model import is_static, short_python
 from feedstock_tool.upstream.channels import as_channel, builds_of, gateway
 from feedstock_tool.versions import admits, build_pattern, package_name, version_range
 
+_LATE_PATCH = 50  # for a build that needs some patch release of its Python
+
 
 class Channels:
     def __init__(self, names: Sequence[str]) -> None:
@@ -42,17 +44,14 @@ def _moved_requirements(draft: Draft, made: Collection[str]) -> Iterator[tuple[s
             python = short_python(output.variant["python"]) if is_listed else ""
             for requirement in output.required("build", "host", "run"):
                 text = requirement.text
-                if (
-                    text not in before
-                    and requirement.name not in made
-                    and is_static(text)
-                    and version_range(text)
-                ):
+                is_moved = text not in before and requirement.name not in made
+                if is_moved and is_static(text) and version_range(text):
                     yield text, requirement.name, view.target.platform, python
 
 
 def _goes_with(build: rattler.RepoDataRecord, python: str) -> bool:
     ranges = (version_range(spec) for spec in build.depends if package_name(spec) in ("python", "python_abi"))
     return not python or all(
-        admits(versions or "*", python) or admits(versions or "*", f"{python}.50") for versions in ranges
+        admits(versions or "*", python) or admits(versions or "*", f"{python}.{_LATE_PATCH}")
+        for versions in ranges
     )

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from feedstock_tool.bump.branches import Repository
 from feedstock_tool.diagnostics import ToolError, UsageError
 from feedstock_tool.upstream import github
-from feedstock_tool.upstream.git_remotes import run_git
+from feedstock_tool.upstream.git_remotes import FETCH_SECONDS, run_git
 
 REMOTE = "origin"
 
@@ -64,7 +64,7 @@ class Remote:
 
     def _git(self, *arguments: str) -> str:
         what = f"{'push to' if arguments[0] == 'push' else 'read'} {REMOTE}"
-        return run_git(self._repository.top, what, *arguments, seconds=600, **self._credentials)
+        return run_git(self._repository.top, what, *arguments, seconds=FETCH_SECONDS, **self._credentials)
 
     @cached_property
     def _credentials(self) -> dict[str, str]:

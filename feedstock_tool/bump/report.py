@@ -23,14 +23,11 @@ def _passed_over(member: Member) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for version, reason in sorted(member.passed_over.items(), key=lambda item: item[1] == UNPARSED):
         by_reason.setdefault(reason, []).append(version[:40])
-    return [
-        plain(
-            ", ".join(found[:_LISTED])
-            + f" and {len(found) - _LISTED} more" * (len(found) > _LISTED)
-            + f": {reason}"
-        )
-        for reason, found in by_reason.items()
-    ]
+    lines = []
+    for reason, versions in by_reason.items():
+        more = f" and {len(versions) - _LISTED} more" if len(versions) > _LISTED else ""
+        lines.append(plain(f"{', '.join(versions[:_LISTED])}{more}: {reason}"))
+    return lines
 
 
 def diff(member: Member) -> str:
@@ -44,19 +41,7 @@ def diff(member: Member) -> str:
 
 
 def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
-    rows = [
-        [
-            plain(text)
-            for text in (
-                member.feedstock.name,
-                member.version,
-                member.new_version or "-",
-                _status(outcome, member),
-            )
-        ]
-        for outcome in outcomes
-        for member in outcome.members
-    ]
+    rows = [_row(outcome, member) for outcome in outcomes for member in outcome.members]
     yield from aligned([["feedstock", "version", "new", "status"], *rows])
     for outcome in outcomes:
         for member in outcome.members:
@@ -69,10 +54,14 @@ def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
         if outcome.error:
             names = ", ".join(member.feedstock.name for member in outcome.members)
             yield from ("", outcome.error.describe(f"error[{plain(names)}]"))
-    for member in (
-        member for outcome in outcomes for member in outcome.members if with_diff and member.changes
-    ):
-        yield from ("", diff(member).removesuffix("\n"))
+    if with_diff:
+        for changed in (member for outcome in outcomes for member in outcome.members if member.changes):
+            yield from ("", diff(changed).removesuffix("\n"))
+
+
+def _row(outcome: Outcome, member: Member) -> list[str]:
+    cells = (member.feedstock.name, member.version, member.new_version or "-", _status(outcome, member))
+    return list(map(plain, cells))
 
 
 def _status(outcome: Outcome, member: Member) -> Status:

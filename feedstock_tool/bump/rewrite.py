@@ -1,6 +1,5 @@
 """Completes a draft with its hashes and build number, and reads the result again to check it."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from feedstock_tool.bump.sources import Source, sources_of
 from feedstock_tool.derive.readme import README, has_own_readme, readme
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.lint.engine import Linter
+from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.rule import Severity
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import Rendered
@@ -38,9 +38,8 @@ def completed(draft: Draft, fetched: Fetched) -> tuple[RecipeText, list[str]]:
             node = next(iter(move.old.hashes.values()), move.old.address_node)
             message = f"this cannot be made right for {move.new.name} and for another file at once"
             raise ToolError(message, node.location, "give each file its own hash")
-    if list(map(_packages, final)) != list(map(_packages, draft.rendered)) or {
-        name for name, _ in before
-    } != {output.name for rendered in filter(None, final) for output in rendered.outputs}:
+    names = {output.name for rendered in filter(None, final) for output in rendered.outputs}
+    if names != subject.packages or list(map(_packages, final)) != list(map(_packages, draft.rendered)):
         raise ToolError(
             "the edit would change more than the version", subject.where(1), "edit this recipe by hand"
         )
@@ -52,7 +51,8 @@ def _source_edits(draft: Draft, fetched: Fetched) -> Iterator[Edit]:
     for move in (move for move in draft.moves if move.is_moved and not move.new.is_git):
         digests = fetched[move.new.address]
         for algorithm, number in move.use.literals.items():
-            yield from [] if number is None else [Edit(literals[number], digests[algorithm])]
+            if number is not None:
+                yield Edit(literals[number], digests[algorithm])
         for path in addresses.STORAGE_PATH.findall(" ".join(move.new.urls)):
             yield from addresses.piece_edits(
                 draft.text, move.new, path, addresses.storage_path(digests["blake2b"])
@@ -82,26 +82,18 @@ def _packages(rendered: Rendered | None) -> object:
 def check_lint(edited: Sequence[Feedstock], linter: Linter) -> None:
     """`edited` holds a whole group, with drafts. No edit moves a line, so a finding keeps its place."""
 
-    def errors(feedstocks: Sequence[Feedstock]) -> list[tuple[tuple[str, Path, int], ToolError]]:
-        return [
-            (
-                (f.rule, f.location.path, f.location.line),
-                ToolError(f"{f.message} [{f.rule}]", f.location, f.help),
-            )
-            for f in linter.lint(feedstocks)
-            if f.severity is Severity.ERROR
-        ]
+    def errors(feedstocks: Sequence[Feedstock]) -> list[Finding]:
+        return [finding for finding in linter.lint(feedstocks) if finding.severity is Severity.ERROR]
 
-    after = errors(edited)
-    known = (
-        Counter(place for place, _ in errors([replace(f, draft=None) for f in edited]))
-        if after
-        else Counter()
-    )
-    for place, error in after:
-        if not known[place]:
-            error.message = f"the bumped recipe would have a new lint error: {error.message}"
-            raise error
+    def place(finding: Finding) -> tuple[str, Path, int]:
+        return finding.rule, finding.location.path, finding.location.line
+
+    if not (after := errors(edited)):
+        return
+    known = set(map(place, errors([replace(feedstock, draft=None) for feedstock in edited])))
+    if new := next((finding for finding in after if place(finding) not in known), None):
+        message = f"the bumped recipe would have a new lint error: {new.message} [{new.rule}]"
+        raise ToolError(message, new.location, new.help)
 
 
 def derived_files(feedstock: Feedstock) -> dict[Path, bytes]:

@@ -78,16 +78,14 @@ class Bumper:
             outcome = Outcome(list(members.values()))
             with failing(outcome):
                 drafts = self._drafts(outcome, members)
-                ties.check_readable(
-                    group if drafts else (), [other.members[0].feedstock for other in unreadable]
-                )
-                pending.append(
-                    (outcome, members, {d.subject: (d, self._fetches.submit(self._fetch, d)) for d in drafts})
-                )
+                if drafts:
+                    ties.check_readable(group, [other.members[0].feedstock for other in unreadable])
+                fetches = [(draft, self._fetches.submit(self._fetch, draft)) for draft in drafts]
+                pending.append((outcome, members, fetches))
             yield outcome
-        for outcome, members, work in pending:
+        for outcome, members, fetches in pending:
             with failing(outcome):
-                self._complete(outcome, members, [(draft, fetch.result()) for draft, fetch in work.values()])
+                self._complete(outcome, members, [(draft, fetch.result()) for draft, fetch in fetches])
         yield from unreadable
 
     def _read(self, feedstock: Feedstock) -> Subject:
@@ -97,33 +95,38 @@ class Bumper:
         if subject.main and (lookup := lookup_for(subject.main, subject.spelled, self._upstream)):
             self._listings[subject] = self._lookups.submit(lookup)
 
+    def _releases(self, subject: Subject) -> Sequence[Release] | None:
+        """Waits for its lookup. None where it has no source."""
+        if subject.main is None:
+            return None
+        if rank(subject.spelled, subject.spelled) is None:
+            raise Unfollowable(f"its version, `{subject.version}`, cannot be compared with a release")
+        if subject not in self._listings:
+            raise Unfollowable(
+                "its source is at no known place that lists releases; name a version with --to"
+            )
+        try:
+            return self._listings[subject].result()
+        except ToolError as error:
+            error.location = subject.main.address_node.location
+            raise
+
     def _drafts(self, outcome: Outcome, members: dict[Subject, Member]) -> list[Draft]:
         listings: dict[Subject, Sequence[Release] | None] = dict.fromkeys(members)
         reason = "it has no source to follow"
         for subject in members:
             try:
-                if subject.main and rank(subject.spelled, subject.spelled) is None:
-                    raise Unfollowable(f"its version, `{subject.version}`, cannot be compared with a release")
-                if subject.main and subject not in self._listings:
-                    raise Unfollowable(
-                        "its source is on no index and in no git repository; name a version with --to"
-                    )
-                listings[subject] = self._listings[subject].result() if subject.main else None
+                listings[subject] = self._releases(subject)
             except Unfollowable as error:
                 reason = str(error)
-            except ToolError as error:
-                error.location = subject.main.address_node.location if subject.main else None
-                raise
         if not self._named and all(releases is None for releases in listings.values()):
             outcome.status, outcome.remark = Status.SKIPPED, reason
             return []
         drafts = self._selector.drafts(members, listings)
         for draft in drafts:
             outcome.target = draft.release.version
-            members[draft.subject].new_version, members[draft.subject].link = (
-                draft.version,
-                draft.release.link,
-            )
+            members[draft.subject].new_version = draft.version
+            members[draft.subject].link = draft.release.link
         return drafts
 
     def _fetch(self, draft: Draft) -> _Fetched:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from feedstock_tool.bump.choice import UNPARSED, PassedOver, newer, objection, rank
 from feedstock_tool.bump.draft import Draft, drafted
@@ -25,27 +26,10 @@ class Selector:
 
     def drafts(self, members: Mapping[Subject, Member], listings: Listings) -> list[Draft]:
         """Empty where the group stays. Fills in why each member passed a release over."""
-        candidates: list[str] = []
         for subject, releases in listings.items():
-            later, odd = newer(releases or (), subject.spelled)
-            candidates += (release.version for release in later)
-            members[subject].passed_over |= (
-                {} if self.named else {release.version: UNPARSED for release in odd}
-            )
-            own = _find(releases or (), subject.spelled, subject)
-            if own and own.is_yanked:
-                members[subject].notes.append(f"the current version, {subject.spelled}, is yanked")
-            elif own is None and releases is not None:
-                members[subject].notes.append(
-                    f"upstream does not list the current version, {subject.spelled}"
-                )
-        scheme = next(iter(listings)).spelled
-        ranked = {place: text for text in reversed(candidates) if (place := rank(text, scheme)) is not None}
-        for version in (
-            [self.named] if self.named else [ranked[place] for place in sorted(ranked, reverse=True)]
-        ):
-            reasons: dict[Subject, str] = {}
-            drafts = self._at(version, listings, reasons)
+            self._remark(members[subject], subject, releases)
+        for version in [self.named] if self.named else _candidates(listings):
+            drafts, reasons = self._at(version, listings)
             if not reasons:
                 return drafts
             blamed, reason = next(iter(reasons.items()))
@@ -57,7 +41,21 @@ class Selector:
                 member.passed_over[version] = reasons.get(subject) or f"{blamed.name} cannot follow: {reason}"
         return []
 
-    def _at(self, version: str, listings: Listings, reasons: dict[Subject, str]) -> list[Draft]:
+    def _remark(self, member: Member, subject: Subject, releases: Sequence[Release] | None) -> None:
+        if releases is None:
+            return
+        if not self.named:
+            _, odd = newer(releases, subject.spelled)
+            member.passed_over |= {release.version: UNPARSED for release in odd}
+        own = _find(releases, subject.spelled, subject)
+        if own is None:
+            member.notes.append(f"upstream does not list the current version, {subject.spelled}")
+        elif own.is_yanked:
+            member.notes.append(f"the current version, {subject.spelled}, is yanked")
+
+    def _at(self, version: str, listings: Listings) -> tuple[list[Draft], dict[Subject, str]]:
+        """The group at a version, and why some of it cannot go there."""
+        reasons: dict[Subject, str] = {}
         moving = {}
         for subject, releases in listings.items():
             place, own = rank(version, subject.spelled), rank(subject.spelled, subject.spelled)
@@ -74,9 +72,11 @@ class Selector:
                 reasons[subject] = reason
             else:
                 moving[subject] = release
+        if reasons:
+            return [], reasons
         made = frozenset().union(*(subject.packages for subject in listings))
         drafts = []
-        for subject, release in moving.items() if not reasons else ():
+        for subject, release in moving.items():
             try:
                 drafts.append(
                     drafted(subject, release, made | ruled_partners(subject, self.policy), self.upstream)
@@ -84,7 +84,19 @@ class Selector:
                 self.channels.check(drafts[-1], made)
             except PassedOver as passed:
                 reasons[subject] = str(passed)
-        return drafts
+        return drafts, reasons
+
+
+def _candidates(listings: Listings) -> list[str]:
+    """The versions that are new to any member, the newest first, each as the first member spells it."""
+    scheme = next(iter(listings)).spelled
+    ranked: dict[Any, str] = {}
+    for subject, releases in listings.items():
+        later, _ = newer(releases or (), subject.spelled)
+        for release in later:
+            if (place := rank(release.version, scheme)) is not None:
+                ranked.setdefault(place, release.version)
+    return [ranked[place] for place in sorted(ranked, reverse=True)]
 
 
 def _find(releases: Sequence[Release], version: str, subject: Subject) -> Release | None:

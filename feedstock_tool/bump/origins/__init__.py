@@ -1,25 +1,43 @@
-"""The kinds of place that list releases, one to a module. Any module here is found unasked.
+"""The kinds of place that list releases, one to a module. Any module here is found unasked, as an `Origin`.
 
-It has a `RANK`, and `lookup(source, version, upstream)`, which gives None for a source that is not of its
-kind, and else a function that lists the releases. That function runs in a thread. Low ranks are asked first.
+package_index.py is the shortest to start from. Give an address to `upstream.mirrored` first, and make the
+request inside `downloads.retried`, which repeats it and keeps credentials out of its errors.
 """
 
 import importlib
 import pkgutil
+from collections.abc import Sequence
 from functools import cache
-from types import ModuleType
+from typing import Protocol, cast
 
-from feedstock_tool.bump.releases import Lookup, Upstream
+from feedstock_tool.bump.releases import Lookup, Release, Upstream
 from feedstock_tool.bump.sources import Source
+from feedstock_tool.upstream.downloads import Unavailable
+
+
+class Origin(Protocol):
+    RANK: int  # low ranks are asked first
+
+    def lookup(self, source: Source, version: str, upstream: Upstream) -> Lookup | None:
+        """None for a source of another kind. Otherwise what lists its releases, which runs in a thread."""
 
 
 @cache
-def _origins() -> list[ModuleType]:
-    modules = (
-        importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)
-    )
-    return sorted(modules, key=lambda module: module.RANK)
+def _origins() -> list[Origin]:
+    names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
+    return sorted((cast(Origin, importlib.import_module(name)) for name in names), key=lambda o: o.RANK)
 
 
 def lookup_for(source: Source, version: str, upstream: Upstream) -> Lookup | None:
-    return next(filter(None, (origin.lookup(source, version, upstream) for origin in _origins())), None)
+    """An origin may take its answer's form for granted: any other fails this feedstock, and no more."""
+    lookup = next(filter(None, (origin.lookup(source, version, upstream) for origin in _origins())), None)
+    if lookup is None:
+        return None
+
+    def releases() -> Sequence[Release]:
+        try:
+            return lookup()
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise Unavailable("the releases", "the answer is no list of releases") from None
+
+    return releases

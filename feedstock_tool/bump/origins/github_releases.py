@@ -10,7 +10,6 @@ from feedstock_tool.bump.origins.git_tags import current_tag, is_commit, tagged
 from feedstock_tool.bump.releases import Lookup, Release, Upstream
 from feedstock_tool.bump.sources import Source
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.downloads import Unavailable
 from feedstock_tool.upstream.git_remotes import tags_of
 
 RANK = 2
@@ -31,22 +30,19 @@ def lookup(source: Source, version: str, upstream: Upstream) -> Lookup | None:
 
     def releases() -> list[Release]:
         current = "" if is_commit(place.revision) else current_tag(place, version, {})
+        entries = islice(api.pages(f"/repos/{found['name']}/releases", what), MAX_RELEASES)
+        # A draft may name the tag of a published release, which then counts.
+        published = {e["tag_name"]: e for e in sorted(entries, key=lambda e: not e.get("draft"))}
+        has_releases = current in published
         try:
-            entries = islice(api.pages(f"/repos/{found['name']}/releases", what), MAX_RELEASES)
-            # A draft may name the tag of a published release, which then counts.
-            published = {e["tag_name"]: e for e in sorted(entries, key=lambda e: not e.get("draft"))}
-            has_releases = current in published
-            try:
-                commits = tags_of(upstream.mirrored(home))
-            except ToolError:
-                if not has_releases:  # otherwise tags only add lines to the report
-                    raise
-                commits = {}
-            current = current or current_tag(place, version, commits)
-            found_here = tagged({**published, **commits}, current, version, commits)
-            return [_described(r, published.get(r.tag), has_releases, home) for r in found_here]
-        except (KeyError, TypeError, AttributeError):
-            raise Unavailable(what, "the answer is no list of releases") from None
+            commits = tags_of(upstream.mirrored(home))
+        except ToolError:
+            if not has_releases:  # otherwise tags only add lines to the report
+                raise
+            commits = {}
+        current = current or current_tag(place, version, commits)
+        found_here = tagged({**published, **commits}, current, version, commits)
+        return [_described(r, published.get(r.tag), has_releases, home) for r in found_here]
 
     return releases
 
