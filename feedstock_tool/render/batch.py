@@ -16,7 +16,7 @@ from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import RECIPE_FILES, Feedstock, default_paths, feedstocks_below
 from feedstock_tool.render.feedstocks import Rendering, converted, from_feedstock, from_spec
 from feedstock_tool.render.origin import Choices
-from feedstock_tool.settings import Settings
+from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.upstream.channels import as_channel
 from feedstock_tool.upstream.index import pypi_address
 
@@ -32,12 +32,11 @@ class Batch:
 
     def write(self) -> None:
         renderings = [result for result in self.results if isinstance(result, Rendering)]
-        places = range(len(renderings))
-        list(
-            each(lambda n: renderings[n].write(), places, _LARGE)
-            if self.may_fork
-            else map(Rendering.write, renderings)
-        )
+        if self.may_fork:  # by number, since a forked process has the renderings already
+            list(each(lambda number: renderings[number].write(), range(len(renderings)), _LARGE))
+        else:
+            for rendering in renderings:
+                rendering.write()
 
 
 def render_all(
@@ -51,43 +50,45 @@ def render_all(
 ) -> Batch:
     """Works everything out, and writes nothing."""
     specs, feedstocks = _inputs(paths)
-    matrix = choices.options.matrix.over(settings.matrix)
-    if unknown := [platform for platform in matrix.platform if platform not in NIX_SYSTEMS]:
-        raise UsageError(f"a spec cannot describe {unknown[0]}", help=f"choose from {', '.join(NIX_SYSTEMS)}")
-    if "11.8" in matrix.cuda:
-        raise UsageError("conda-forge packages CUDA 11 under other names", help="choose CUDA 12.0 or later")
-    if not specs and (
-        with_dependencies
-        or replace(choices, recipe_format=choices.recipe_format.replace("v0", "")) != Choices(Options())
-    ):
+    _check_matrix(choices.options.matrix.over(settings.matrix))
+    if not specs and (with_dependencies or not _is_default(choices)):
         raise UsageError(
             "these options apply to specs, and none was given", help="give the spec, or edit the recipe"
         )
-    run = _Run(
-        [path for path in paths if path.is_dir()], output, choices, settings, offline or not specs, announce
-    )
+    folders = [path for path in paths if path.is_dir()]
+    run = _Run(folders, output, choices, settings, offline or not specs, announce)
     results = list(run.renderings(run.with_dependencies(specs) if with_dependencies else specs))
     rendered = [result for result in results if isinstance(result, Rendering)]
     unread = sorted(set(choices.options.given).difference(*(result.used_settings for result in rendered)))
     if unread and len(rendered) == len(results):
-        arguments = {name for spec in specs for name in argument_names(spec)}
-        for name in unread:
-            if (head := name.partition(".")[0]) not in arguments:
-                help = did_you_mean(
-                    head, arguments, "--set names an argument of a spec, or an attribute of one"
-                )
-                raise UsageError(f"--set {name}: no spec takes `{head}`", help=help)
+        _check_arguments(unread, specs)
     done = {result.folder.resolve() for result in rendered}
-    for feedstock in feedstocks:
+    for feedstock in (feedstock for feedstock in feedstocks if feedstock.root.resolve() not in done):
         try:
-            results += [] if feedstock.root.resolve() in done else [from_feedstock(feedstock)]
+            results.append(from_feedstock(feedstock))
         except ToolError as error:
             results.append(error)
-    return Batch(
-        results,
-        [f"--set {name} had no effect: no spec read it" for name in unread if rendered],
-        run.completer.is_offline,
-    )
+    warnings = [f"--set {name} had no effect: no spec read it" for name in unread if rendered]
+    return Batch(results, warnings, run.completer.is_offline)
+
+
+def _check_matrix(matrix: Matrix) -> None:
+    if unknown := [platform for platform in matrix.platform if platform not in NIX_SYSTEMS]:
+        raise UsageError(f"a spec cannot describe {unknown[0]}", help=f"choose from {', '.join(NIX_SYSTEMS)}")
+    if "11.8" in matrix.cuda:
+        raise UsageError("conda-forge packages CUDA 11 under other names", help="choose CUDA 12.0 or later")
+
+
+def _is_default(choices: Choices) -> bool:
+    return choices in (Choices(Options()), Choices(Options(), recipe_format="v0"))
+
+
+def _check_arguments(names: Sequence[str], specs: Sequence[Path]) -> None:
+    arguments = {name for spec in specs for name in argument_names(spec)}
+    for name in names:
+        if (head := name.partition(".")[0]) not in arguments:
+            help = did_you_mean(head, arguments, "--set names an argument of a spec, or an attribute of one")
+            raise UsageError(f"--set {name}: no spec takes `{head}`", help=help)
 
 
 def _inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Feedstock]]:
@@ -149,12 +150,8 @@ class _Run:
                 package = converted(spec, self.output, converter, self.choices, self.completer)[0].package
             except ToolError:
                 continue  # rendering it will report the fault
-            needed = {
-                requirement.name for requirement in package.requirements(Slot.BUILD, Slot.HOST, Slot.RUN)
-            }
-            for name in sorted(
-                needed.intersection(package.inputs).intersection([*package.lacking, *package.guessed])
-            ):
+            needed = {r.name for r in package.requirements(Slot.BUILD, Slot.HOST, Slot.RUN)}
+            for name in sorted(needed.intersection(package.inputs, [*package.lacking, *package.guessed])):
                 sibling = converter.siblings.find(package.inputs[name], spec)
                 if sibling and sibling.resolve() not in found and is_spec(sibling):
                     self.announce(f"{package.name} needs {name}: {shown(sibling)}")

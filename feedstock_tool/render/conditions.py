@@ -43,7 +43,8 @@ def _in_selector(test: Test) -> str:
 def _in_v1(test: Test) -> str:
     if test.axis == "python":
         versions = test.operator + test.value if test.operator in ("<", ">=") else f"{test.value}.*"
-        return f'{"not " * (test.operator == "!=")}match(python, "{versions}")'
+        matching = f'match(python, "{versions}")'
+        return f"not {matching}" if test.operator == "!=" else matching
     if test.axis == "platform" and test.value == "linux64":
         return f'target_platform {test.operator} "linux-64"'
     return _in_selector(test)

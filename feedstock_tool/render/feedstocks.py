@@ -46,7 +46,6 @@ class Rendering:
     notes: tuple[Note, ...] = ()
     spec: Path | None = None
     used_settings: frozenset[str] = frozenset()  # the names given with `--set` that the spec read
-
     overview: Overview | None = None  # what is left of the jobs once they were dropped
 
     def without_jobs(self) -> "Rendering":
@@ -114,11 +113,8 @@ def from_spec(
     notes = list(package.notes)
     versions = {entry.item for entry in package.contents[Slot.VERSION]}
     if result.jobs and (kept := result.jobs[0].outputs[-1].version) not in versions:
-        notes.append(
-            Note(
-                "warning", "version", f"the feedstock keeps its own, {kept}, and its sources", Location(spec)
-            )
-        )
+        reason = f"the feedstock keeps its own, {kept}, and its sources"
+        notes.append(Note("warning", "version", reason, Location(spec)))
     in_spec = {headline(item): item for item in package.open_items}
     left = {in_spec.get(item.message, item) for item in result.open_items}
     return Rendering(
@@ -138,28 +134,26 @@ def converted(
     """With what the spec's feedstock has stored, and the choices that it is to store."""
     name = converter.name_of(spec, given.options)
     if name is None or not (output / name / ORIGIN).exists():
-        choices, conversion = given, completer.convert(converter, spec, given.options, Facts())
-    else:
-        choices, earlier = given.over(stored_choices(output / name)), stored_facts(output / name)
+        conversion = completer.convert(converter, spec, given.options, Facts())
+        return conversion, _keeping(given, conversion.used)
+    folder = output / name
+    choices, earlier = given.over(stored_choices(folder)), stored_facts(folder)
+    conversion = completer.convert(converter, spec, choices.options, earlier)
+    base = untouched_files(folder)
+    recipe = base.get(RECIPE) or base.get(V1_RECIPE, b"")
+    release = next((q for q in conversion.package.questions if isinstance(q, Release)), None)
+    only_stored = choices.options.given.keys() - given.options.given.keys()
+    # A version that was given for other hashes says nothing about these.
+    is_stale = release and b"sha256: " in recipe and release.sha256.encode() not in recipe
+    if release and is_stale and release.setting in only_stored:
+        choices = _keeping(choices, choices.options.given.keys() - {release.setting})
         conversion = completer.convert(converter, spec, choices.options, earlier)
-        base = untouched_files(output / name)
-        recipe = base.get(RECIPE) or base.get(V1_RECIPE, b"")
-        # A version that was given for other hashes says nothing about these.
-        release = next((q for q in conversion.package.questions if isinstance(q, Release)), None)
-        is_stale = release and b"sha256: " in recipe and release.sha256.encode() not in recipe
-        if (
-            release
-            and is_stale
-            and release.setting in choices.options.given.keys() - given.options.given.keys()
-        ):
-            choices = _keeping(choices, choices.options.given.keys() - {release.setting})
-            conversion = completer.convert(converter, spec, choices.options, earlier)
-        if recipe and is_version_unknown(conversion.package) and UNKNOWN_VERSION.encode() not in recipe:
-            setting = release.setting if release else "NAME.version"
-            message = f"the version of this spec is unknown, so {shown(output / name)} is left as it is"
-            raise ToolError(
-                message, Location(spec), f"render with a network, or give it with --set {setting}=…"
-            )
+    if recipe and is_version_unknown(conversion.package) and UNKNOWN_VERSION.encode() not in recipe:
+        message = f"the version of this spec is unknown, so {shown(folder)} is left as it is"
+        help = (
+            f"render with a network, or give it with --set {release.setting if release else 'NAME.version'}=…"
+        )
+        raise ToolError(message, Location(spec), help)
     return conversion, _keeping(choices, conversion.used)
 
 

@@ -23,6 +23,7 @@ from feedstock_tool.render.meta_yaml import MetaYamlWriter
 from feedstock_tool.render.recipe_yaml import RecipeYamlWriter
 from feedstock_tool.render.scripts import script
 from feedstock_tool.render.variant_file import forge_config, variant_file
+from feedstock_tool.render.yaml_text import jinja
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.index import PYPI_URL_VARIABLE, pypi_address
 
@@ -89,11 +90,8 @@ def _has_licenses_in_wheel(package: Package) -> bool:
 
 def _pypi(package: Package, settings: Settings, is_v1: bool) -> str:
     if settings.pypi_url_from_env:
-        return (
-            f"${{{{ env.get('{PYPI_URL_VARIABLE}') }}}}"
-            if is_v1
-            else f"{{{{ environ['{PYPI_URL_VARIABLE}'] }}}}"
-        )
+        code = f"env.get('{PYPI_URL_VARIABLE}')" if is_v1 else f"environ['{PYPI_URL_VARIABLE}']"
+        return jinja(code, is_v1)
     sources = (entry.item for slot in (Slot.SOURCE, Slot.MORE_SOURCES) for entry in package.contents[slot])
     return (
         pypi_address(settings)

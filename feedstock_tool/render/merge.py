@@ -87,15 +87,12 @@ def merged_files(
         if current in (base.get(name), None):
             result[name] = new.get(name)
         elif name in new:  # a file that the spec no longer gives stays, if it was edited
-            texts = (
-                read_text(path),
-                *(side.get(name, b"").decode("utf-8", "surrogateescape") for side in (base, new)),
-            )
-            text = (
-                _merge_recipe(name, *texts)
-                if name in _SETTERS
-                else merge(*texts, is_yaml=name.endswith((".yaml", ".yml")))
-            )
+            edited = read_text(path)
+            before, now = (side.get(name, b"").decode("utf-8", "surrogateescape") for side in (base, new))
+            if name in _SETTERS:
+                text = _merge_recipe(name, edited, before, now)
+            else:
+                text = merge(edited, before, now, is_yaml=name.endswith((".yaml", ".yml")))
             line_end = "\r\n" if b"\r\n" in (current or b"") else "\n"
             result[name] = text.replace("\n", line_end).encode("utf-8", "surrogateescape")
     return result

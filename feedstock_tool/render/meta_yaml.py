@@ -10,11 +10,13 @@ from feedstock_tool.render.conditions import selector
 from feedstock_tool.render.templating import fill
 from feedstock_tool.render.writer import WITH_CUDA, RecipeWriter, as_item, indented
 
+_WITHOUT_CUDA: Condition = ((Test("toolkit", "==", NO_CUDA),),)
+
 
 class MetaYamlWriter(RecipeWriter):
     def text(self, maintainers: Sequence[str]) -> str:
         versions = [entry for entry in self.contents[Slot.VERSION] if isinstance(entry.item, str)]
-        if_cuda = selector(WITH_CUDA) * self.has_cpu
+        if_cuda = selector(WITH_CUDA) if self.has_cpu else ""
         return fill(
             "meta.yaml.j2",
             **self.shared_values(maintainers),
@@ -27,7 +29,7 @@ class MetaYamlWriter(RecipeWriter):
             source=self._source(),
             skip=[f"skip: true{selector(self.package.skip)}"] if self.package.skip else [],
             if_cuda=if_cuda,
-            if_cpu=selector(((Test("toolkit", "==", NO_CUDA),),)) * self.has_cpu,
+            if_cpu=selector(_WITHOUT_CUDA) if self.has_cpu else "",
             cuda_and=if_cuda.removeprefix("  # [").replace("]", " and "),
         )
 
@@ -42,15 +44,12 @@ class MetaYamlWriter(RecipeWriter):
         return lines
 
     def _source(self) -> list[str]:
-        main = [
-            line for entry in self.contents[Slot.SOURCE] for line in self._source_lines(entry)
-        ] + self.patches()
+        entries = self.contents[Slot.SOURCE]
+        main = [*(line for entry in entries for line in self._source_lines(entry)), *self.patches()]
         if not self.contents[Slot.MORE_SOURCES]:
             return main
         # Alternatives share one list item, whose dash has to stand whichever of them is selected.
-        is_plain = [(type(entry.item), entry.when) for entry in self.contents[Slot.SOURCE]] == [
-            (Source, ALWAYS)
-        ]
+        is_plain = len(entries) == 1 and isinstance(entries[0].item, Source) and entries[0].when == ALWAYS
         lines = as_item(main) if is_plain else ["-", *indented(main)]
         for entry in self.contents[Slot.MORE_SOURCES]:
             found = self._source_lines(entry)

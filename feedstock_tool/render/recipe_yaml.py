@@ -51,21 +51,16 @@ class RecipeYamlWriter(RecipeWriter):
         items = [f"- {text}" for text in texts]
         if when == ALWAYS:
             return items
-        return as_item(
-            [
-                f"if: {v1_test(when)}",
-                *([f"then: {texts[0]}"] if len(texts) == 1 else ["then:", *indented(items)]),
-            ]
-        )
+        then = [f"then: {texts[0]}"] if len(texts) == 1 else ["then:", *indented(items)]
+        return as_item([f"if: {v1_test(when)}", *then])
 
     def scalar(self, text: Text | str) -> str:
         is_bare_version = text == ("cuda-version", " ", Hole("toolkit"))  # conda-build reads it as `12.9.*`
         return super().scalar((*text, ".*") if is_bare_version else text)
 
     def field(self, key: str, choices: list[tuple[Text, Condition]]) -> list[str]:
-        head, *rest = (
-            yaml_text.block(choices[0][0], is_v1=True) if choices[0][1] == ALWAYS else [self._choice(choices)]
-        )
+        value, when = choices[0]
+        head, *rest = yaml_text.block(value, is_v1=True) if when == ALWAYS else [self._choice(choices)]
         return [f"{_ABOUT_KEYS.get(key, key)}: {head}", *rest]
 
     def _choice(self, choices: list[tuple[Text, Condition]]) -> str:
@@ -119,7 +114,8 @@ class RecipeYamlWriter(RecipeWriter):
             for slot in (Slot.TEST_COMMANDS, Slot.TEST_REQUIRES)
         )
         has_script = bool(contents[Slot.TEST_SCRIPT])
-        commands += [Conditional("bash run_test.sh")] * has_script
+        if has_script:
+            commands.append(Conditional("bash run_test.sh"))
         return {
             "pip_check": pip_check,
             "has_imports": any(isinstance(entry.item, str) for entry in contents[Slot.IMPORTS]),

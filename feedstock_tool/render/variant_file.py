@@ -54,8 +54,9 @@ def _toolchain(cuda: tuple[str, ...], is_portable: bool, languages: set[str]) ->
     on_linux = _ON_LINUX if is_portable else ""
     keys = {name: [linux[name] + on_linux] for name in (*_COMPILERS[:2], "c_stdlib")}
     keys |= {key: [_quoted(row[key]) + on_linux for row in rows] for key in rows[0]}
-    for key, values in keys.items() if is_portable else ():
-        values.append((_quoted(macos[key]) if key.endswith("_version") else macos[key]) + _ON_MACOS)
+    if is_portable:
+        for key, values in keys.items():
+            values.append((_quoted(macos[key]) if key.endswith("_version") else macos[key]) + _ON_MACOS)
     keys |= {
         f"{name}_compiler": [linux[f"{name}_compiler"]] for name in sorted(languages - {"c", "cxx", "cuda"})
     }

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -32,7 +33,7 @@ _LISTS = (Slot.UNPLACED, Slot.ENTRY_POINTS, Slot.IMPORTS, Slot.TEST_FILES, Slot.
 WITH_CUDA: Condition = ((Test("toolkit", "!=", NO_CUDA),),)
 
 
-class RecipeWriter:
+class RecipeWriter(ABC):
     """`pypi` stands for PyPI's address, and `patch_names` gives each patch its name in `recipe_folder`."""
 
     is_v1 = False
@@ -47,35 +48,35 @@ class RecipeWriter:
         self.patch_names = patch_names
         self.has_cpu = NO_CUDA in package.matrix.cuda
 
+    @abstractmethod
+    def text(self, maintainers: Sequence[str]) -> str:
+        """The whole recipe."""
+
+    @abstractmethod
     def conditional(self, texts: list[str], when: Condition) -> list[str]:
         """The lines of list items that hold under a condition."""
-        raise NotImplementedError
 
+    @abstractmethod
     def field(self, key: str, choices: list[tuple[Text, Condition]]) -> list[str]:
         """The lines of a key of `about` that has one value at a time."""
-        raise NotImplementedError
 
     def scalar(self, text: Text | str) -> str:
         return yaml_text.scalar(text, self.pypi, self.is_v1)
 
     def shared_values(self, maintainers: Sequence[str]) -> dict[str, object]:
         package, matrix = self.package, self.package.matrix
-        remarks = {
+        doubtful = {
             "Guessed names, not checked against a channel": package.guessed,
             "Not in the channel": package.lacking,
         }
+        remarks = (f"{why}: {', '.join(names)}." for why, names in doubtful.items() if names)
         reasons = (f"Skipped: {reason.removesuffix('.')}." for reason in package.skip_reasons if package.skip)
         return {
             **{slot.name.lower(): self.requirements(self.contents[slot]) for slot in _REQUIREMENTS},
             **{slot.name.lower(): self.items(self.contents[slot]) for slot in _LISTS},
             "name": self.scalar(package.name),
             "python_min": package.python_min,
-            "remarks": [
-                line
-                for why, n in remarks.items()
-                if n
-                for line in yaml_text.comment(f"{why}: {', '.join(n)}.")
-            ],
+            "remarks": [line for remark in remarks for line in yaml_text.comment(remark)],
             "skip_reasons": [line for reason in reasons for line in yaml_text.comment(reason)],
             "about": self._about(),
             "maintainers": [f"- {self.scalar(handle)}" for handle in maintainers],
@@ -91,15 +92,12 @@ class RecipeWriter:
 
     def items(self, entries: Iterable[Conditional]) -> list[str]:
         lines = []
-        for when, group in itertools.groupby(
-            entries, lambda e: None if isinstance(e.item, OpenItem) else e.when
-        ):
-            alike = list(group)
-            lines += (
-                self.open_items(alike)
-                if when is None
-                else self.conditional([self._item(e.item) for e in alike], when)
-            )
+        groups = itertools.groupby(entries, lambda e: None if isinstance(e.item, OpenItem) else e.when)
+        for when, alike in groups:
+            if when is None:
+                lines += self.open_items(alike)
+            else:
+                lines += self.conditional([self._item(entry.item) for entry in alike], when)
         return lines
 
     def open_items(self, entries: Iterable[Conditional]) -> list[str]:
@@ -114,7 +112,10 @@ class RecipeWriter:
             "git_url": source.git_url,
             "git_rev": source.git_rev,
         }
-        values |= dict([source.checksum] if source.checksum else []) | {"folder": source.folder}
+        if source.checksum:
+            algorithm, digest = source.checksum
+            values[algorithm] = digest
+        values["folder"] = source.folder
         return {key: value for key, value in values.items() if value}
 
     def patches(self) -> list[str]:
@@ -124,7 +125,7 @@ class RecipeWriter:
     def _item(self, item: Item) -> str:
         match item:
             case Toolchain(kind, language):
-                return f"{'$' * self.is_v1}{{{{ {kind}('{language}') }}}}"
+                return yaml_text.jinja(f"{kind}('{language}')", self.is_v1)
             case Requirement(name, constraint):
                 return self.scalar((name, " ", *constraint) if constraint else name)
             case Field(name, value):
@@ -137,17 +138,11 @@ class RecipeWriter:
     def _fat_bounds(self) -> list[str]:
         lists = self.package.fat_capabilities
         is_uniform = len(set(lists.values())) == 1 and not self.has_cpu
-        bounds = {
-            ALWAYS if is_uniform else ((Test("toolkit", "==", toolkit),),): cards_range(
-                filter(None, map(Capability.parse, names))
-            )
-            for toolkit, names in lists.items()
-        }
-        return [
-            line
-            for when, cards in bounds.items()
-            for line in self.conditional([f"{CAPABILITY_PACKAGE} {cards}"], when)
-        ]
+        bounds = {}
+        for toolkit, names in lists.items():
+            when = ALWAYS if is_uniform else ((Test("toolkit", "==", toolkit),),)
+            bounds[when] = f"{CAPABILITY_PACKAGE} {cards_range(filter(None, map(Capability.parse, names)))}"
+        return [line for when, bound in bounds.items() for line in self.conditional([bound], when)]
 
     def _about(self) -> list[str]:
         entries = self.contents[Slot.ABOUT]

@@ -27,13 +27,17 @@ def scalar(text: Text | str, pypi: str = "", is_v1: bool = False) -> str:
 
     def code(part: str | Hole) -> str:
         if isinstance(part, Hole):
-            return pypi if part.subject == "pypi" else f"{'$' * is_v1}{{{{ {_variable(part)} }}}}"
+            return pypi if part.subject == "pypi" else jinja(_variable(part), is_v1)
         if is_v1 and not is_plain:  # YAML is read before Jinja here, so its escapes hide nothing
             return "${{ '{' }}".join(_escaped(piece, special="") for piece in _JINJA.split(part))
         return part if is_plain else _escaped(part)
 
     whole = "".join(map(code, parts))
     return whole if is_plain else f'"{whole}"'
+
+
+def jinja(code: str, is_v1: bool) -> str:
+    return ("${{ " if is_v1 else "{{ ") + code + " }}"
 
 
 def _variable(hole: Hole) -> str:
@@ -50,7 +54,7 @@ def expression(text: Text) -> str:
 
 def templated(code: str) -> str:
     """A scalar of recipe.yaml whose value is a Jinja expression's."""
-    whole = f"${{{{ {code} }}}}"
+    whole = jinja(code, is_v1=True)
     return whole if not re.search(": | #", whole) else "'" + whole.replace("'", "''") + "'"
 
 
@@ -84,11 +88,8 @@ def block(text: Text, is_v1: bool = False) -> list[str]:
 
 
 def comment(text: str) -> list[str]:
-    safe = (
-        _JINJA.sub("{ ", "".join(c if c.isprintable() else " " for c in text))
-        .replace("]", ")")
-        .replace("[", "(")
-    )
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    safe = _JINJA.sub("{ ", printable).replace("]", ")").replace("[", "(")
     return textwrap.wrap(
         safe, 100, initial_indent="# ", subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
     )

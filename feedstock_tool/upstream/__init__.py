@@ -1,1 +1,1 @@
-"""The world outside: the package index and conda channels."""
+"""The world outside: the package index, conda channels, forges, downloads and what they hold."""

@@ -49,7 +49,8 @@ def below(tree: Tree, folder: str) -> Tree:
 def without_root(tree: Tree) -> Tree:
     """The content of the one folder at the top, if that is all there is."""
     tops = {name.partition("/")[0] for name in tree}
-    return (len(tops) == 1 and below(tree, tops.pop())) or tree
+    inside = below(tree, tops.pop()) if len(tops) == 1 else {}
+    return inside or tree
 
 
 def folder_tree(folder: Path) -> Tree:
@@ -196,7 +197,10 @@ def nar_digest(tree: Tree, algorithm: str = "sha256") -> str:
         elif entry.kind == "symlink":
             write(b"symlink", b"target", b"".join(entry.chunks()))
         else:
-            write(b"regular", *(b"executable", b"") * (entry.kind == "executable"), b"contents")
+            write(b"regular")
+            if entry.kind == "executable":
+                write(b"executable", b"")
+            write(b"contents")
             digest.update(entry.size.to_bytes(8, "little"))
             for chunk in entry.chunks():
                 digest.update(chunk)

@@ -25,10 +25,8 @@ _SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 
 def statements(tree: Tree, is_edited: bool) -> Iterator[Fields]:
     """From the most to the least reliable. A file that is malformed says nothing."""
-    generated, written = (
-        (_core_metadata, _info_folder),
-        (_pyproject, _poetry, _setup_cfg, _setup_py, _extensions),
-    )
+    generated = (_core_metadata, _info_folder)
+    written = (_pyproject, _poetry, _setup_cfg, _setup_py, _extensions)
     for reader in (*written, *generated) if is_edited else (*generated, *written):
         with suppress(ValueError, TypeError, AttributeError, SyntaxError, RecursionError, configparser.Error):
             yield reader(tree)
@@ -192,11 +190,8 @@ def _setup_py(tree: Tree) -> Fields:
         and names.count(target.id) == 2
     }
     options: dict[str, Any] = {}
-    for call in (
-        node
-        for node in nodes
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
-    ):
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    for call in (call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"):
         for keyword in call.keywords:
             with suppress(ValueError):
                 value = constants.get(getattr(keyword.value, "id", ""), keyword.value)

@@ -1,7 +1,6 @@
 """What a Python project's source says of itself. None of its code is run."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -42,17 +41,16 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
         said["license"] = spdx_expression(said.get("license"))
         for field in fields(Project):
             value = said.get(field.name)
-            value = (
-                tuple(v for v in value if isinstance(v, str)) if isinstance(value, list | tuple) else value
-            )
+            if isinstance(value, list | tuple):
+                value = tuple(item for item in value if isinstance(item, str))
             if value and type(value) is type(field.default):
                 found.setdefault(field.name, value)
     own = [f"{folder}/{name}".lstrip("/") for name in _license_files(tree)]
     modules = [name for name in found.get("modules", ()) if name.isidentifier() and name not in _NOT_MODULES]
+    namesake = _module_named(found.get("name", ""), tree)
     derived: dict[str, Any] = {
         "license_files": tuple(own or _license_files(source)),
-        "modules": tuple(_module_named(found.get("name", ""), tree))
-        or tuple(n for n in modules if _is_module(n, tree)),
+        "modules": (namesake,) if namesake else tuple(name for name in modules if _is_module(name, tree)),
         "has_binaries": any(_BINARY.search(name) and not name.startswith("test") for name in tree),
     }
     return Project(**found | derived)
@@ -88,8 +86,6 @@ def _is_module(name: str, tree: Tree) -> bool:
     )
 
 
-def _module_named(project: str, tree: Tree) -> Iterator[str]:
-    candidates = dict.fromkeys(
-        name.replace("-", dot) for name in (project, canonical(project)) for dot in "_."
-    )
-    yield from [name for name in candidates if name and _is_module(name, tree)][:1]
+def _module_named(project: str, tree: Tree) -> str:
+    candidates = (name.replace("-", dot) for name in (project, canonical(project)) for dot in "_.")
+    return next((name for name in candidates if name and _is_module(name, tree)), "")
