@@ -4,11 +4,7 @@ from collections.abc import Callable
 
 from feedstock_tool.convert.derivation import Unbuilt
 from feedstock_tool.convert.intervals import Outcome
-from feedstock_tool.convert.package import (
-    Layout,
-    Note,
-    OpenItem,
-)
+from feedstock_tool.convert.package import Layout, Note, OpenItem
 from feedstock_tool.convert.reading import Reading
 from feedstock_tool.convert.worlds import Space, union
 from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits

@@ -4,11 +4,11 @@ import pytest
 
 from feedstock_tool.convert.converter import Converter, Options
 from feedstock_tool.convert.diffs import Selection, selected
-from feedstock_tool.convert.package import Slot
+from feedstock_tool.convert.package import Slot, Toolchain
 from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
 from feedstock_tool.settings import Matrix
-from tests.support import spec_text, write
+from tests.support import pure_spec, spec_text, write
 
 NAMES = names_for_specs({})
 INSTALL = '"${PYTHON}" -m pip install . -vv --no-deps --no-build-isolation'
@@ -120,6 +120,18 @@ def test_lib_reads_files_beside_the_spec(convert, here):
     write(here, {"a.json": '{"a": 1}', "b.toml": "b = 2", "c": "3\n"})
     values = "(lib.importJSON ./a.json).a (lib.importTOML ./b.toml).b (lib.fileContents ./c)"
     assert steps(convert(f"env.A = toString [ {values} ];"))[0] == 'export A="1 2 3"'
+
+
+def test_a_fetchers_empty_options_change_nothing(convert):
+    source = 'fetchFromGitHub { owner = "a"; repo = "b"; rev = "c"; postFetch = ""; rootDir = ""; }'
+    assert convert(override=f"src = {source};").questions[0].of_tree
+
+
+def test_an_overridden_package_keeps_its_stdenv(here):
+    text = pure_spec().replace("buildPythonPackage (", "(buildPythonPackage.override { inherit stdenv; } (")
+    write(here, {"tern.nix": text + ").overrideAttrs { doCheck = false; }"})
+    package, _ = Converter([], NAMES, load_policy(here), Matrix()).convert(here / "tern.nix", Options())
+    assert Toolchain("compiler", "c") in [entry.item for entry in package.contents[Slot.BUILD]]
 
 
 def test_a_relative_patch_is_stripped_further():

@@ -178,7 +178,10 @@ class Recorded(Stored):
             new = apply(changes, old) if _is_function(changes) else changes
             return old | as_attrs(apply(changes, final, old) if _is_function(new) else new)
 
-        return type(self)(self.function, curried(arguments))
+        return self.with_arguments(curried(arguments))
+
+    def with_arguments(self, arguments: Lazy) -> "Recorded":
+        return type(self)(self.function, arguments)
 
 
 class Fetched(Recorded):
@@ -202,6 +205,9 @@ class PythonPackage(Recorded):
     def __init__(self, function: str, arguments: Lazy, has_own_stdenv: bool = False) -> None:
         super().__init__(function, arguments)
         self.has_own_stdenv = has_own_stdenv
+
+    def with_arguments(self, arguments: Lazy) -> Recorded:
+        return PythonPackage(self.function, arguments, self.has_own_stdenv)
 
     def as_attrs(self) -> Attrs:
         return self.attrs | {"outPath": self}  # so that `package // { … }` is still this package
