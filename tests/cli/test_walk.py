@@ -1,6 +1,8 @@
 """The whole way of a package, from an empty repository to its second release."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,16 +34,20 @@ def release(site, version, body=""):
 
 
 @pytest.mark.conda
-def test_init_render_edit_lint_build_bump_and_render_again(rattler_build, tool, site, here, monkeypatch):
+def test_init_render_edit_lint_build_bump_and_render_again(rattler_build, site, here, monkeypatch):
     def succeeds(*arguments):
-        outcome = tool(*arguments)
-        assert outcome.status == 0, outcome.out + outcome.err
-        return outcome.out
+        process = subprocess.run(
+            [sys.executable, "-m", "feedstock_tool", *arguments], capture_output=True, text=True
+        )
+        assert process.returncode == 0, process.stdout + process.stderr
+        return process.stdout
 
     def built():
         succeeds("build")
         records = json.loads(Path("output/noarch/repodata.json").read_text())["packages.conda"].values()
-        return sorted((r["version"], r["build_number"], r["depends"][1:]) for r in records)
+        return sorted(
+            (r["version"], r["build_number"], [d for d in r["depends"] if "python" not in d]) for r in records
+        )
 
     monkeypatch.delenv("FEEDSTOCK_TOOL_OFFLINE")
     monkeypatch.setenv("PATH", str(rattler_build.parent), prepend=":")
