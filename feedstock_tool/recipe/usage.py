@@ -26,6 +26,8 @@ class KeyUsage:
     def __init__(self, folder: RecipeFolder, selected: SelectedText) -> None:
         self.folder = folder
         self.selected = selected
+        self._by_selector_line = {s.line: keys_in_selector(selected, s) for s in selected.selectors}
+        self._by_script: dict[str, set[str]] = {}
         self._found: dict[str, tuple[set[str], set[str]]] = {}
 
     def candidates(self, whole: str, keys: Collection[str]) -> set[str]:
@@ -88,12 +90,15 @@ class KeyUsage:
         return used - {"target_platform", "python"} if output.noarch else used - {"target_platform"}
 
     def _in_selectors(self, lines: set[int] | None) -> set[str]:
-        selectors = (s for s in self.selected.selectors if lines is None or s.line in lines)
-        return {key for selector in selectors for key in keys_in_selector(self.selected, selector)}
+        found = self._by_selector_line.items()
+        return {key for line, keys in found if lines is None or line in lines for key in keys}
 
     def _in_script(self, name: str) -> set[str]:
-        text = (name.endswith((".sh", ".bat")) and self.folder.text(name)) or ""
-        return _keys_in_script(text) if name.endswith(".sh") else _keys_in_batch_file(text)
+        if name not in self._by_script:
+            text = (name.endswith((".sh", ".bat")) and self.folder.text(name)) or ""
+            search = _keys_in_script if name.endswith(".sh") else _keys_in_batch_file
+            self._by_script[name] = search(text)
+        return self._by_script[name]
 
     def _in_text(self, source: str, keys: Collection[str]) -> tuple[set[str], set[str]]:
         if source not in self._found:
