@@ -7,15 +7,12 @@ from pathlib import Path
 
 from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
-from feedstock_tool.files import read_text
+from feedstock_tool.files import read_text, shipped
 from feedstock_tool.names import is_package_name
 from feedstock_tool.versions import is_package_spec, package_name, version_range
 from feedstock_tool.yaml_nodes import Node, parse_file
 
 FOLDER = "lint_rules"
-_PACKAGE = Path(__file__).parent
-# Inside the package in a wheel, and beside it in a checkout.
-_SHIPPED = _PACKAGE / FOLDER if (_PACKAGE / FOLDER).is_dir() else _PACKAGE.parent / FOLDER
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ _OPTIONS = {
 
 def load_policy(root: Path) -> Policy:
     """The rules that ship with the tool, and those in `lint_rules/` below `root`."""
-    files = [path for folder in (_SHIPPED, root / FOLDER) for path in sorted(folder.glob("*.y*ml"))]
+    files = [path for folder in (shipped(FOLDER), root / FOLDER) for path in sorted(folder.glob("*.y*ml"))]
     try:
         return Policy(tuple(dict.fromkeys(rule for path in files for rule in _read(path))))
     except ToolError as error:
