@@ -41,7 +41,7 @@ class CondaBuild(Engine):
             target = sources / _cached_name(self.job.sources[number])
             target.unlink(missing_ok=True)
             os.link(path, target)
-        files = {"--variant-config-files": variant_file(self.job)}
+        files = {"--variant-config-files": variant_file(self.job) + self._limit_for_outputs()}
         passed = {entry.partition("=")[0] for entry in self.job.document["build"]["script_env"].texts}
         if "MAX_JOBS" not in passed:
             files["--append-file"] = json.dumps({"build": {"script_env": ["MAX_JOBS"]}})
@@ -57,6 +57,17 @@ class CondaBuild(Engine):
         # Outputs are solved only after the compilation, when it is too late to try again.
         self._run(Stage.COMPILE, arguments, None if self.job.document["outputs"] else records)
         return scratch / "packages"
+
+    def _limit_for_outputs(self) -> str:
+        """An output with a `build` of its own inherits no `script_env`, but every variant key is exported.
+
+        A key that the recipe names would enter the file name, so such a recipe is left to pass it on.
+        """
+        folder = self.job.folder
+        texts = (folder.text(name) or "" for name in folder.names if name.endswith((".sh", "meta.yaml")))
+        if not self.job.document["outputs"] or any("MAX_JOBS" in text for text in texts):
+            return ""
+        return f'MAX_JOBS:\n  - "{self.environment["MAX_JOBS"]}"\n'
 
     def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
         self._run(Stage.TEST, ["--test", package], records)

@@ -83,5 +83,7 @@ class RattlerBuild(Engine):
             if _PASSED.fullmatch(name) or name in named
         }
         environment.setdefault("RATTLER_CACHE_DIR", str(self.place.caches / "rattler"))
-        command = [self._program(), *arguments, *_PLAIN_LOG, *channel_options(self.channels)]
+        program = self._program()
+        environment["PATH"] += f"{os.pathsep}{program.parent}"  # it looks for patchelf there
+        command = [program, *arguments, *_PLAIN_LOG, *channel_options(self.channels)]
         self.commands.run(stage, command, self.place.scratch, environment)

@@ -53,7 +53,8 @@ def as_text(results: Sequence[Result]) -> str:
             log = f"\nthe whole log: {shown(result.log)}" if result.log else ""
             lines.append(textwrap.indent(f"{result.failure}: {problem}{log}", "    "))
     for name, table in _tables(results):
-        lines += ["", name, *(f"  {line}" for line in aligned(table))]
+        if (table[0][1:], [row[0] for row in table[1:]]) != (["any"], ["any"]):  # else it has no CUDA to show
+            lines += ["", name, *(f"  {line}" for line in aligned(table))]
     return "\n".join([*lines, "", _total(results)])
 
 

@@ -320,3 +320,10 @@ def test_a_gpu_test_runs_only_where_there_is_a_card(build, here, monkeypatch):
     assert build()["a"]["warnings"] == ["its last GPU test failed"]
     (here / "works").touch()
     assert (build("--gpu-test")["a"]["gpu_test"], runs().count("a build")) == ("passed", 1)
+
+
+def test_an_output_with_its_own_build_section_gets_the_limit_on_compilers(build, here, monkeypatch):
+    monkeypatch.setenv("MAX_JOBS", "7")
+    recipe = "package:\n  name: split\n  version: 1\noutputs:\n  - name: a\n    script: a.sh\n    build:\n      number: 0\n"
+    write("feedstocks/a", {"meta.yaml": recipe, "a.sh": f"env >{here}/runs; touch $PREFIX/a"})
+    assert (build()["a"]["packages"], "MAX_JOBS=7" in runs()) == (["output/linux-64/a-1-0.conda"], True)

@@ -50,7 +50,7 @@ def test_init_render_edit_lint_build_bump_and_render_again(rattler_build, site, 
         )
 
     monkeypatch.delenv("FEEDSTOCK_TOOL_OFFLINE")
-    monkeypatch.setenv("PATH", str(rattler_build.parent), prepend=":")
+    monkeypatch.setenv("PATH", str(rattler_build.parent), prepend=":")  # the site comes with an empty cache
     succeeds("init", "--python", "3.12", "--maintainer", "birds")
     release(site, "1.4.0")
     succeeds("render", "specs", "--recipe-format", "v1")
