@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +12,9 @@ from feedstock_tool.diagnostics import UsageError, shown
 from feedstock_tool.files import read_text, shipped, write_files
 from feedstock_tool.settings import DEFAULT_MATRIX, SETTINGS_FILE, Matrix, settings_in
 
-WORKFLOWS = ("lint.yml", "build.yml", "build-jobs.yml", "bump.yml")
+_CALLED = "build-jobs.yml"  # by build.yml
+WORKFLOWS = ("lint.yml", "build.yml", _CALLED, "bump.yml")
+_INSTALL_STEP = "name: Install feedstock-tool"
 _FOLDER = ".github/workflows"
 _OWN_INSTALL = "        run: pipx install .\n"
 _INSTALL_FROM_VARIABLE = """\
@@ -30,32 +32,51 @@ def start_repository(
     folder: Path, matrix: Matrix, maintainers: Sequence[str], requirement: str | None, force: bool
 ) -> tuple[dict[str, str], list[str]]:
     """Gives each file's state, `written` or `kept`, and warnings."""
-    requirement = own_origin() if requirement is None else _checked(requirement)
     files: dict[str, bytes | None] = {}  # None for one that stays
     warnings = []
     if has_settings := settings_in(folder):
         files[has_settings[0].name] = None
         if matrix != Matrix() or maintainers:
-            warnings.append(
-                f"{shown(has_settings[0])} is kept, so the matrix and maintainers are not written"
-            )
+            warnings.append(f"{shown(has_settings[0])} is kept; put the matrix and maintainers there")
     else:
         files[SETTINGS_FILE] = _settings(matrix.over(DEFAULT_MATRIX), maintainers).encode()
     files[".gitignore"] = _ignoring_output(folder / ".gitignore")
-    due = [name for name in WORKFLOWS if force or not (folder / _FOLDER / name).exists()]
-    files |= {
-        f"{_FOLDER}/{name}": _workflow(name, requirement) if name in due else None for name in WORKFLOWS
-    }
+
+    paths = {name: _place(folder / _FOLDER, name) for name in WORKFLOWS}
+    kept = [path for path in paths.values() if path.exists() and not force]
+    if requirement is not None and kept:
+        warnings.append("--install is not written into the workflows that are kept; add --force")
+    if requirement is None:
+        requirement = own_origin() or _installed_by(paths.values())
+    else:
+        requirement = _checked(requirement)
+    for name, path in paths.items():
+        files[f"{_FOLDER}/{path.name}"] = None if path in kept else _workflow(name, requirement, paths)
     write_files(folder, {name: content for name, content in files.items() if content is not None})
-    if due and not requirement:
+
+    if len(kept) < len(paths) and not requirement:
         warnings.append(_NO_ORIGIN)
-    if foreign := [n for n in WORKFLOWS if b"feedstock-tool" not in (folder / _FOLDER / n).read_bytes()]:
-        warnings.append(f"{', '.join(foreign)} does other work; rename that, and run init again")
     if not (folder / ".git").exists():
         warnings.append(
-            f"{shown(folder)} is not the root of a git repository, where GitHub looks for workflows"
+            "GitHub runs workflows only from the root of a git repository. Run `git init` in this folder, "
+            "or init in the root: the workflows find feedstocks in any folder"
         )
     return {name: "kept" if content is None else "written" for name, content in files.items()}, warnings
+
+
+def _place(folder: Path, name: str) -> Path:
+    """A workflow that does other work keeps its name, and ours takes a longer one."""
+    usual, longer = folder / name, folder / f"feedstock-tool-{name}"
+    is_taken = usual.exists() and _INSTALL_STEP.encode() not in usual.read_bytes()
+    return longer if is_taken or longer.exists() else usual
+
+
+def _installed_by(workflows: Iterable[Path]) -> str:
+    """The requirement that an earlier run wrote."""
+    for path in filter(Path.exists, workflows):
+        if found := re.search(r"""run: "pipx install '?([^'"\n]+)""", read_text(path)):
+            return _checked(found[1])
+    return ""
 
 
 def own_origin() -> str:
@@ -80,9 +101,9 @@ def _checked(requirement: str) -> str:
     return requirement
 
 
-def _workflow(name: str, requirement: str) -> bytes:
+def _workflow(name: str, requirement: str, paths: Mapping[str, Path]) -> bytes:
     step = f"        run: {json.dumps(f'pipx install {shlex.quote(requirement)}')}\n"
-    text = read_text(shipped(_FOLDER) / name)
+    text = read_text(shipped(_FOLDER) / name).replace(_CALLED, paths[_CALLED].name)
     return text.replace(_OWN_INSTALL, step if requirement else _INSTALL_FROM_VARIABLE).encode()
 
 

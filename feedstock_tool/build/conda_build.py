@@ -16,6 +16,7 @@ from feedstock_tool.build.environments import write_listing
 from feedstock_tool.build.failures import Failure, Stage
 from feedstock_tool.build.sources import replaced_sources, with_hash
 from feedstock_tool.build.variants import variant_file
+from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.upstream.package_store import link_entry, unpack_all
 from feedstock_tool.yaml_nodes import Node
 
@@ -28,6 +29,13 @@ _SETTINGS = {
     "CONDA_NOTIFY_OUTDATED_CONDA": "false",
     "CONDA_REGISTER_ENVS": "false",
 }
+
+
+def check_folder(folder: Path) -> None:
+    """conda takes `/t/NAME` in a channel's address for a token, in a local one too, and moves it."""
+    if "t" in folder.absolute().parent.parts:
+        message = f"conda-build cannot use {folder.absolute()}, as conda misreads a folder called `t`"
+        raise UsageError(message, help="choose another place, with -o or FEEDSTOCK_TOOL_CACHE")
 
 
 class CondaBuild(Engine):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from feedstock_tool.build.results import Result
-from feedstock_tool.derive.table import aligned, job_table
+from feedstock_tool.derive.table import job_table, table_lines
 from feedstock_tool.diagnostics import shown
 from feedstock_tool.recipe.model import Job
 
@@ -53,8 +53,8 @@ def as_text(results: Sequence[Result]) -> str:
             log = f"\nthe whole log: {shown(result.log)}" if result.log else ""
             lines.append(textwrap.indent(f"{result.failure}: {problem}{log}", "    "))
     for name, table in _tables(results):
-        if (table[0][1:], [row[0] for row in table[1:]]) != (["any"], ["any"]):  # else it has no CUDA to show
-            lines += ["", name, *(f"  {line}" for line in aligned(table))]
+        if rows := table_lines(table):
+            lines += ["", name, *(f"  {row}" for row in rows)]
     return "\n".join([*lines, "", _total(results)])
 
 

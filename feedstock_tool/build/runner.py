@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from feedstock_tool.build.channel import LocalChannel, capability_packages
+from feedstock_tool.build.conda_build import check_folder
 from feedstock_tool.build.environments import Solver
 from feedstock_tool.build.preflight import conflicts
 from feedstock_tool.build.results import Result, Status
@@ -16,6 +17,7 @@ from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.settings import Settings
+from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import native_platform
 
 __all__ = ["Options", "Progress", "Result", "Status", "build", "dry_run"]
@@ -48,6 +50,9 @@ def build(
     native, options = native_platform(), options or Options()
     if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
         raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
+    if not all(entry.job.feedstock.is_v1 for entry in jobs):
+        check_folder(output / native)
+        check_folder(cache_folder("work"))
     run = _new_run(jobs, output, channels, settings, options)
     run.channel.add([])  # makes it, and indexes what others have put in
     known, lacks_capability_package = _before_building(run, jobs, progress)

@@ -54,8 +54,9 @@ class Bumper:
         try:
             return sorted(self._outcomes(feedstocks), key=lambda outcome: outcome.members[0].feedstock.root)
         finally:
-            for pool in (self._lookups, self._fetches, self._downloads):
+            for pool in (self._fetches, self._downloads):
                 pool.shutdown(wait=False, cancel_futures=True)
+            self._lookups.shutdown(cancel_futures=True)  # one that nobody waited for must not outlive the run
 
     def _outcomes(self, feedstocks: Sequence[Feedstock]) -> Iterator[Outcome]:
         subjects, unreadable = [], []

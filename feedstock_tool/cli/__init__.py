@@ -30,6 +30,9 @@ class _Commands(click.Group):
         except ToolError as error:
             show(error.describe(), err=True)
             ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            show("interrupted", err=True)
+            ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -32,7 +32,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 @click.command(short_help="Build each job into a local channel.")
 @paths_argument
-@matrix_options
+@matrix_options("to build")
 @click.option("--job", "ids", multiple=True, metavar="ID", help="Build only this job.")
 @channel_option
 @output_option("output", "The local channel, which also gets the logs.")

@@ -6,7 +6,7 @@ import click
 
 from feedstock_tool.cli.options import echo_json, output_format
 from feedstock_tool.cli.progress import Progress
-from feedstock_tool.diagnostics import counted, shown
+from feedstock_tool.diagnostics import UsageError, counted, shown
 
 
 @click.command(short_help="Index a folder of packages as a channel.")
@@ -22,6 +22,9 @@ def index(folder: Path, output_format: str) -> None:
     from feedstock_tool.build.channel import LocalChannel
     from feedstock_tool.upstream.channels import native_platform
 
+    if not any(any(folder.glob(f"*/{pattern}")) for pattern in ("*.conda", "*.tar.bz2", "repodata.json")):
+        help = "give the folder above linux-64/ and noarch/"
+        raise UsageError(f"{shown(folder)} holds no packages", help=help)
     channel = LocalChannel(folder, native_platform())
     with Progress("indexing"):
         channel.reindex()

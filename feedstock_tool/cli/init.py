@@ -12,14 +12,14 @@ from feedstock_tool.settings import Matrix
 
 @click.command(short_help="Write a repository's settings and workflows.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
-@matrix_options
+@matrix_options("for the settings")
 @maintainer_option
 @click.option(
     "--install",
     metavar="REQUIREMENT",
     help="Where the workflows get feedstock-tool, as pip takes it.  [default: where this one came from]",
 )
-@click.option("--force", is_flag=True, help="Write the workflows again though they are there.")
+@click.option("--force", is_flag=True, help="Write its own workflows again, without your edits.")
 @output_format()
 def init(
     folder: Path,
@@ -39,8 +39,10 @@ def init(
       feedstock-tool init --cuda 12.9 --capabilities 8.0,9.0 --python 3.13
       feedstock-tool init --force --install git+https://git.example/tool@v0.1.0
     """
+    from feedstock_tool.render.batch import check_matrix
     from feedstock_tool.scaffold import start_repository
 
+    check_matrix(matrix)
     states, warnings = start_repository(folder, matrix, maintainers, install, force)
     if output_format == "json":
         echo_json([{"path": shown(folder / name), "status": state} for name, state in states.items()])

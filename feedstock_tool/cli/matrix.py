@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @click.command(short_help="List the jobs, in build order.")
 @paths_argument
-@matrix_options
+@matrix_options("to list")
 @pinning_option
 @click.option(
     "--changed-since",
@@ -63,7 +63,7 @@ def matrix(
     if changed_since:
         from feedstock_tool.lint.history import has_changed
 
-        changed = {recipe.feedstock for recipe in recipes if has_changed(recipe, changed_since)}
+        changed = {recipe.feedstock for recipe in recipes if has_changed(recipe, options, changed_since)}
         ordered = with_needs(ordered, [entry.job.id for entry in ordered if entry.job.feedstock in changed])
     if output_format == "github":
         click.echo(json.dumps({"stages": stages(ordered)}))

@@ -20,6 +20,13 @@ from feedstock_tool.settings import (
 
 Command = Callable[..., Any]
 
+_AXES = {
+    "cuda": ("CUDA toolkits", "12.9,13.0"),
+    "capabilities": ("Capabilities", "8.0,9.0"),
+    "python": ("Pythons", "3.12,3.13"),
+    "platform": ("Platforms", "linux-64"),
+}
+
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 
 channel_option = click.option(
@@ -86,26 +93,27 @@ def listed(values: Iterable[str]) -> list[str]:
     return [item.strip() for value in values for item in value.removesuffix(",").split(",")]
 
 
-def matrix_options(command: Command) -> Command:
+def matrix_options(purpose: str) -> Callable[[Command], Command]:
     """Adds an option for each axis, and passes them on together as `matrix`."""
 
-    @functools.wraps(command)
-    def with_matrix(**arguments: Any) -> Any:
-        matrix = Matrix(**{axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
-        return command(matrix=matrix, **arguments)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_matrix(**arguments: Any) -> Any:
+            matrix = Matrix(**{axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
+            return command(matrix=matrix, **arguments)
 
-    examples = {
-        "platform": "Platforms, such as linux-64.",
-        "python": "Python versions, such as 3.12,3.13.",
-        "capabilities": "Compute capabilities, such as 8.0,9.0.",
-        "cuda": "CUDA toolkits, such as 12.9,13.0.",
-    }
-    decorated: Command = with_matrix
-    for axis, help in examples.items():
-        complete = completing(functools.partial(known_values, axis))
-        option = click.option(f"--{axis}", multiple=True, metavar="LIST", shell_complete=complete, help=help)
-        decorated = option(decorated)
-    return decorated
+        decorated: Command = with_matrix
+        for axis, (name, example) in reversed(_AXES.items()):
+            decorated = click.option(
+                f"--{axis}",
+                multiple=True,
+                metavar="LIST",
+                shell_complete=completing(functools.partial(known_values, axis)),
+                help=f"{name} {purpose}, such as {example}.",
+            )(decorated)
+        return decorated
+
+    return decorate
 
 
 def with_settings(command: Command) -> Command:

@@ -53,7 +53,7 @@ from feedstock_tool.settings import Matrix, Settings
     help="Use no network, and say what is missing.",
 )
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if a file would change.")
-@matrix_options
+@matrix_options("to write variants for")
 @output_format()
 @with_settings
 def render(

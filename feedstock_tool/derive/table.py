@@ -41,9 +41,14 @@ def overview_of(jobs: Sequence[Job]) -> Overview:
     platforms = ", ".join(dict.fromkeys(job.platform for job in jobs))
     count = f"{counted(len(jobs), 'job')} on {platforms}" + (f" for Python {pythons}" if pythons else "")
     output = jobs[0].outputs[-1]
-    return Overview(
-        f"{output.name} {output.version}", [job.id for job in jobs], [*aligned(job_table(jobs)), count]
-    )
+    lines = [*table_lines(job_table(jobs)), count]
+    return Overview(f"{output.name} {output.version}", [job.id for job in jobs], lines)
+
+
+def table_lines(table: Sequence[Sequence[str]]) -> list[str]:
+    """Nothing for jobs that have no CUDA to tell of."""
+    labels = {*table[0][1:], *(row[0] for row in table[1:])}
+    return [] if labels == {"any"} else aligned(table)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

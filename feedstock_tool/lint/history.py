@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import git
@@ -11,6 +12,8 @@ from feedstock_tool.diagnostics import UsageError, shown
 from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
+from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.recipe.variant_files import VariantFile
 
 
 @contextmanager
@@ -32,8 +35,29 @@ def _branch_point(root: Path, ref: str) -> Iterator[tuple[git.Repo, git.Commit]]
         yield repository, base
 
 
-def has_changed(recipe: Recipe, ref: str) -> bool:
-    """In what decides its packages: the recipe's folder, its variants and its local sources."""
+def has_changed(recipe: Recipe, options: ReadOptions, ref: str) -> bool:
+    """In what decides its packages. `options` are those that it was read with."""
+    return _has_other_files(recipe, ref) or _has_other_pins(recipe, options, ref)
+
+
+def _has_other_pins(recipe: Recipe, options: ReadOptions, ref: str) -> bool:
+    if options.pinning is None:
+        return False
+    path = options.pinning.path.resolve()
+    with _branch_point(recipe.feedstock.root.resolve(), ref) as (repository, base):
+        top = Path(repository.working_dir).resolve()
+        if not path.is_relative_to(top):
+            return False
+        texts = [blob.data_stream.read() for blob in _blobs(base.tree, path.relative_to(top))]
+    if texts == [path.read_bytes()]:
+        return False
+    pinning = VariantFile(path, texts[0].decode("utf-8-sig", errors="replace")) if texts else None
+    earlier = read_recipe(recipe.feedstock, replace(options, pinning=pinning))
+    return [job.variant for job in earlier.jobs] != [job.variant for job in recipe.jobs]
+
+
+def _has_other_files(recipe: Recipe, ref: str) -> bool:
+    """The recipe's folder, its variants and its local sources."""
     folder, root = recipe.feedstock.recipe_folder.resolve(), recipe.feedstock.root.resolve()
     local = {
         (folder / source["path"].text).resolve()

@@ -46,6 +46,12 @@ def unmatched_filters(jobs: Sequence[Job], filters: Matrix) -> list[UsageError]:
         if present and (absent := [value for value in values if value not in present]):
             help = f"the matrix has {', '.join(present)}"
             errors.append(UsageError(f"no job matches --{axis} {','.join(absent)}", help=help))
+    if filters.platform and not jobs:
+        errors.append(
+            UsageError(
+                f"no job matches --platform {','.join(filters.platform)}", help="check the recipe's `skip`"
+            )
+        )
     return errors
 
 

@@ -13,9 +13,15 @@ from feedstock_tool.names import canonical, names_for_specs
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.policy import load_policy
 from feedstock_tool.processes import each
-from feedstock_tool.recipe.discovery import RECIPE_FILES, Feedstock, default_paths, feedstocks_below
+from feedstock_tool.recipe.discovery import (
+    DEFAULT_FOLDER,
+    RECIPE_FILES,
+    Feedstock,
+    default_paths,
+    feedstocks_below,
+)
 from feedstock_tool.render.feedstocks import Rendering, converted, from_feedstock, from_spec
-from feedstock_tool.render.origin import Choices
+from feedstock_tool.render.origin import Choices, changed_spec
 from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.upstream.channels import as_channel
 from feedstock_tool.upstream.index import pypi_address
@@ -50,7 +56,7 @@ def render_all(
 ) -> Batch:
     """Works everything out, and writes nothing."""
     specs, feedstocks = _inputs(paths)
-    _check_matrix(choices.options.matrix.over(settings.matrix))
+    check_matrix(choices.options.matrix.over(settings.matrix))
     if not specs and (with_dependencies or not _is_default(choices)):
         raise UsageError(
             "these options apply to specs, and none was given", help="give the spec, or edit the recipe"
@@ -63,20 +69,27 @@ def render_all(
     if unread and len(rendered) == len(results):
         _check_arguments(unread, specs)
     done = {result.folder.resolve() for result in rendered}
+    warnings = [f"--set {name} had no effect: no spec read it" for name in unread if rendered]
     for feedstock in (feedstock for feedstock in feedstocks if feedstock.root.resolve() not in done):
+        if spec := changed_spec(feedstock.root):
+            warnings.append(f"{shown(spec)} has changed since {feedstock.name} was rendered; render it again")
         try:
             results.append(from_feedstock(feedstock))
         except ToolError as error:
             results.append(error)
-    warnings = [f"--set {name} had no effect: no spec read it" for name in unread if rendered]
+    usual = settings.root / DEFAULT_FOLDER
+    if rendered and output == DEFAULT_FOLDER and not output.exists() and usual.is_dir():
+        warnings.append(f"this makes a second folder of feedstocks; for {shown(usual)}, give that with -o")
     return Batch(results, warnings, run.completer.is_offline)
 
 
-def _check_matrix(matrix: Matrix) -> None:
+def check_matrix(matrix: Matrix) -> None:
     if unknown := [platform for platform in matrix.platform if platform not in NIX_SYSTEMS]:
-        raise UsageError(f"a spec cannot describe {unknown[0]}", help=f"choose from {', '.join(NIX_SYSTEMS)}")
+        help = f"choose from {', '.join(NIX_SYSTEMS)}, with --platform or in the settings"
+        raise UsageError(f"a spec cannot describe {unknown[0]}", help=help)
     if "11.8" in matrix.cuda:
-        raise UsageError("conda-forge packages CUDA 11 under other names", help="choose CUDA 12.0 or later")
+        help = "choose CUDA 12.0 or later, with --cuda or in the settings"
+        raise UsageError("conda-forge packages CUDA 11 under other names", help=help)
 
 
 def _is_default(choices: Choices) -> bool:

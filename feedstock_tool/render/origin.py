@@ -1,15 +1,15 @@
 """`.feedstock-tool/`: where a feedstock came from, and the converter's untouched output."""
 
-import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from feedstock_tool.convert.converter import Options
 from feedstock_tool.convert.package import Layout
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.files import is_within, read_text
+from feedstock_tool.files import digest_of, is_within, read_text
 from feedstock_tool.nix.evaluator import read_source
 from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintainers
 
@@ -43,7 +43,7 @@ def origin_text(spec: Path, folder: Path, root: Path, choices: Choices) -> str:
     options = choices.options
     record = {
         "format": FORMAT,
-        "spec": {"path": path, "sha256": hashlib.sha256(spec.read_bytes()).hexdigest()},
+        "spec": {"path": path, "sha256": digest_of(spec)},
         "options": {
             **{axis: values for axis, values in vars(options.matrix).items() if values},
             "layout": options.layout,
@@ -53,6 +53,16 @@ def origin_text(spec: Path, folder: Path, root: Path, choices: Choices) -> str:
         },
     }
     return json.dumps(record, indent=2) + "\n"
+
+
+def changed_spec(folder: Path) -> Path | None:
+    """The spec that a feedstock came from, if that is still there and has changed since."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # rendering the spec reports a damaged origin
+        recorded = json.loads((folder / ORIGIN).read_bytes())["spec"]
+        spec = Path(os.path.normpath(folder / recorded["path"]))
+        if spec.is_file() and digest_of(spec) != recorded["sha256"]:
+            return spec
+    return None
 
 
 def stored_choices(folder: Path) -> Choices:

@@ -143,3 +143,14 @@ def test_a_gpu_test_has_requirements_with_selectors(here):
         here, {"recipe/meta.yaml": "package: {name: a, version: 1}", "recipe/gpu_test_requires.txt": listed}
     )
     assert gpu_test.requirements(jobs_of(here)[0]) == ["cupy >=13", "pytest"]
+
+
+def test_a_folder_that_conda_would_misread_is_refused_at_once(tool, here):
+    write(here, {"a/meta.yaml": "package:\n  name: a\n  version: 1\n"})
+    outcome = tool("build", "-o", "t/channel")
+    assert (outcome.status, "a folder called `t`" in outcome.err) == (2, True)
+
+
+def test_a_platform_that_is_skipped_is_a_warning(tool):
+    tool(*EXAMPLE)
+    assert "no job matches --platform osx-arm64" in tool("matrix", "--platform", "osx-arm64").err

@@ -121,3 +121,18 @@ def test_the_workflow_builds_what_changed_and_gathers_one_channel(here, rattler_
     ]
     assert sorted(record["name"] for record in listed.values()) == ["a", "b", "d"]
     assert [line for line in runs() if "build" in line] == ["a build", "d build", "b build"]
+
+
+def test_a_changed_pin_builds_the_feedstocks_that_use_it(tool, here):
+    feedstock("a", host=["zlib"])
+    feedstock("b", host=["xz"])
+    pins = 'zlib:\n  - "1.2"\nxz:\n  - "5"\n'
+    commit(here, {"feedstock-tool.toml": 'pinning = "pins.yaml"', "pins.yaml": pins})
+    assert tool("matrix", "--changed-since", "HEAD").out == ""
+    write(here, {"pins.yaml": pins.replace("1.2", "1.3")})
+    assert tool("matrix", "--changed-since", "HEAD").out == "a-linux-64\n"
+
+
+def test_a_folder_without_packages_is_not_made_a_channel(tool, here):
+    write(here, {"specs/a.nix": ""})
+    assert (tool("index", "specs").status, list(Path("specs").iterdir())) == (2, [Path("specs/a.nix")])

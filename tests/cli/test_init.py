@@ -33,29 +33,40 @@ def test_the_settings_hold_the_options(tool, here):
     assert settings.maintainers == ("tern", "birds/team")
 
 
-def test_nothing_is_overwritten(tool, here):
+def test_nothing_of_the_user_s_is_overwritten(tool, here):
     own = {
         "pyproject.toml": '[tool.feedstock-tool]\ncuda = ["13.0"]\n',
-        ".github/workflows/build.yml": "name: Docs",
+        ".github/workflows/lint.yml": "name: Ruff",
+        ".github/workflows/build-jobs.yml": "name: Docs",
     }
     write(here, {**own, ".gitignore": "*.pyc\r\n*.log"})
     first = tool("init", "--cuda", "12.9", "--output-format", "json")
-    assert [entry["path"] for entry in first.json if entry["status"] == "kept"] == list(own)
+    assert [entry["path"] for entry in first.json if entry["status"] == "kept"] == ["pyproject.toml"]
+    assert "put the matrix and maintainers there" in first.err
     assert (
-        "matrix and maintainers are not written" in first.err,
-        "build.yml does other work" in first.err,
-    ) == (True, True)
-    assert {name: Path(name).read_text() for name in own} == own
-    assert Path(".gitignore").read_bytes() == b"*.pyc\r\n*.log\r\n/output/\r\n"
+        "uses: ./.github/workflows/feedstock-tool-build-jobs.yml"
+        in Path(".github/workflows/build.yml").read_text()
+    )
+    assert len(steps("feedstock-tool-lint.yml")) == 3
     assert "written" not in tool("init").out
     assert tool("init", "--force").out.count("written") == len(scaffold.WORKFLOWS)
+    assert {name: Path(name).read_text() for name in own} == own
+    assert Path(".gitignore").read_bytes() == b"*.pyc\r\n*.log\r\n/output/\r\n"
+
+
+@pytest.mark.parametrize("option", [["--cuda", "11.8"], ["--platform", "win-64"]])
+def test_a_matrix_that_render_would_refuse(tool, here, option):
+    assert (tool("init", *option).status, (here / "feedstock-tool.toml").exists()) == (2, False)
 
 
 @pytest.mark.parametrize(
     "requirement", ["feedstock-tool>=0.1,<1", "feedstock-tool @ git+ssh://git@git.example/t.git@v1 #a&b"]
 )
-def test_the_requirement_stays_text(tool, requirement):
+def test_the_requirement_stays_text_and_is_remembered(tool, monkeypatch, requirement):
+    monkeypatch.setattr(scaffold, "own_origin", str)
     assert tool("init", "--install", requirement).err == ""
+    assert "add --force" in tool("init", "--install", "other").err
+    assert tool("init", "--force").err == ""
     assert [shlex.split(command) for command in installs()] == [["pipx", "install", requirement]]
 
 

@@ -289,3 +289,13 @@ def test_a_spec_that_catches_up_with_a_bump_keeps_the_build_number(render, recip
         .replace("1" * 64, "5" * 64)
     )
     assert (render("1.5.0", "5").status, jobs_of(recipe)[0].outputs[0].build_number) == (0, 2)
+
+
+def test_a_changed_spec_and_a_second_folder_are_warned_of(tool, here, monkeypatch):
+    write(here, {"specs/tern.nix": pure_spec()})
+    assert "toolkit" not in tool("render", "specs").out
+    assert tool("render", "--check").err == ""
+    write(here, {"specs/tern.nix": pure_spec("dependencies = [ numpy ];")})
+    assert "specs/tern.nix has changed since tern was rendered" in tool("render", "--check").err
+    monkeypatch.chdir("specs")
+    assert "for ../feedstocks, give that with -o" in tool("render", "tern.nix").err
