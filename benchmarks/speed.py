@@ -29,6 +29,12 @@ def run(command: Sequence[object], repeats: int = 1, one_core: bool = False) -> 
     return min(times), peak / 1024
 
 
+def in_turns(ours: Sequence[object], theirs: Sequence[object], rounds: int) -> list[tuple[float, float]]:
+    """The best run of each. They take turns, so that a slow spell of the machine meets both."""
+    runs = [(run(ours), run(theirs)) for _ in range(rounds)]
+    return [min(own) for own in zip(*runs, strict=True)]
+
+
 def compare(title: str, ours: tuple[float, float], theirs: tuple[float, float]) -> None:
     print(
         f"{title}: {ours[0]:.2f} s against {theirs[0]:.2f} s, {theirs[0] / ours[0]:.1f} times as fast",
@@ -41,9 +47,9 @@ def main(corpus: Path) -> None:
     smithy = [program("conda-smithy", "conda-smithy"), "recipe-lint"]
     run([*TOOL, "render", EXAMPLES, "--cuda", "12.9", "--maintainer", "conda-forge/cuda"])
     recipe = "feedstocks/tiny-saxpy/recipe"  # six capabilities and four Pythons
-    compare("lint, 24 variants", run([*TOOL, "lint", recipe], 5), run([*smithy, recipe], 5))
+    compare("lint, 24 variants", *in_turns([*TOOL, "lint", recipe], [*smithy, recipe], 15))
     renderer = [program("conda-build >=25", "python"), ORACLE, "linux-64", "", recipe]
-    compare("matrix, 24 variants", run([*TOOL, "matrix", recipe], 5), run(renderer, 3))
+    compare("matrix, 24 variants", *in_turns([*TOOL, "matrix", recipe], renderer, 5))
 
     # conda-smithy stops at the first recipe that it crashes on, so it runs in a loop that goes on.
     sample = [feedstock.recipe_folder for feedstock in drawn(recipes(corpus, since=2024), 1000, seed=2)]

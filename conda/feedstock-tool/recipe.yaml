@@ -22,7 +22,7 @@ build:
   script: python -m pip install . --no-deps --no-build-isolation -vv
   python:
     entry_points:
-      - feedstock-tool = feedstock_tool.cli:main
+      - feedstock-tool = feedstock_tool.__main__:main
 
 requirements:
   host:

@@ -1,8 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that the others start fast."""
 
-import gc
 import signal
-import sys
 
 import click
 
@@ -61,10 +59,3 @@ def cli() -> None:
 
     Exit status: 0 done; 1 errors, open items, or a failed build or bump; 2 wrong usage.
     """
-
-
-def main() -> None:
-    gc.set_threshold(30_000)  # at the default, the collector takes a fifth of a short run
-    # As an exception, so that a build's child processes are ended on the way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    cli(prog_name="feedstock-tool")

@@ -21,6 +21,7 @@ from feedstock_tool.recipe.variants import Variants
 from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Locator, Node, parse_yaml, require_mapping, span_at
 
+_BLOCK = re.compile(r"\{%[-+]?\s*end")
 _SKIP = re.compile(r"^ {1,4}skip: *(true|yes)\b", re.MULTILINE | re.IGNORECASE)
 
 
@@ -36,6 +37,7 @@ class MetaYaml:
         self._in_jinja = words_in(*jinja_tags(self._whole))
         self._texts: dict[frozenset[str], str] = {frozenset(): self._whole}
         self._documents: dict[str, Node] = {}
+        self._skipped: set[frozenset[str]] = set()  # the selectors that skip a variant, whatever its values
         self._rendered_bytes = 0
         self._parsed = Tally()  # of skipped variants too
         self._usage = KeyUsage(folder, self.selected)
@@ -62,6 +64,8 @@ class MetaYaml:
         """None where the variant is skipped."""
         names = selector_names(target, values, self.environment)
         false = self.selected.choices(names)
+        if may_skip and false in self._skipped:
+            return None
         source = self._texts.get(false) or self._texts.setdefault(false, self.selected.text(false))
         functions, record = Functions(target, values, self.environment), Observed()
         try:
@@ -75,6 +79,8 @@ class MetaYaml:
             raise
         skip = document["build"]["skip"]
         if may_skip and skip.is_set and is_static(skip.text) and not record.guessed:
+            if "{" not in skip.location.excerpt and not _BLOCK.search(source):
+                self._skipped.add(false)
             return None
         for name in record.undefined - self.undefined.keys():
             self.undefined[name] = Undefined(name, self._first_use(name, source), in_condition=False)

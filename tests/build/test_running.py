@@ -206,7 +206,7 @@ def test_the_shell_does_not_choose_the_variant_or_the_platform(build, here, monk
 
 def started(arguments, preamble=""):
     # A shell makes its background jobs, and so their children, ignore Ctrl-C.
-    code = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{preamble}\nfrom feedstock_tool.cli import main\nmain()"
+    code = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{preamble}\nfrom feedstock_tool.__main__ import main\nmain()"
     return subprocess.Popen(
         [sys.executable, "-c", code, *arguments], stdout=subprocess.PIPE, start_new_session=True
     )

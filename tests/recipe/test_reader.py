@@ -166,3 +166,17 @@ def test_matrix_orders_and_filters(tool, here):
     assert job["outputs"] == [{"name": "a", "version": "1", "build_number": 0, "requirements": requirements}]
     write(here, {"b/meta.yaml": recipe.format("b", "a")})
     assert "depend on each other" in tool("matrix").err
+
+
+@pytest.mark.parametrize(
+    "skip",
+    [
+        "  skip: {{ gpu == 'a' }}",
+        "{% if gpu == 'a' %}\n  skip: true\n{% endif %}",
+        "  skip: true  # [gpu == 'a']",
+    ],
+)
+def test_one_skipped_variant_does_not_skip_the_next(here, skip):
+    recipe = f"package:\n  name: t\n  version: 1\nbuild:\n  string: {{{{ gpu }}}}\n{skip}\n"
+    write(here, {"meta.yaml": recipe, "conda_build_config.yaml": "gpu:\n  - a\n  - b\n"})
+    assert [job.variant["gpu"] for job in jobs_of(here)] == ["b"]
