@@ -85,6 +85,11 @@ def shown(path: Path) -> str:
     return os.path.normpath(path.absolute()) if relative.startswith("../../") else relative
 
 
+def printable(text: str) -> str:
+    """One line of the same length, on which nothing can move a cursor."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def describe(label: str, message: str, location: Location | None, *, note: str = "", help: str = "") -> str:
     """A message with its excerpt, a marker under the span, and help."""
     lines = [f"{label}: {message}"]
@@ -93,7 +98,7 @@ def describe(label: str, message: str, location: Location | None, *, note: str =
         lines.append(f"{gutter}--> {location}")
     if location and location.excerpt.strip():
         cut = max(0, location.column - _EXCERPT_WIDTH // 2) if len(location.excerpt) > _EXCERPT_WIDTH else 0
-        excerpt = "".join(c if c.isprintable() else " " for c in location.excerpt[cut : cut + _EXCERPT_WIDTH])
+        excerpt = printable(location.excerpt[cut : cut + _EXCERPT_WIDTH])
         indent = location.column - 1 - cut
         marker = " " * indent + "^" * max(1, min(location.width, len(excerpt) - indent))
         lines += [

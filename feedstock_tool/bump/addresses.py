@@ -20,9 +20,7 @@ def _lines(text: RecipeText, source: Source) -> list[Span]:
 
 
 def written_in(text: RecipeText, source: Source) -> list[Span]:
-    """The lines of its address, and the variables that those read."""
-    lines = _lines(text, source)
-    return [*lines, *(setter.value for line in lines for setter in text.setters_behind(line))]
+    return text.with_variables(_lines(text, source))
 
 
 def version_edits(text: RecipeText, source: Source, old: str, new: str) -> Iterator[Edit]:

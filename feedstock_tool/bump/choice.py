@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
@@ -26,6 +27,7 @@ def is_version(text: str) -> bool:
     return _SAFE.fullmatch(text) is not None and ".." not in text and not text.endswith((".", ".lock"))
 
 
+@lru_cache(maxsize=4096)  # each candidate is compared with every release
 def _standard(text: str) -> Version | None:
     try:
         return Version(text)

@@ -103,8 +103,7 @@ def _literal_pins(
     subject: Subject, text: RecipeText, release: Release, partners: Collection[str]
 ) -> Iterator[Edit]:
     lines = [text.line(pin.node.location.line) for pin in _pins(subject.outputs, partners, subject.version)]
-    variables = [setter.value for line in lines for setter in text.setters_behind(line)]
-    for found in text.search(version_pattern(subject.version), *lines, *variables):
+    for found in text.search(version_pattern(subject.version), *text.with_variables(lines)):
         yield Edit(Span(*found.span()), release.version)
 
 

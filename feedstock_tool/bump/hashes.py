@@ -73,5 +73,5 @@ def trace(subject: Subject, text: RecipeText) -> list[Use]:
 def _meant_for_sources(text: RecipeText, literals: list[Span]) -> set[int]:
     """Those on a line with a hash's key, or in a variable that such a line reads."""
     values = [Span(*found.span(1)) for found in text.search(_HASH_LINE, text.whole)]
-    spans = {*values, *(setter.value for value in values for setter in text.setters_behind(value))}
+    spans = text.with_variables(values)
     return {n for n, literal in enumerate(literals) if any(s.start <= literal.start < s.end for s in spans)}

@@ -20,6 +20,7 @@ class Remote:
         if REMOTE not in repository.git("remote").split():
             raise UsageError(f"the repository has no remote {REMOTE}", help="add it, or use --commit")
         self._address = repository.git("config", f"remote.{REMOTE}.url")
+        self._fetched: set[str] = set()
 
     @property
     def name(self) -> str:
@@ -54,7 +55,11 @@ class Remote:
         """Gives its commit, which is empty where there is no such branch."""
         if branch not in self.heads:
             return ""
-        self._git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", REMOTE, f"refs/heads/{branch}")
+        if branch not in self._fetched:  # every group asks for the base
+            self._git(
+                "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", REMOTE, f"refs/heads/{branch}"
+            )
+            self._fetched.add(branch)
         return self.heads[branch]
 
     def push(self, commit: str, branch: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from feedstock_tool.bump.choice import UNPARSED
 from feedstock_tool.bump.outcome import Member, Outcome, Status
 from feedstock_tool.derive.table import aligned
-from feedstock_tool.diagnostics import shown
+from feedstock_tool.diagnostics import printable, shown
 
 _LISTED = 8  # the releases passed over that are named for one reason
 _MAX_LINE = 400
@@ -16,7 +16,7 @@ _MAX_NOTES = 12_000  # characters for each feedstock; GitHub takes 65,536 for a 
 
 def plain(text: str) -> str:
     """One line, on which upstream's text can move no cursor."""
-    return "".join(c if c.isprintable() else " " for c in text[:_MAX_LINE])
+    return printable(text[:_MAX_LINE])
 
 
 def _passed_over(member: Member) -> list[str]:

@@ -1,7 +1,7 @@
 """A recipe file as it was saved, in which spans are found and replaced. No edit adds or removes a line."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -90,6 +90,10 @@ class RecipeText:
             found += new
             pending += (self._names_in(setter.value, setter.is_jinja) for setter in new)
         return found
+
+    def with_variables(self, lines: Sequence[Span]) -> list[Span]:
+        """Some lines, and the values of the variables that they read."""
+        return [*lines, *(setter.value for line in lines for setter in self.setters_behind(line))]
 
     def _names_in(self, span: Span, is_jinja: bool) -> set[str]:
         code = self[span] if is_jinja else " ".join(_EXPRESSION.findall(self[span]))

@@ -6,7 +6,7 @@ import textwrap
 
 from feedstock_tool.convert.package import Hole, OpenItem, Text
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
-from feedstock_tool.diagnostics import OPEN_ITEM
+from feedstock_tool.diagnostics import OPEN_ITEM, printable
 
 _PLAIN = re.compile(r"[\w/.$(][\w .,;:=+*/<>!?()'@%&|~$-]*(?<![ :])")
 _NOT_A_STRING = re.compile(r"(?i)true|false|yes|no|on|off|null|[\d_.:+-]+(e[+-]?\d+)?|0[xob]\w+|\.inf|\.nan")
@@ -88,8 +88,7 @@ def block(text: Text, is_v1: bool = False) -> list[str]:
 
 
 def comment(text: str) -> list[str]:
-    printable = "".join(c if c.isprintable() else " " for c in text)
-    safe = _JINJA.sub("{ ", printable).replace("]", ")").replace("[", "(")
+    safe = _JINJA.sub("{ ", printable(text)).replace("]", ")").replace("[", "(")
     return textwrap.wrap(
         safe, 100, initial_indent="# ", subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
     )

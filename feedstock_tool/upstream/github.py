@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.diagnostics import ToolError, printable
 from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried
 
 PUBLIC_HOST = "github.com"
@@ -147,7 +147,7 @@ def _complaint(response: requests.Response) -> str:
         reasons.append(answer["message"])
         for detail in answer["errors"]:
             reasons.append(detail["message"])
-    return "".join(c if c.isprintable() else " " for c in "; ".join(map(str, reasons)))
+    return printable("; ".join(map(str, reasons)))
 
 
 def _content(response: requests.Response, what: str) -> Any:
