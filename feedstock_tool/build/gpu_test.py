@@ -24,10 +24,11 @@ from feedstock_tool.upstream.channels import complete
 
 
 def requirements(job: Job) -> list[str]:
-    """One match spec on each line, with selectors in either format."""
+    """One match spec on each line, with selectors in either format. Older feedstocks list them in `extra`."""
     listed = SelectedText(job.folder.path / GPU_TEST_REQUIRES, job.folder.text(GPU_TEST_REQUIRES) or "")
     false = listed.choices(selector_names(Target(job.platform, job.platform), job.values, {}))
-    return [spec for line in listed.text(false).splitlines() if (spec := line.partition("#")[0].strip())]
+    specs = [spec for line in listed.text(false).splitlines() if (spec := line.partition("#")[0].strip())]
+    return [*specs, *job.document["extra"]["gpu-test-requires"].texts]
 
 
 def cards_present() -> dict[str, Capability]:

@@ -145,6 +145,16 @@ def test_a_gpu_test_has_requirements_with_selectors(here):
     assert gpu_test.requirements(jobs_of(here)[0]) == ["cupy >=13", "pytest"]
 
 
+def test_a_gpu_test_keeps_the_requirements_of_an_older_feedstock(here):
+    write(
+        here,
+        {
+            "recipe/meta.yaml": "package: {name: a, version: 1}\nextra:\n  gpu-test-requires:\n    - cupy >=13\n"
+        },
+    )
+    assert gpu_test.requirements(jobs_of(here)[0]) == ["cupy >=13"]
+
+
 def test_a_folder_that_conda_would_misread_is_refused_at_once(tool, here):
     write(here, {"a/meta.yaml": "package:\n  name: a\n  version: 1\n"})
     outcome = tool("build", "-o", "t/channel")
