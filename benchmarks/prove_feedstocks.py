@@ -1,7 +1,7 @@
 """Builds the feedstocks whose sources are only on GitHub: prove_feedstocks.py WORK [NAME]...
 
 The real recipe builds a small stand-in, in the real environments. A stand-in holds what PyPI has of the real
-source, and is built in the same way as that. The other feedstocks' packages must be in WORK/output already.
+source, and is built in the same way as that. flashinfer-jit-cache needs flashinfer-python in WORK/output.
 """
 
 import os
@@ -42,7 +42,17 @@ def unpack(requirement: str, folder: Path) -> None:
         archive.extractall(folder, [m.replace(name=m.name.partition("/")[2]) for m in members], filter="data")
 
 
+def build_companions_of_transformer_engine(work: Path) -> None:
+    """jax needs tensorstore, and conda-forge may have no build of that which fits its CUDA pytorch."""
+    python = ["--python", "3.13"]
+    subprocess.check_call([*TOOL, "render", "pypi:tensorstore", "--set", "wheel=true", "-o", work, *python])
+    companions = [work / "tensorstore", "feedstocks/nvdlfw-inspect"]
+    subprocess.check_call([*TOOL, "build", *companions, "-o", work / "output", *python])
+
+
 def prove(name: str, work: Path) -> int:
+    if name == "transformer-engine":
+        build_companions_of_transformer_engine(work)
     tree = work / name
     shutil.rmtree(tree, ignore_errors=True)
     for folder, requirement in PARTS[name].items():
