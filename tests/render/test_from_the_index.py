@@ -2,15 +2,18 @@
 
 import json
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
 
+from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.index import _remembered_files
 from tests.projects import MIT, metadata, sdist, wheels
 from tests.support import jobs_of, pure_spec, run_build_script, texts, write
 
 RECIPE = Path("feedstocks/tern/recipe/meta.yaml")
+USUAL_CACHE = str(cache_folder("tools").parent)
 X86, ARM = "manylinux_2_28_x86_64", "manylinux2014_aarch64"
 
 
@@ -310,3 +313,19 @@ def test_a_project_does_not_take_over_a_spec_s_feedstock(online, site, here):
     sdist(site)
     assert "was rendered from a spec, and not from pypi:tern" in online("pypi:tern").err
     assert RECIPE.read_text() == before
+
+
+@pytest.mark.conda
+def test_a_repacked_wheel_loads_conda_s_library_from_nvidia_s_folder(online, site, tool, monkeypatch):
+    loader = """
+        import ctypes, nvidia.cuda_runtime
+        ctypes.CDLL(nvidia.cuda_runtime.__path__[0] + "/lib/libcudart.so.12")
+    """
+    files = {"tern/__init__.py": textwrap.dedent(loader)}
+    wheels(site, f"py3-none-{X86}", requires=["nvidia-cuda-runtime-cu12"], files=files)
+    online("pypi:tern")
+    assert job().document["test"]["imports"].texts == ["tern"]
+    monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", USUAL_CACHE)  # which has the build tools
+    (result,) = tool("build", "--output-format", "json").json
+    assert result["problem"] == ""
+    assert result["status"] == "built"

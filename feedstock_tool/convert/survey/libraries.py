@@ -2,23 +2,23 @@
 code.
 """
 
+import ast
 import re
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 
 from feedstock_tool.convert.evidence import Finding, Kind
-from feedstock_tool.convert.survey.files import Files, line_at
+from feedstock_tool.convert.survey.files import Files
+from feedstock_tool.convert.survey.python_files import Module
 from feedstock_tool.upstream.archives import Member
 
 _SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
-_NVIDIA_FOLDER = re.compile(r"""(?m)^\s*(import|from) nvidia\b(?!_)|["']nvidia(["']|[./][a-z{*])""")
+_NVIDIA_PATH = re.compile(r"nvidia($|[./]($|[a-z{*]))")
 
 
 def findings(files: Files) -> Iterator[Finding]:
-    for name in files.ending(".py"):
-        if "nvidia" in (text := files.text(name)) and (found := _NVIDIA_FOLDER.search(text)):
-            yield Finding(Kind.NVIDIA_FOLDER, "", name, line_at(text, found.end()))
-            break
+    yield from islice(_uses_of_nvidia_folder(files), 1)
     if any(name.endswith(".dist-info/WHEEL") for name in files.tree):
         binaries = [name for name in files.names if _SHARED_OBJECT.search(name)]
         held = {name.rpartition("/")[2] for name in binaries}
@@ -40,3 +40,16 @@ def _needed(member: Member) -> list[str]:
             return [vars(tag)["needed"] for segment in segments for tag in segment.iter_tags("DT_NEEDED")]
         except ELFError:
             return []
+
+
+def _uses_of_nvidia_folder(files: Files) -> Iterator[Finding]:
+    """Where code imports the namespace `nvidia`, or names its folder."""
+    for name in files.ending(".py"):
+        if "nvidia" not in (text := files.text(name)) or not (module := Module.parsed(name, text)):
+            continue
+        named: list[tuple[str, ast.AST]] = list(module.strings())
+        named += ((node.name, node) for node in module.nodes if isinstance(node, ast.alias))
+        named += ((n.module or "", n) for n in module.nodes if isinstance(n, ast.ImportFrom) and not n.level)
+        yield from (
+            module.finding(Kind.NVIDIA_FOLDER, "", n) for text, n in named if _NVIDIA_PATH.match(text)
+        )
