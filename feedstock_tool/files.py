@@ -106,3 +106,11 @@ def digest_of(path: Path, algorithm: str = "sha256") -> str:
 def relative_path(path: Path, folder: Path) -> str:
     """The way from a folder to a path. `..` leads up from where a linked folder really is."""
     return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+
+
+def copy_durably(source: Path, target: Path) -> None:
+    """Copies a file and waits until it is on the disk, so that renaming the copy is safe against a crash."""
+    with source.open("rb") as original, target.open("wb") as copy:
+        shutil.copyfileobj(original, copy)
+        copy.flush()
+        os.fsync(copy.fileno())

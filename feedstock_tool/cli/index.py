@@ -21,7 +21,7 @@ def index(folder: Path, parts: tuple[Path, ...], output_format: str) -> None:
       feedstock-tool index output
       feedstock-tool index channel downloads/*
     """
-    from feedstock_tool.runner.channel.gathering import check_hashes, gather
+    from feedstock_tool.runner.channel.gathering import checked_hashes, gather
     from feedstock_tool.runner.channel.local import LocalChannel
     from feedstock_tool.upstream.channels import native_platform
 
@@ -32,7 +32,7 @@ def index(folder: Path, parts: tuple[Path, ...], output_format: str) -> None:
     channel = LocalChannel(folder, native_platform())
     with Progress("indexing"):
         gather(channel, [part for part in parts if part.resolve() != channel.folder])
-        check_hashes(channel)
+        checked_hashes(channel)
         channel.reindex()
     names = sorted(f"{record['subdir']}/{record['fn']}" for record in channel.records())
     if output_format == "json":

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.files import digest_of, write_files
-from feedstock_tool.runner.channel.gathering import check_hashes
+from feedstock_tool.runner.channel.gathering import checked_hashes
 from feedstock_tool.runner.channel.guards import guards_for, is_guard
-from feedstock_tool.runner.channel.local import LocalChannel, packages_in
+from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.context import FAILED_ON_GPU
 
 
@@ -26,11 +26,11 @@ class Package:
 
 def packages_of(channel: LocalChannel, scratch: Path) -> list[Package]:
     """The generated ones come first, so that no index ever lists a build without its guard."""
-    check_hashes(channel)
+    hashes = checked_hashes(channel)
     records = channel.job_records()
     found = []
-    for path in (path for path in packages_in(channel.folder) if not is_guard(path.name)):
-        name, sha256 = f"{path.parent.name}/{path.name}", digest_of(path)
+    for path in (path for path in hashes if not is_guard(path.name)):
+        name, sha256 = f"{path.parent.name}/{path.name}", hashes[path]
         makers = {id: record for id, record in records.items() if name in record.packages}
         is_generated = not makers and path.name.rsplit("-", 2)[0] == CAPABILITY_PACKAGE
         if not makers and not is_generated:

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from feedstock_tool.credentials import Secrets, token_in, without_credentials
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.files import copy_durably
 from feedstock_tool.runner.channel.local import index_folder
 from feedstock_tool.runner.engines.rattler_build import RATTLER_BUILD
 from feedstock_tool.runner.engines.rattler_logins import login_variables
@@ -47,10 +48,7 @@ class Folder:
         with self._alone():
             target.parent.mkdir(exist_ok=True)
             if not target.exists():
-                with package.open("rb") as source, incoming.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-                    copy.flush()
-                    os.fsync(copy.fileno())
+                copy_durably(package, incoming)
                 incoming.rename(target)
 
     def index(self) -> None:

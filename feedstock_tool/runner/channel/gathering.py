@@ -13,12 +13,13 @@ from feedstock_tool.runner.channel.local import LocalChannel, check_whole, packa
 def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
     """Copies in the packages, records and logs of each folder, once all of them are found whole."""
     parts = [LocalChannel(folder, channel.platform) for folder in folders]
+    hashes: dict[Path, str] = {}
     for part in parts:
         if not packages_in(part.folder) and not (part.folder / "logs").is_dir():
             raise UsageError(
                 f"{shown(part.folder)} is no output of `build`", help="give the folder above linux-64/"
             )
-        check_hashes(part)
+        hashes |= checked_hashes(part)
         for package in packages_in(part.folder):
             check_whole(package)
     for part in parts:
@@ -31,7 +32,7 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
         recorded = {part.folder / name for record in records.values() for name in record.packages}
         channel.add(path for path in others if path not in recorded)
         for job_id, record in records.items():
-            if part.holds(record):
+            if all(hashes.get(part.folder / name) == sha256 for name, sha256 in record.packages.items()):
                 channel.add([part.folder / name for name in record.packages], job_id, record)
         for log in part.folder.glob("logs/*.log"):
             shutil.copyfile(log, channel.log_path(log.stem))
@@ -43,14 +44,16 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
                 )
 
 
-def check_hashes(channel: LocalChannel) -> None:
-    """Each package that a job has recorded must be the file that the job made."""
-    hashes: dict[Path, set[str]] = {}
+def checked_hashes(channel: LocalChannel) -> dict[Path, str]:
+    """The hash of each package. One that a job has recorded must be the file that the job made."""
+    recorded: dict[Path, set[str]] = {}
     for record in channel.job_records().values():
         for name, sha256 in record.packages.items():
-            hashes.setdefault(channel.folder / name, set()).add(sha256)
-    for path, known in hashes.items():
-        if path.is_file() and digest_of(path) not in known:
+            recorded.setdefault(channel.folder / name, set()).add(sha256)
+    hashes = {path: digest_of(path) for path in packages_in(channel.folder)}
+    for path, sha256 in hashes.items():
+        if sha256 not in recorded.get(path, [sha256]):
             check_whole(path)  # which names the likelier cause
             message = f"{shown(path)} is not the file that its job made"
             raise ToolError(message, help="copy it again, or remove it and run `build`")
+    return hashes

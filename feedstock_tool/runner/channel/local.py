@@ -15,7 +15,7 @@ from rattler.exceptions import ExtractError
 from rattler.index import index_fs
 
 from feedstock_tool.diagnostics import Location, ToolError, shown
-from feedstock_tool.files import digest_of, write_files
+from feedstock_tool.files import copy_durably, digest_of, write_files
 from feedstock_tool.runner.channel.guards import guards_for, is_guard
 from feedstock_tool.runner.channel.listing import read_listing
 from feedstock_tool.runner.channel.records import STATE, JobRecord, read_record
@@ -142,10 +142,7 @@ class LocalChannel:
             try:
                 stage.mkdir()
                 for number, package in enumerate(targets):
-                    with package.open("rb") as source, (stage / str(number)).open("wb") as copy:
-                        shutil.copyfileobj(source, copy)
-                        copy.flush()
-                        os.fsync(copy.fileno())
+                    copy_durably(package, stage / str(number))
                 if record:  # first, since it counts only once its packages are there
                     for path in set(self._superseded(job_id, targets)).difference(targets.values()):
                         self._set_aside(path)
