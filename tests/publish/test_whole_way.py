@@ -59,6 +59,18 @@ class Machine:
                 return failure
         elif (process := self.run(*self._command(solver, specs, prefix))).returncode:
             return process.stdout
+        assert solver != "conda" or len(specs) > 1, "conda installed the guard"
+        return self.imported(prefix)
+
+    def update(self, solver):
+        """Updates all that the last install brought, and imports the package again."""
+        prefix = self.folder / ".pixi/envs/default"
+        program, _, *options = self._command(solver, [], prefix)
+        if (process := self.run(program, "update", "--all", *options)).returncode:
+            return process.stdout
+        return self.imported(prefix)
+
+    def imported(self, prefix):
         if (process := self.run(prefix / "bin/python", "-c", "import tiny_saxpy._native")).returncode:
             return process.stdout
         (record,) = prefix.glob(f"conda-meta/{NAME}-*.json")
@@ -153,3 +165,6 @@ def test_no_card_gets_code_that_it_cannot_run(tool, here, bucket, monkeypatch):
                     card,
                     outcome,
                 )
+                if card == "8.6" and solver in ("conda", "micromamba"):
+                    outcome = machine.update(solver)
+                    assert outcome == closest or f"cuda-arch={card}" in outcome, (solver, outcome)

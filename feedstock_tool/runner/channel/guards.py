@@ -4,6 +4,10 @@ Most solvers do not know the machine's card, so they would take the build for th
 has the package's name and version and outranks all its builds, but conflicts with any knowledge of the card:
 with `cuda-arch` in the request, and with a solver's own `__cuda_arch`. It holds no kernels. Installing or
 using it fails with the command that gets the right build.
+
+An update may raise `cuda-arch` itself, and so move to another card's build. Where the channel holds that
+package, it gets a guard too: a highest version, which stands for an unknown card.
+The other guards accept only that version.
 """
 
 import hashlib
@@ -24,6 +28,7 @@ from feedstock_tool.versions import package_name
 # kernel that no machine has, and each job claims to run on that one.
 BUILDER_KERNEL = "1000.0"
 _BUILD_NUMBER = 1_000_000
+_UNKNOWN_CARD = "1000"
 _MARK = "name_your_gpu"
 _SITE_PACKAGES = re.compile(r"(?:lib/python[^/]+/)?site-packages/((?:\w+/)*\w+)(?:\.py|(?:\.[\w-]+)?\.so)")
 
@@ -42,6 +47,8 @@ def guards_for(packages: Iterable[Path]) -> dict[str, bytes]:
 def _guard(package: Path, _changed: int) -> tuple[str, bytes] | None:
     """Builds that differ only in their capability or Python get the same guard."""
     built = IndexJson.from_package_archive(package)
+    if built.name.normalized == CAPABILITY_PACKAGE:
+        return _unknown_card()
     if CAPABILITY_PACKAGE not in map(package_name, built.depends):
         return None
     name, subdir = built.name.normalized, package.parent.name
@@ -62,7 +69,7 @@ def _guard(package: Path, _changed: int) -> tuple[str, bytes] | None:
             *["__cuda"] * ("__cuda" in map(package_name, built.depends)),
             *["python"] * bool(modules),
         ],
-        "constrains": [f"{CAPABILITY_PACKAGE} <0a0", "__cuda_arch <0a0"],
+        "constrains": [f"{CAPABILITY_PACKAGE} {_UNKNOWN_CARD}", "__cuda_arch <0a0"],
         "subdir": subdir,
         **({"noarch": "python"} if modules else {}),
     }
@@ -74,6 +81,21 @@ def _guard(package: Path, _changed: int) -> tuple[str, bytes] | None:
     if modules:
         info["link"] = {"noarch": {"type": "python"}, "package_metadata_version": 1}
     return f"{subdir}/{name}-{built.version}-{build}.tar.bz2", package_bytes(info, files)
+
+
+def _unknown_card() -> tuple[str, bytes]:
+    build = f"{_MARK}_h0_{_BUILD_NUMBER}"
+    index = {
+        "name": CAPABILITY_PACKAGE,
+        "version": _UNKNOWN_CARD,
+        "build": build,
+        "build_number": _BUILD_NUMBER,
+        "depends": [f"__linux <{BUILDER_KERNEL}"],
+        "constrains": ["__cuda_arch <0a0"],
+        "noarch": "generic",
+        "subdir": "noarch",
+    }
+    return f"noarch/{CAPABILITY_PACKAGE}-{_UNKNOWN_CARD}-{build}.tar.bz2", package_bytes({"index": index}, {})
 
 
 def _entrances(paths: Sequence[PurePosixPath]) -> Iterator[str]:
