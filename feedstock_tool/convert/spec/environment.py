@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from feedstock_tool.convert.package import Computed, Field, Slot, Step
+from feedstock_tool.convert.package import Computed, Field, Requirement, Slot, Step
 from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.spec.builder_table import is_untranslated, reason_to_drop
 from feedstock_tool.convert.spec.inputs import require
@@ -140,5 +140,7 @@ def _export_toolkit(reader: Reader, name: str, root: object, location: Location)
     else:
         raise Unknowable("it names no CUDA package", help="set it in build.sh")
     reader.signs |= Sign.NEEDS_TOOLKIT | Sign.RUNS_ON_CUDA
+    # In nixpkgs the driver's stub comes with cuda_cudart, so a build may link against it from this tree.
+    reader.add(Slot.HOST, Requirement("cuda-driver-dev"))
     Paths(reader).use_helper("cuda_home")
     reader.add(Slot.SCRIPT, _exporting(name, '"${cuda_home}"'))

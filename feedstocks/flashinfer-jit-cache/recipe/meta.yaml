@@ -39,6 +39,7 @@ requirements:
     - apache-tvm-ffi >=0.1.11,<0.2
     - cuda-cccl
     - cuda-cudart-dev
+    - cuda-driver-dev
     - cuda-nvrtc-dev
     - libcublas-dev
     - libcurand-dev
@@ -67,8 +68,10 @@ requirements:
     {% endif %}
 
 test:
-  imports:
-    - flashinfer_jit_cache
+  commands:
+    - "LD_PRELOAD=$(echo \"$PREFIX\"/targets/*-linux/lib/stubs/libcuda.so) python -c 'import flashinfer_jit_cache'"
+  requires:
+    - cuda-driver-dev
 
 about:
   home: https://github.com/flashinfer-ai/flashinfer/tree/main/flashinfer-jit-cache

@@ -41,6 +41,7 @@ requirements:
     - apache-tvm-ffi
     - cuda-cccl
     - cuda-cudart-dev
+    - cuda-driver-dev
     - cuda-nvrtc-dev
     - libcublas-dev
     - libcurand-dev
@@ -62,8 +63,10 @@ requirements:
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
-  imports:
-    - flashinfer_jit_cache
+  commands:
+    - "LD_PRELOAD=$(echo \"$PREFIX\"/targets/*-linux/lib/stubs/libcuda.so) python -c 'import flashinfer_jit_cache'"
+  requires:
+    - cuda-driver-dev
 
 about:
   home: https://github.com/flashinfer-ai/flashinfer/tree/main/flashinfer-jit-cache
