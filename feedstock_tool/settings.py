@@ -60,6 +60,7 @@ class Settings:
     mirrors: Mapping[str, str] = field(default_factory=dict)  # the start of an address, and what replaces it
     bump_step: Mapping[str, str] = field(default_factory=dict)  # by a pattern of feedstocks' names
     bump_ignore: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # ranges of versions, likewise
+    bump_follows_upstream: bool = True  # the bot also edits requirements and patches
     compile_cache_size: str = "20GB"
     compile_cache_remote: str = ""  # an address of ccache's remote storage, with its options
     publish_to: str = ""  # a folder or an address
@@ -309,6 +310,7 @@ def _runners(key: str, value: object) -> dict[str, dict[str, tuple[str, ...]]]:
 _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
+    "bump-follows-upstream": _flag,
     "bump-ignore": _ranges_by_name,
     "bump-step": _steps,
     "channels": _texts,

@@ -1,5 +1,6 @@
 """What several test modules share."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -137,3 +138,27 @@ def write_channel(folder, packages):
         {"noarch/repodata.json": json.dumps({"packages.conda": records}), "linux-64/repodata.json": "{}"},
     )
     return Path(folder).absolute().as_uri()
+
+
+def killed_at(step, action, watched):
+    """Runs an action in a process that dies before one of its renames or removals in a folder. False if it had fewer."""
+    if not (child := os.fork()):
+        steps = itertools.count()
+
+        def dying(function):
+            def call(path, *arguments, **options):
+                is_counted = Path(path).absolute().is_relative_to(watched)
+                return (
+                    os._exit(9)
+                    if is_counted and next(steps) == step
+                    else function(path, *arguments, **options)
+                )
+
+            return call
+
+        os.replace, os.rename, os.unlink = map(dying, (os.replace, os.rename, os.unlink))
+        try:
+            action()
+        finally:
+            os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from feedstock_tool.bump.index_files import parsed
 from feedstock_tool.bump.sources import Source
 from feedstock_tool.bump.subject import respelled, version_pattern
-from feedstock_tool.recipe.spans import Edit, RecipeText, Span
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Edit, Span
 
 # The folder in which PyPI keeps a file is the file's own BLAKE2b-256.
 STORAGE_PATH = re.compile(r"(?<=/packages/)[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}(?=/)")

@@ -1,5 +1,6 @@
 """A group's changes as one commit on a branch of its own. The working tree and HEAD stay as they are."""
 
+import hashlib
 import re
 import tempfile
 from pathlib import Path
@@ -19,13 +20,27 @@ _IDENTITY = {"user.name": "feedstock-tool", "user.email": "feedstock-tool@norepl
 def branch_prefix(outcome: Outcome, base: str = "") -> str:
     """`base` is the branch that it is proposed for, unless that is the default one."""
     name = re.sub(r"[^\w+-]+", "-", outcome.members[0].feedstock.name, flags=re.ASCII).strip("-")
-    return f"bump{base and f'-{base}'}/{name or 'feedstock'}/"
+    kind = "bump" if outcome.rebuild_reason is None else "rebuild"
+    return f"{kind}{base and f'-{base}'}/{name or 'feedstock'}/"
+
+
+def branch_name(outcome: Outcome, base: str = "") -> str:
+    """Rebuilds for different reasons have different branches, so that closing one does not stop the other."""
+    if (reason := outcome.rebuild_reason) is None:
+        return branch_prefix(outcome, base) + outcome.target
+    first = outcome.members[0]
+    parts = [
+        first.version,
+        str(first.build_number),
+        reason and hashlib.sha256(reason.encode()).hexdigest()[:7],
+    ]
+    return branch_prefix(outcome, base) + re.sub(r"[^\w.+-]|\.\.+", "-", "-".join(filter(None, parts)))
 
 
 def title(outcome: Outcome) -> str:
     names = [re.sub(r"[^\w.+-]+", "-", member.feedstock.name) for member in outcome.members if member.changes]
     listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
-    return f"Bump {listed} to {outcome.target}"
+    return f"Bump {listed} to {outcome.target}" if outcome.rebuild_reason is None else f"Rebuild {listed}"
 
 
 class Repository:
@@ -55,6 +70,9 @@ class Repository:
             self.git("read-tree", parent, **index)
             for path, _, new in outcome.changes:
                 name = self._name(path)
+                if new is None:
+                    self.git("update-index", "--force-remove", "--", name, **index)
+                    continue
                 content.write_bytes(new)
                 blob = self.git("hash-object", "-w", f"--path={name}", str(content))
                 mode = self.git("ls-tree", parent, "--", name)[:6] or "100644"
@@ -65,7 +83,7 @@ class Repository:
         for key, text in _IDENTITY.items():
             if key not in configured:
                 identity += ["-c", f"{key}={text}"]
-        message = f"{title(outcome)}\n\n{_TRAILER}: {tree}"
+        message = "\n\n".join(filter(None, [title(outcome), outcome.rebuild_reason, f"{_TRAILER}: {tree}"]))
         return run_git(self.top, "commit", *identity, "commit-tree", tree, "-p", parent, "-m", message)
 
     def _check_same(self, outcome: Outcome, parent: str, parent_name: str) -> None:
@@ -114,7 +132,7 @@ class Repository:
         return "updated" if tip else "created"
 
     def put_on_branch(self, outcome: Outcome) -> None:
-        outcome.branch = branch_prefix(outcome) + outcome.target
+        outcome.branch = branch_name(outcome)
         result = self.point(outcome.branch, self.commit(outcome, "HEAD", "HEAD"), outcome)
         if result == "taken over":
             outcome.status = Status.SKIPPED

@@ -9,6 +9,7 @@ from typing import Any
 from packaging.version import InvalidVersion, Version
 
 from feedstock_tool.bump.releases import Release
+from feedstock_tool.bump.steps import step_between
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.settings import STEPS, Settings
 from feedstock_tool.versions import admits, parse_version
@@ -17,10 +18,6 @@ UNPARSED = "it is not a version"
 YANKED = "it is yanked"
 _FIRST_YEAR = 1900
 _SAFE = re.compile(r"\d[\w.+!-]{0,63}", re.ASCII)  # what may be written into YAML, Jinja and a branch's name
-
-
-class PassedOver(Exception):
-    """A release that a feedstock cannot take. The text says why."""
 
 
 def is_version(text: str) -> bool:
@@ -67,20 +64,24 @@ def _looks_older(version: str, current: str) -> bool:
     return bool(numbers) and numbers <= _numbers(current)
 
 
-def objection(subject: Subject, release: Release, settings: Settings, is_named: bool) -> str:
-    """Naming a version sets aside what is only doubt or preference."""
+def flaw_of(release: Release, current: str, is_named: bool) -> str:
+    """Why a release is not one to be packaged at all. Naming it sets aside what is only doubt."""
     if release.is_yanked:
         return YANKED
     if release.obstacle or is_named:
         return release.obstacle
-    version, current = release.version, subject.spelled
-    standard, new, old = _standard(version), _numbers(version), _numbers(current)
+    standard = _standard(release.version)
     if standard and standard.is_prerelease:
         return "it is a pre-release"
     if release.doubt or (standard and standard.local):
         return release.doubt or "it is a local version"
-    if release.tag and new[0] >= _FIRST_YEAR and old[0] < _FIRST_YEAR / 2:
+    if release.tag and _numbers(release.version)[0] >= _FIRST_YEAR and _numbers(current)[0] < _FIRST_YEAR / 2:
         return "its tag looks like a date, and the current one does not"
+    return ""
+
+
+def ruled_out(subject: Subject, version: str, settings: Settings) -> str:
+    """The setting by which a feedstock does not take a version, if there is one."""
     ignored = [
         versions
         for pattern, ranges in settings.bump_ignore.items()
@@ -93,7 +94,7 @@ def objection(subject: Subject, release: Release, settings: Settings, is_named: 
     if updates["skip"].is_set or version in updates["exclude"].texts:
         return "conda-forge.yml excludes it"
     limits = [step for pattern, step in settings.bump_step.items() if fnmatchcase(subject.name, pattern)]
-    step = "major" if new[0] != old[0] else "minor" if (*new, 0)[1] != (*old, 0)[1] else "patch"
+    step = step_between(subject.spelled, version)
     if limits and STEPS.index(step) > STEPS.index(limits[-1]):
         return f"it is a {step} step, and bump-step is {limits[-1]}"
     return ""

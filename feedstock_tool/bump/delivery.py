@@ -1,11 +1,12 @@
 """Where a group's changes go: into the working tree, onto a branch, or into a pull request."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
-from feedstock_tool.bump.outcome import Outcome, Status
+from feedstock_tool.bump.outcome import Member, Outcome, Status
 from feedstock_tool.diagnostics import Location, ToolError, UsageError
-from feedstock_tool.files import write_files
+from feedstock_tool.recipe.editing.saving import save
 
 
 @contextmanager
@@ -29,18 +30,26 @@ def deliver(outcomes: Sequence[Outcome], way: Callable[[Outcome], None]) -> None
 
 
 def write(outcome: Outcome) -> None:
-    """All of a group's files, or none."""
+    """Writes all of a group's files, or none.
+
+    Those that require a partner go first. Should the run be killed, the next one then finds no stale pin.
+    """
     for path, old, _ in outcome.changes:
         if path.read_bytes() != old:
             raise ToolError("the file changed while it was being bumped", Location(path), "run bump again")
-    written = []
+    begun = []
     try:
-        for path, old, new in outcome.changes:
-            target = path.resolve()
-            written.append((target, old))
-            write_files(target.parent, {target.name: new})
+        for member in sorted((m for m in outcome.members if m.changes), key=lambda m: not m.requires_partner):
+            begun.append(member)
+            _save(member, {change.path: change.new for change in member.changes})
     except BaseException:
-        for target, old in written:
-            if target.read_bytes() != old:
-                write_files(target.parent, {target.name: old})
+        for member in begun:
+            changed = (c for c in member.changes if not c.path.exists() or c.path.read_bytes() != c.old)
+            if old_contents := {change.path: change.old for change in changed}:
+                _save(member, old_contents)
         raise
+
+
+def _save(member: Member, contents: Mapping[Path, bytes | None]) -> None:
+    feedstock = member.feedstock
+    save(feedstock.root, {feedstock.name_of(path): content for path, content in contents.items()})

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from feedstock_tool.bump import addresses
-from feedstock_tool.bump.choice import PassedOver
 from feedstock_tool.bump.hashes import LIST_VARIANTS, Use, trace
 from feedstock_tool.bump.index_files import counterpart
 from feedstock_tool.bump.origins.git_tags import is_commit
-from feedstock_tool.bump.releases import Release, Upstream
+from feedstock_tool.bump.releases import PassedOver, Release, Upstream
 from feedstock_tool.bump.sources import Source, sources_of
 from feedstock_tool.bump.subject import Subject, version_pattern
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Output, Rendered, Requirement, is_static
-from feedstock_tool.recipe.spans import Edit, RecipeText, Span
 from feedstock_tool.upstream.index import IndexFile
 from feedstock_tool.versions import is_exactly, is_older, version_range
 
@@ -57,7 +57,8 @@ def drafted(subject: Subject, release: Release, partners: Collection[str], upstr
     """`partners` names the packages that move with this one. Raises `PassedOver` where a file is missing."""
     text = subject.with_version(release.version)
     uses = trace(subject, text)
-    set_lines = {subject.text.line_of(span.start) for span in subject.literals}
+    lines = enumerate(zip(subject.text.lines, text.lines, strict=True), 1)
+    set_lines = {number for number, (old, new) in lines if subject.text[old] != text[new]}
     edits = [
         *_literal_sources(subject, text, uses, release),
         *_literal_pins(subject, text, release, partners),

@@ -3,19 +3,19 @@
 Each literal is replaced by a mark of its own, and every variant rendered: the marks show where each lands.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from feedstock_tool.bump.sources import ALGORITHMS, sources_of
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Rendered, is_static
-from feedstock_tool.recipe.spans import Edit, RecipeText, Span
 
 LIST_VARIANTS = "list the variants in conda_build_config.yaml, or give --pinning"
-_LENGTHS = (32, 40, 56, 64, 96, 128)
-_HEX = r"(?<![0-9A-Za-z])[0-9a-fA-F]{32,128}(?![0-9A-Za-z])"
-_HASH_LINE = rf"(?<![^\s{{,])(?:{'|'.join(ALGORITHMS)}|\{{\{{ *\w*(?:hash|sum)\w* *\}}\}}) *:([^\r\n]*)"
+_HASH_KEY = re.compile(rf"{'|'.join(ALGORITHMS)}|\{{\{{ *\w*(hash|sum)\w* *\}}\}}")
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,9 @@ class Use:
     literals: Mapping[str, int | None]  # by algorithm; None for a hash that is not written in the recipe
 
 
-def hash_literals(text: RecipeText) -> list[Span]:
-    return [Span(*found.span()) for found in text.search(_HEX, text.whole) if len(found[0]) in _LENGTHS]
-
-
 def trace(subject: Subject, text: RecipeText) -> list[Use]:
     """In a draft of the subject. Adds to its sweep the variants that it takes to reach every hash."""
-    sweep, literals = subject.sweep, hash_literals(text)
+    sweep, literals = subject.sweep, text.hashes
     marks = {f"a{number:06}".ljust(len(text[span]), "f"): number for number, span in enumerate(literals)}
     marked = text.edited(map(Edit, literals, marks)).plain
     unreached = _meant_for_sources(text, literals)
@@ -72,6 +68,6 @@ def trace(subject: Subject, text: RecipeText) -> list[Use]:
 
 def _meant_for_sources(text: RecipeText, literals: list[Span]) -> set[int]:
     """Those on a line with a hash's key, or in a variable that such a line reads."""
-    values = [Span(*found.span(1)) for found in text.search(_HASH_LINE, text.whole)]
+    values = [entry.value for entry in text.entries if _HASH_KEY.fullmatch(entry.key)]
     spans = text.with_variables(values)
-    return {n for n, literal in enumerate(literals) if any(s.start <= literal.start < s.end for s in spans)}
+    return {n for n, literal in enumerate(literals) if any(span.holds(literal) for span in spans)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_version
 
-from feedstock_tool.bump.choice import PassedOver
+from feedstock_tool.bump.releases import PassedOver
 from feedstock_tool.upstream.index import IndexFile
 
 _WHEEL = re.compile(r"(.+?)-(\d[^-]*)(?:-\d[^-]*)?-([^-]+)-([^-]+)-([^-]+)\.(whl)")

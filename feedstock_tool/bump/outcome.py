@@ -20,7 +20,21 @@ class Status(StrEnum):
 class Change(NamedTuple):
     path: Path
     old: bytes
-    new: bytes
+    new: bytes | None  # None removes the file
+
+
+class HeldBack(NamedTuple):
+    """The newest sound release that a feedstock does not get."""
+
+    version: str
+    reason: str
+
+
+class Followed(NamedTuple):
+    """An edit that follows a change in upstream's source."""
+
+    edit: str
+    evidence: str
 
 
 @dataclass
@@ -31,7 +45,11 @@ class Member:
     link: str = ""
     passed_over: dict[str, str] = field(default_factory=dict)  # the reason, by version
     notes: list[str] = field(default_factory=list)
+    held_back: HeldBack | None = None
+    followed: list[Followed] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    build_number: int | None = None  # the lowest that it has after a rebuild
+    requires_partner: bool = False  # it requires a package of another member
 
 
 @dataclass
@@ -39,6 +57,7 @@ class Outcome:
     members: list[Member]
     status: Status = Status.CURRENT
     target: str = ""  # the release, as upstream spells it
+    rebuild_reason: str | None = None  # None unless it is a rebuild
     remark: str = ""
     error: ToolError | None = None
     branch: str = ""
@@ -51,4 +70,4 @@ class Outcome:
     def fail(self, error: ToolError) -> None:
         self.status, self.error = Status.FAILED, error
         for member in self.members:
-            member.changes = []
+            member.changes, member.followed = [], []

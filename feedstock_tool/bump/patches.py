@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError
@@ -14,8 +15,14 @@ _STRIPS = (1, 0, 2, 3, 4)  # the build tools guess this too
 _FUZZ = ("-C1", "--ignore-whitespace")  # about what GNU patch allows
 
 
-def failing(patches: Mapping[str, bytes], tree: Tree) -> Iterator[str]:
-    """Applies them in order, to a copy of only those files that they name."""
+class Fit(Enum):
+    APPLIES = auto()
+    MERGED = auto()  # the source has its changes already
+    FAILS = auto()
+
+
+def fits(patches: Mapping[str, bytes], tree: Tree) -> Iterator[tuple[str, Fit]]:
+    """Applies the patches in order, to a copy of only those files that they name."""
     paths = (
         name.decode(errors="replace").split("/")
         for patch in patches.values()
@@ -31,12 +38,11 @@ def failing(patches: Mapping[str, bytes], tree: Tree) -> Iterator[str]:
                 (folder / name).write_bytes(b"".join(tree[name].chunks()))
         for name, content in patches.items():
             file.write_bytes(content)
-            if _applies(folder, file, "--reverse", "--check") and not _applies(
-                folder, file, "--check", "-C3"
-            ):
-                yield f"the patch {name} is in this release already"
-            elif not _applies(folder, file):
-                yield f"the patch {name} no longer applies"
+            is_in = _applies(folder, file, "--reverse", "--check", "-C3")
+            if is_in and not _applies(folder, file, "--check", "-C3"):
+                yield name, Fit.MERGED
+            else:
+                yield name, Fit.APPLIES if _applies(folder, file) else Fit.FAILS
 
 
 def _applies(folder: Path, patch: Path, *options: str) -> bool:

@@ -1,12 +1,15 @@
-"""Whether the channels have the outside packages whose pins follow a feedstock's version."""
+"""Whether the channels have the packages that a bumped recipe requires."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import rattler
 
-from feedstock_tool.bump.choice import PassedOver
 from feedstock_tool.bump.draft import Draft
+from feedstock_tool.bump.releases import PassedOver
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.platforms import DEFAULT_PLATFORM
 from feedstock_tool.recipe.model import is_static, short_python
 from feedstock_tool.upstream.channels import builds_of, gateway
 from feedstock_tool.versions import admits, build_pattern, package_name, version_range
@@ -23,12 +26,28 @@ class Channels:
     def _reader(self) -> rattler.Gateway:
         return gateway()
 
+    def _builds_of(self, name: str, platform: str) -> list[rattler.RepoDataRecord]:
+        if (name, platform) not in self._builds:
+            self._builds[name, platform] = builds_of(self._names, name, platform, self._reader)
+        return self._builds[name, platform]
+
+    def has(self, name: str) -> bool:
+        """False also where the channels cannot be read."""
+        with suppress(ToolError):
+            return bool(self._builds_of(name, DEFAULT_PLATFORM))
+        return False
+
+    def lacks(self, spec: str) -> bool:
+        """Whether the channels have a package, but in no version that meets a requirement."""
+        name = package_name(spec)
+        return self.has(name) and not any(
+            map(rattler.MatchSpec(spec).matches, self._builds[name, DEFAULT_PLATFORM])
+        )
+
     def check(self, draft: Draft, made: Collection[str]) -> None:
         """`made` names the packages of the group, which need not be there yet."""
         for spec, name, platform, python in dict.fromkeys(_moved_requirements(draft, made)):
-            if (name, platform) not in self._builds:
-                self._builds[name, platform] = builds_of(self._names, name, platform, self._reader)
-            builds = list(filter(rattler.MatchSpec(spec).matches, self._builds[name, platform]))
+            builds = list(filter(rattler.MatchSpec(spec).matches, self._builds_of(name, platform)))
             if not any(_goes_with(build, python) for build in builds):
                 place = f"Python {python} on {platform}" if builds else platform
                 kind = f" ({build})" if (build := build_pattern(spec)) else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from feedstock_tool.bump.branches import Repository, branch_prefix, title
+from feedstock_tool.bump.branches import Repository, branch_name, branch_prefix, title
 from feedstock_tool.bump.choice import YANKED, rank
 from feedstock_tool.bump.delivery import deliver, failing
 from feedstock_tool.bump.outcome import Outcome, Status
@@ -53,7 +53,7 @@ class Proposer:
 
     def _propose(self, outcome: Outcome) -> None:
         repository, remote = self._repository, self._remote
-        branch = outcome.branch = self._prefix(outcome) + outcome.target
+        branch = outcome.branch = branch_name(outcome, self._named_base)
         own = next((pull for pull in self._open if pull.branch == branch), None)
         if own and own.base != remote.base:
             _leave(outcome, f"a person has moved its pull request to {own.base}", own)
@@ -80,7 +80,8 @@ class Proposer:
             self._api.call("PATCH", f"{self._pulls}/{own.number}", "the pull request", **text)
             state = "updated"
         outcome.remark, outcome.pull_request = f"its pull request is {state}", own.link
-        self._supersede(outcome, own)
+        if outcome.rebuild_reason is None:
+            self._supersede(outcome, own)
 
     def _create(self, branch: str, text: Mapping[str, str]) -> _PullRequest:
         fields = {"head": branch, "base": self._remote.base, **text}
@@ -112,13 +113,14 @@ class Proposer:
                     f"#{pull.number} proposed {version}, which is yanked; it {state}"
                 )
 
-    def _prefix(self, outcome: Outcome) -> str:
-        base = self._remote.base
-        return branch_prefix(outcome, "" if base == self._remote.default_branch else base)
+    @property
+    def _named_base(self) -> str:
+        """The base branch, unless it is the default one."""
+        return "" if self._remote.base == self._remote.default_branch else self._remote.base
 
     def _proposals(self, outcome: Outcome) -> list[tuple[str, _PullRequest]]:
         """The group's open pull requests for this base branch, with their versions."""
-        prefix, base = self._prefix(outcome), self._remote.base
+        prefix, base = branch_prefix(outcome, self._named_base), self._remote.base
         own = (pull for pull in self._open if pull.branch.startswith(prefix) and pull.base == base)
         return [(pull.branch.removeprefix(prefix), pull) for pull in own]
 

@@ -8,6 +8,7 @@ from feedstock_tool.names import Names, names_for_specs
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream import github
 from feedstock_tool.upstream.downloads import mirrored
+from feedstock_tool.upstream.fetcher import Fetcher
 from feedstock_tool.upstream.index import IndexFile, current_files
 
 
@@ -28,6 +29,7 @@ class Upstream:
     """What the lookups of one run share."""
 
     settings: Settings
+    announce: Callable[[str], None] = lambda _: None
     _files: dict[str, tuple[IndexFile, ...]] = field(default_factory=dict)
 
     def files_of(self, project: str) -> tuple[IndexFile, ...]:
@@ -37,6 +39,10 @@ class Upstream:
 
     def mirrored(self, url: str) -> str:
         return mirrored(url, self.settings.mirrors)
+
+    @cached_property
+    def fetcher(self) -> Fetcher:
+        return Fetcher(self.settings.mirrors, self.announce)
 
     @cached_property
     def names(self) -> Names:
@@ -58,3 +64,7 @@ Lookup = Callable[[], Sequence[Release]]
 
 class Unfollowable(Exception):
     """The source names no place that lists releases, or no release of it. The text says which."""
+
+
+class PassedOver(Exception):
+    """A release that a feedstock cannot take. The text says why."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from feedstock_tool.bump.choice import UNPARSED
 from feedstock_tool.bump.outcome import Member, Outcome, Status
+from feedstock_tool.bump.steps import step_between
 from feedstock_tool.derive.table import aligned
 from feedstock_tool.diagnostics import printable, shown
 
@@ -30,11 +31,22 @@ def _passed_over(member: Member) -> list[str]:
     return lines
 
 
+def _followed(member: Member) -> list[str]:
+    return [plain(f"{edit}, because {evidence}") for edit, evidence in member.followed]
+
+
+def _step(member: Member) -> str | None:
+    return step_between(member.version, member.new_version) if member.new_version else None
+
+
 def diff(member: Member) -> str:
     lines: list[str] = []
     for path, old, new in member.changes:
-        before, after = (side.decode(errors="replace").splitlines(keepends=True) for side in (old, new))
-        lines += difflib.unified_diff(before, after, f"a/{shown(path)}", f"b/{shown(path)}", n=1)
+        before, after = (
+            (side or b"").decode(errors="replace").splitlines(keepends=True) for side in (old, new)
+        )
+        target = "/dev/null" if new is None else f"b/{shown(path)}"
+        lines += difflib.unified_diff(before, after, f"a/{shown(path)}", target, n=1)
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )
@@ -46,6 +58,7 @@ def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
     for outcome in outcomes:
         for member in outcome.members:
             lines = [f"passed over {line}" for line in _passed_over(member)]
+            lines += (f"edited: {line}" for line in _followed(member))
             lines += (f"check: {plain(note)}" for note in member.notes)
             if member is outcome.members[0]:
                 lines += filter(None, map(plain, (outcome.remark, outcome.pull_request)))
@@ -54,13 +67,19 @@ def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
         if outcome.error:
             names = ", ".join(member.feedstock.name for member in outcome.members)
             yield from ("", outcome.error.describe(f"error[{plain(names)}]"))
+    if held := [m for outcome in outcomes for m in outcome.members if m.held_back]:
+        yield from ("", "held back:")
+        yield from (plain(f"  {m.feedstock.name} from {': '.join(m.held_back or ())}") for m in held)
     if with_diff:
         for changed in (member for outcome in outcomes for member in outcome.members if member.changes):
             yield from ("", diff(changed).removesuffix("\n"))
 
 
 def _row(outcome: Outcome, member: Member) -> list[str]:
-    cells = (member.feedstock.name, member.version, member.new_version or "-", _status(outcome, member))
+    new = member.new_version or "-"
+    if member.build_number is not None and member.changes:
+        new = f"build {member.build_number}"
+    cells = (member.feedstock.name, member.version, new, _status(outcome, member))
     return list(map(plain, cells))
 
 
@@ -78,9 +97,13 @@ def as_json(outcomes: Sequence[Outcome]) -> list[dict[str, object]]:
             "status": _status(outcome, member),
             "version": member.version or None,
             "new_version": member.new_version or None,
+            "step": _step(member),
+            "build_number": member.build_number,
             "group": [other.feedstock.name for other in outcome.members],
             "link": member.link or None,
             "passed_over": [{"version": v, "reason": reason} for v, reason in member.passed_over.items()],
+            "held_back": member.held_back and member.held_back._asdict(),
+            "edits": [followed._asdict() for followed in member.followed],
             "notes": member.notes,
             "diff": diff(member),
             "remark": outcome.remark or None,
@@ -101,8 +124,13 @@ def pull_request_text(outcome: Outcome) -> str:
             re.sub(r"[^\w.+!-]", "-", t) for t in (member.feedstock.name, member.version, member.new_version)
         )
         link = f" ([release](<{member.link}>))" if member.link else ""
-        parts.append(f"### `{name}` from `{old}` to `{new}`{link}")
+        if outcome.rebuild_reason is None:
+            parts.append(f"### `{name}` from `{old}` to `{new}`{link}\n\nThis is a {_step(member)} step.")
+        else:
+            parts.append(f"### `{name}` `{old}`, build {member.build_number}")
         for heading, lines in (
+            ("Reason:", list(map(plain, (outcome.rebuild_reason or "").splitlines()))),
+            ("Edited, to follow upstream:", _followed(member)),
             ("To check:", list(map(plain, member.notes))),
             ("Passed over:", _passed_over(member)),
         ):
@@ -111,6 +139,6 @@ def pull_request_text(outcome: Outcome) -> str:
                 parts.append(f"{heading}\n\n{fence}text\n{text}\n{fence}")
     parts.append(
         "Opened by `feedstock-tool bump`. Push to this branch, and the bot leaves it alone. "
-        "Close this, and it does not propose this version again."
+        "Close this, and it does not propose the same again."
     )
     return "\n\n".join(parts) + "\n"

@@ -1,36 +1,28 @@
 """Completes a draft with its hashes and build number, and reads the result again to check it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from feedstock_tool.bump import addresses, build_number
+from feedstock_tool.bump import addresses
 from feedstock_tool.bump.draft import Draft, Move
 from feedstock_tool.bump.fetching import Digests
-from feedstock_tool.bump.hashes import hash_literals
+from feedstock_tool.bump.outcome import Change
 from feedstock_tool.bump.sources import Source, sources_of
 from feedstock_tool.derive.readme import README, has_own_readme, readme
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.lint.engine import Linter
-from feedstock_tool.lint.finding import Finding
-from feedstock_tool.lint.rule import Severity
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing import build_number
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Edit, Text
 from feedstock_tool.recipe.model import Rendered
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
-from feedstock_tool.recipe.spans import Edit, RecipeText
 
 Fetched = Mapping[tuple[str, ...], Digests]  # by a source's address
 
 
-def completed(draft: Draft, fetched: Fetched) -> tuple[RecipeText, list[str]]:
-    """The recipe's final text, and notes for the maintainer."""
+def with_hashes(draft: Draft, fetched: Fetched) -> RecipeText:
     subject = draft.subject
     text = draft.text.edited(_source_edits(draft, fetched))
-    before = {(output.name, output.version) for output in subject.outputs}
-    moved = {
-        o.name for r in filter(None, draft.rendered) for o in r.outputs if (o.name, o.version) not in before
-    }
-    text, notes = build_number.reset(subject, text, moved)
     final = subject.sweep.render(text.plain)
     for move in draft.moves:
         source = sources_of(final[move.use.view])[move.use.index :][:1]
@@ -43,11 +35,18 @@ def completed(draft: Draft, fetched: Fetched) -> tuple[RecipeText, list[str]]:
         raise ToolError(
             "the edit would change more than the version", subject.where(1), "edit this recipe by hand"
         )
-    return text, notes
+    return text
+
+
+def with_build_number(draft: Draft, text: RecipeText) -> tuple[RecipeText, list[str]]:
+    """Gives the text, and notes for the maintainer."""
+    before = {(output.name, output.version) for output in draft.subject.outputs}
+    after = {(o.name, o.version) for rendered in filter(None, draft.rendered) for o in rendered.outputs}
+    return build_number.reset(draft.subject.sweep, text, {name for name, _ in after - before})
 
 
 def _source_edits(draft: Draft, fetched: Fetched) -> Iterator[Edit]:
-    literals = hash_literals(draft.text)
+    literals = draft.text.hashes
     for move in (move for move in draft.moves if move.is_moved and not move.new.is_git):
         digests = fetched[move.new.address]
         for algorithm, number in move.use.literals.items():
@@ -79,24 +78,18 @@ def _packages(rendered: Rendered | None) -> object:
     return [(o.name, o.version, [r.name if r.pin else r.text for r in o.required()]) for o in outputs]
 
 
-def check_lint(edited: Sequence[Feedstock], linter: Linter) -> None:
-    """`edited` holds a whole group, with drafts. No edit moves a line, so a finding keeps its place."""
-
-    def errors(feedstocks: Sequence[Feedstock]) -> list[Finding]:
-        return [finding for finding in linter.lint(feedstocks) if finding.severity is Severity.ERROR]
-
-    def place(finding: Finding) -> tuple[str, Path, int]:
-        return finding.rule, finding.location.path, finding.location.line
-
-    if not (after := errors(edited)):
-        return
-    known = set(map(place, errors([replace(feedstock, draft=None) for feedstock in edited])))
-    if new := next((finding for finding in after if place(finding) not in known), None):
-        message = f"the bumped recipe would have a new lint error: {new.message} [{new.rule}]"
-        raise ToolError(message, new.location, new.help)
-
-
-def derived_files(feedstock: Feedstock) -> dict[Path, bytes]:
+def edited(feedstock: Feedstock, text: RecipeText, removed: Sequence[Path] = ()) -> Feedstock:
+    """The feedstock with a new recipe, without some files, and with its README written again."""
+    contents = {feedstock.recipe: text.content, **dict.fromkeys(removed)}
+    result = feedstock.with_pending({feedstock.name_of(path): content for path, content in contents.items()})
     if not has_own_readme(feedstock):
-        return {}
-    return {feedstock.root / README: readme(read_recipe(feedstock, ReadOptions()).checked()).encode()}
+        return result
+    old = Text.of((feedstock.root / README).read_bytes())
+    return result.with_pending(
+        {README: old.saved_alike(readme(read_recipe(result, ReadOptions()).checked())).content}
+    )
+
+
+def changes_of(feedstock: Feedstock) -> list[Change]:
+    contents = ((feedstock.root / name, new) for name, new in feedstock.pending.items())
+    return [Change(path, old, new) for path, new in contents if (old := path.read_bytes()) != new]

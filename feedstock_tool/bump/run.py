@@ -1,49 +1,53 @@
 """Works out the edits for many feedstocks. Requests run side by side; one thread reads the recipes."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
 
-from feedstock_tool.bump import fetching, notes, rewrite
 from feedstock_tool.bump.choice import rank
+from feedstock_tool.bump.completion import Completer
 from feedstock_tool.bump.delivery import failing
-from feedstock_tool.bump.draft import Draft, Move
+from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.groups import Ties
+from feedstock_tool.bump.inspection import Inspection, inspected
 from feedstock_tool.bump.origins import lookup_for
-from feedstock_tool.bump.outcome import Change, Member, Outcome, Status
+from feedstock_tool.bump.outcome import Member, Outcome, Status
 from feedstock_tool.bump.pins import Channels
+from feedstock_tool.bump.rebuild import rebuild
 from feedstock_tool.bump.releases import Release, Unfollowable, Upstream
 from feedstock_tool.bump.selection import Selector
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.diagnostics import ToolError, UsageError
-from feedstock_tool.lint.engine import Linter
 from feedstock_tool.policy import load_policy
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.saving import finish_saving
 from feedstock_tool.recipe.reader import load_pinning
 from feedstock_tool.settings import Settings
 
 _LOOKUPS_AT_ONCE = 50
 _DOWNLOADS_AT_ONCE = 16
 
+_Members = dict[Subject, Member]
+_Inspecting = list[tuple[Draft, Future[Inspection]]]
 
-@dataclass
-class _Fetched:
-    digests: dict[tuple[str, ...], fetching.Digests] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line asks for."""
+
+    version: str | None = None  # the one to go to, in place of the newest
+    rebuild_reason: str | None = None  # None unless build numbers are to be raised
+    is_in_place: bool = False  # the files here will be edited, so a save that was killed may be finished
 
 
 class Bumper:
-    """`named` is the version to go to, in place of the newest."""
-
-    def __init__(self, settings: Settings, named: str | None, announce: Callable[[str], None]) -> None:
-        self._settings, self._named, self._announce = settings, named, announce
+    def __init__(self, settings: Settings, request: Request, announce: Callable[[str], None]) -> None:
+        self._request, self._named = request, request.version
         self._pinning = load_pinning(settings.pinning)
         self._policy = load_policy(settings.root)
-        self._upstream = Upstream(settings)
-        self._selector = Selector(self._upstream, Channels(settings.channels), self._policy, named)
+        self._upstream, channels = Upstream(settings, announce), Channels(settings.channels)
+        self._selector = Selector(self._upstream, channels, self._policy, request.version)
+        self._completer = Completer(self._upstream, channels)
         self._lookups = ThreadPoolExecutor(_LOOKUPS_AT_ONCE)
         self._fetches = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
@@ -78,22 +82,32 @@ class Bumper:
             members = {subject: Member(subject.feedstock, subject.version) for subject in group}
             outcome = Outcome(list(members.values()))
             with failing(outcome):
-                drafts = self._drafts(outcome, members)
-                if drafts:
-                    ties.check_readable(group, [other.members[0].feedstock for other in unreadable])
-                fetches = [(draft, self._fetches.submit(self._fetch, draft)) for draft in drafts]
-                pending.append((outcome, members, fetches))
+                others = [other.members[0].feedstock for other in unreadable]
+                if (reason := self._request.rebuild_reason) is not None:
+                    ties.check_readable(group, others)
+                    rebuild(outcome, members, reason)
+                elif drafts := next(choices := self._choices(outcome, members), None):
+                    ties.check_readable(group, others)
+                    pending.append((outcome, members, self._inspect(drafts), choices))
             yield outcome
-        for outcome, members, fetches in pending:
+        for outcome, members, inspecting, choices in pending:
             with failing(outcome):
-                self._complete(outcome, members, [(draft, fetch.result()) for draft, fetch in fetches])
+                while inspecting and not self._complete(outcome, members, inspecting):
+                    inspecting = self._inspect(next(choices, []))
         yield from unreadable
 
     def _read(self, feedstock: Feedstock) -> Subject:
+        if self._request.is_in_place:
+            finish_saving(feedstock.root)
         return Subject(feedstock, self._pinning)
 
     def _ask(self, subject: Subject) -> None:
-        if subject.main and (lookup := lookup_for(subject.main, subject.spelled, self._upstream)):
+        is_needed = self._request.rebuild_reason is None
+        if (
+            is_needed
+            and subject.main
+            and (lookup := lookup_for(subject.main, subject.spelled, self._upstream))
+        ):
             self._listings[subject] = self._lookups.submit(lookup)
 
     def _releases(self, subject: Subject) -> Sequence[Release] | None:
@@ -112,7 +126,8 @@ class Bumper:
             error.location = subject.main.address_node.location
             raise
 
-    def _drafts(self, outcome: Outcome, members: dict[Subject, Member]) -> list[Draft]:
+    def _choices(self, outcome: Outcome, members: _Members) -> Iterator[list[Draft]]:
+        """The group's drafts for each release that it can take, the newest first."""
         listings: dict[Subject, Sequence[Release] | None] = dict.fromkeys(members)
         reason = "it has no source to follow"
         for subject in members:
@@ -122,64 +137,46 @@ class Bumper:
                 reason = str(error)
         if not self._named and all(releases is None for releases in listings.values()):
             outcome.status, outcome.remark = Status.SKIPPED, reason
-            return []
-        drafts = self._selector.drafts(members, listings)
-        for draft in drafts:
-            outcome.target = draft.release.version
-            members[draft.subject].new_version = draft.version
-            members[draft.subject].link = draft.release.link
-        return drafts
+            return iter(())
+        return self._selector.drafts(members, listings)
 
-    def _fetch(self, draft: Draft) -> _Fetched:
-        moves = {move.new.address: move for move in draft.moves if move.is_moved}
-        result = _Fetched()
-        with tempfile.TemporaryDirectory(prefix="feedstock-tool-", ignore_cleanup_errors=True) as scratch:
-            files = {}
-            work = {
-                a: self._downloads.submit(self._download, draft, m, Path(scratch)) for a, m in moves.items()
-            }
-            for address, download in work.items():
-                if found := download.result():
-                    files[address], result.digests[address] = found
-            result.notes = notes.from_sources(draft, files, self._upstream, Path(scratch))
-        return result
+    def _inspect(self, drafts: Sequence[Draft]) -> _Inspecting:
+        return [
+            (
+                draft,
+                self._fetches.submit(
+                    inspected, draft, self._own_commit(draft.subject), self._upstream, self._downloads
+                ),
+            )
+            for draft in drafts
+        ]
 
-    def _download(self, draft: Draft, move: Move, folder: Path) -> tuple[Path, fetching.Digests] | None:
-        try:
-            if not move.new.is_git:
-                self._announce(f"fetching {move.new.name}")
-                return fetching.download(move.new, move.file, self._upstream, folder)
-            if not (draft.release.tag and draft.main and move.old.project == draft.main.old.project):
-                fetching.check_tag(move.new, self._upstream)
-            return None
-        except ToolError as error:
-            error.location = move.old.address_node.location
-            raise
+    def _own_commit(self, subject: Subject) -> str:
+        """The commit of the release that a feedstock is at, if upstream lists one."""
+        listing = self._listings.get(subject)
+        releases = listing.result() if listing and not listing.exception() else ()
+        return next((release.commit for release in releases if release.version == subject.spelled), "")
 
-    @cached_property
-    def _linter(self) -> Linter:
-        return Linter.configured(self._settings)
-
-    def _complete(
-        self, outcome: Outcome, members: dict[Subject, Member], work: list[tuple[Draft, _Fetched]]
-    ) -> None:
-        edited = {subject: subject.feedstock for subject in members}
-        for draft, fetched in work:
-            subject, member = draft.subject, members[draft.subject]
-            text, remarks = rewrite.completed(draft, fetched.digests)
-            edited[subject] = replace(subject.feedstock, draft=text.plain)
-            member.notes += [
-                *fetched.notes,
-                *notes.from_recipe(draft, text, self._upstream),
-                *draft.notes,
-                *remarks,
-            ]
-            member.changes = [Change(subject.feedstock.recipe, subject.text.raw.encode(), text.raw.encode())]
-            for path, content in rewrite.derived_files(edited[subject]).items():
-                old = path.read_bytes()
-                member.changes.append(
-                    Change(path, old, content.replace(b"\n", b"\r\n") if b"\r\n" in old else content)
-                )
-        if work:
-            rewrite.check_lint(list(edited.values()), self._linter)
-            outcome.status = Status.OUTDATED
+    def _complete(self, outcome: Outcome, members: _Members, inspecting: _Inspecting) -> bool:
+        """False where a source shows that its tag is mistyped, so that the next release has to be tried."""
+        for draft, _ in inspecting:
+            member = members[draft.subject]
+            outcome.target, member.new_version, member.link = (
+                draft.release.version,
+                draft.version,
+                draft.release.link,
+            )
+        work = [(draft, future.result()) for draft, future in inspecting]
+        for draft, found in work:
+            if (other := found.other_version(draft)) and self._named:
+                members[draft.subject].notes.append(f"the source calls itself {other}")
+            elif other:
+                for member in members.values():
+                    member.passed_over[outcome.target] = (
+                        f"the source of {draft.release.tag} calls itself {other}"
+                    )
+                    member.new_version = member.link = ""
+                return False
+        self._completer.complete(members, work)
+        outcome.status = Status.OUTDATED
+        return True

@@ -1,18 +1,19 @@
 """The newest release that every feedstock of a group can take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from feedstock_tool.bump.choice import UNPARSED, PassedOver, newer, objection, rank
+from feedstock_tool.bump.choice import UNPARSED, flaw_of, newer, rank, ruled_out
 from feedstock_tool.bump.draft import Draft, drafted
 from feedstock_tool.bump.groups import ruled_partners
-from feedstock_tool.bump.outcome import Member
+from feedstock_tool.bump.outcome import HeldBack, Member
 from feedstock_tool.bump.pins import Channels
-from feedstock_tool.bump.releases import Release, Upstream
+from feedstock_tool.bump.releases import PassedOver, Release, Upstream
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.policy import Policy
+from feedstock_tool.versions import is_older
 
 Listings = Mapping[Subject, Sequence[Release] | None]  # None for one whose source lists no releases
 
@@ -24,14 +25,18 @@ class Selector:
     policy: Policy
     named: str | None
 
-    def drafts(self, members: Mapping[Subject, Member], listings: Listings) -> list[Draft]:
-        """Empty where the group stays. Fills in why each member passed a release over."""
+    def drafts(self, members: Mapping[Subject, Member], listings: Listings) -> Iterator[list[Draft]]:
+        """The group at each release that it can take, the newest first.
+
+        Fills in why others are passed over.
+        """
         for subject, releases in listings.items():
             self._remark(members[subject], subject, releases)
         for version in [self.named] if self.named else _candidates(listings):
             drafts, reasons = self._at(version, listings)
             if not reasons:
-                return drafts
+                yield drafts
+                continue
             blamed, reason = next(iter(reasons.items()))
             if self.named:
                 raise ToolError(
@@ -39,7 +44,14 @@ class Selector:
                 )
             for subject, member in members.items():
                 member.passed_over[version] = reasons.get(subject) or f"{blamed.name} cannot follow: {reason}"
-        return []
+                release = _find(listings[subject] or (), version, subject)
+                is_wanted = release and not flaw_of(release, subject.spelled, is_named=False)
+                if (
+                    is_wanted
+                    and not member.held_back
+                    and is_older(subject.version, version.replace("-", "_"))
+                ):
+                    member.held_back = HeldBack(version, member.passed_over[version])
 
     def _remark(self, member: Member, subject: Subject, releases: Sequence[Release] | None) -> None:
         if releases is None:
@@ -68,8 +80,10 @@ class Selector:
                 continue
             elif release is None:
                 reasons[subject] = "upstream has no such release"
-            elif reason := objection(subject, release, self.upstream.settings, self.named is not None):
-                reasons[subject] = reason
+            elif flaw := flaw_of(release, subject.spelled, self.named is not None):
+                reasons[subject] = flaw
+            elif not self.named and (rule := ruled_out(subject, release.version, self.upstream.settings)):
+                reasons[subject] = rule
             else:
                 moving[subject] = release
         if reasons:

@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from feedstock_tool.bump.sources import Source, sources_of
+from feedstock_tool.bump.version_parts import edits_of_parts, version_parts
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
+from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Output, Rendered, is_static
-from feedstock_tool.recipe.spans import Edit, RecipeText, Span
 from feedstock_tool.recipe.sweep import Sweep
 from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.yaml_nodes import Node
 
 _LITERAL = r"""(?<![^\s"'=(])[A-Za-z_-]*?(\d[\w.+!-]*)(?![^\s"',)|])"""
-_ADDRESS_LINE = r"(?<![^\s{,])(?:url|git_url|git) *:"
-_NUMBER_LINE = r"(?<![^\s{,])number *: *[^\s0]"
 _PIN = r"[\w}][ =]+\$?\{\{ *\w*v\w* *\}\}"
-_VERSION_LINE = r"(?<![^\s{,])version *:([^\r\n,}]*)"
 
 
 class Subject:
@@ -25,12 +25,12 @@ class Subject:
         self.feedstock = feedstock
         self.name = feedstock.name
         self.sweep = Sweep(feedstock, pinning)
-        self.text = RecipeText(feedstock.recipe.read_bytes().decode())
+        self.text = recipe_text(feedstock.recipe.name, feedstock.recipe.read_bytes())
         self._leader = _leading_output(self.sweep.rendered[0])
         self.version = self.version_in(self.sweep.rendered[0])
         if not any(map(sources_of, self.sweep.rendered)):
-            self.sweep.reach(self._lines(_ADDRESS_LINE))
-        numbers = self._lines(_NUMBER_LINE)
+            self.sweep.reach({entry.line for entry in self.text.with_key("url", "git_url", "git")})
+        numbers = {e.line for e in self.text.with_key("number") if self.text[e.value][:1] not in ("", "0")}
         pins = self._lines(rf"{_PIN}|\w[ =]+{re.escape(self.version)}(?!\.?\d)")
         self.unreached_numbers = sorted(numbers & self.sweep.reach(numbers | pins))
 
@@ -71,29 +71,43 @@ class Subject:
         return Location.of_line(self.feedstock.recipe, self.text.plain, line)
 
     def with_version(self, new: str) -> RecipeText:
-        return self.text.edited(self._edit(span, new) for span in self.literals)
+        """Raises `PassedOver` where the recipe's parts cannot spell the version."""
+        self._check_one_version()
+        if literals := self._literals:
+            edits = (self.text.replacing_version(span, respelled(self.text[span], new)) for span in literals)
+            return self.text.edited(edits)
+        if not (parts := version_parts(self.text, self._version_line, self.version, self._version_of)):
+            message = f"the recipe's own text does not set its version, {self.version or 'which is empty'}"
+            raise ToolError(message, self.where(self._version_line), "write it out in the recipe")
+        return self.text.edited(edits_of_parts(self.text, parts, self.version, new))
 
-    @cached_property
-    def literals(self) -> list[Span]:
-        """Of the literals that read as the version, those that set it. Another may be equal by chance."""
-        location = self._version_node(self.sweep.rendered[0]).location
-        versions = [self.version_in(rendered) for rendered in self.sweep.rendered]
+    @property
+    def _version_line(self) -> int:
+        return self._version_node(self.sweep.rendered[0]).location.line
+
+    def _version_of(self, text: RecipeText) -> str:
+        with suppress(ToolError):
+            rendered = self.sweep.render(text.plain, self.sweep.views[:1])[0]
+            return self.version_in(rendered) if rendered else ""
+        return ""
+
+    def _check_one_version(self) -> None:
+        versions = (self.version_in(rendered) for rendered in self.sweep.rendered)
         if other := next((version for version in versions if version != self.version), None):
             message = f"the variants have different versions, {self.version} and {other}"
-            raise ToolError(message, location, "edit this recipe by hand")
-        found = self._candidates
-        if len(found) > 1:
-            found = [span for span in found if self._matters(span)]
-        if not found or not is_static(self.version):
-            message = f"no single literal in the recipe sets its version, {self.version or 'which is empty'}"
-            raise ToolError(message, location, "write it out in one place, and derive its parts from that")
-        return found
+            raise ToolError(message, self.where(self._version_line), "edit this recipe by hand")
+
+    @cached_property
+    def _literals(self) -> list[Span]:
+        """Of the literals that read as the version, those that set it. Another may be equal by chance."""
+        found = self._candidates if is_static(self.version) else []
+        return found if len(found) < 2 else [span for span in found if self._matters(span)]
 
     @cached_property
     def _candidates(self) -> list[Span]:
         text = self.text
         values = [setter.value for setter in text.setters]
-        values += (Span(*line.span(1)) for line in text.search(_VERSION_LINE, text.whole))
+        values += (entry.value for entry in text.with_key("version"))
         literals = (
             found for found in text.search(_LITERAL, *values) if _parts(found[1]) == _parts(self.version)
         )
@@ -114,13 +128,6 @@ class Subject:
         probe = self.text.edited([Edit(span, re.sub(r"\d+", r"9\g<0>", self.text[span], count=1))])
         views = zip(self.sweep.rendered, self.sweep.render(probe.plain), strict=True)
         return any(decided(before) != decided(after) for before, after in views)
-
-    def _edit(self, span: Span, new: str) -> Edit:
-        new = respelled(self.text[span], new)
-        is_bare = self.text.code[span.start - 1] in " =("
-        in_jinja = any(s.is_jinja and s.value.start <= span.start < s.value.end for s in self.text.setters)
-        reads_as_number = re.fullmatch(r"\d+\.\d*0", new)  # 1.10 would become 1.1
-        return Edit(span, f'"{new}"' if is_bare and (in_jinja or reads_as_number) else new)
 
 
 def _leading_output(rendered: Rendered) -> str | None:

@@ -24,6 +24,8 @@ from feedstock_tool.settings import Settings
 @click.command(short_help="Move feedstocks to new upstream releases.")
 @paths_argument
 @click.option("--to", "named", metavar="VERSION", help="This version, in place of the newest.")
+@click.option("--rebuild", is_flag=True, help="Keep the versions, and raise the build numbers.")
+@click.option("--reason", metavar="TEXT", help="Why it is rebuilt, for the commit and the pull request.")
 @click.option("--dry-run", is_flag=True, help="Show what is out of date, with the diff, and write nothing.")
 @click.option("--commit", is_flag=True, help="Commit each group on a branch; the files here stay.")
 @click.option("--pr", is_flag=True, help="Also push each branch, and open or update its pull request.")
@@ -34,6 +36,8 @@ from feedstock_tool.settings import Settings
 def bump(
     paths: tuple[Path, ...],
     named: str | None,
+    rebuild: bool,
+    reason: str | None,
     dry_run: bool,
     commit: bool,
     pr: bool,
@@ -46,17 +50,23 @@ def bump(
     Examples:
       feedstock-tool bump --dry-run
       feedstock-tool bump feedstocks/jax-cuda12-plugin --to 0.9.0
+      feedstock-tool bump feedstocks/flashinfer --rebuild --reason "pytorch 2.10"
       GITHUB_TOKEN=... feedstock-tool bump --pr
     """
     from feedstock_tool.bump import branches, delivery, report
     from feedstock_tool.bump.choice import is_version
     from feedstock_tool.bump.outcome import Outcome, Status
     from feedstock_tool.bump.pull_requests import Proposer
-    from feedstock_tool.bump.run import Bumper
+    from feedstock_tool.bump.run import Bumper, Request
     from feedstock_tool.recipe.discovery import find_feedstocks
 
     if named is not None and not is_version(named := re.sub(r"^[vV](?=\d)", "", named.strip())):
         raise UsageError(f"`{named}` is not a version", help="give one such as 1.5.0")
+    if rebuild and named is not None:
+        raise UsageError("--rebuild keeps the version, and --to names another", help="give one of them")
+    if reason is not None and not rebuild:
+        raise UsageError("--reason says why a feedstock is rebuilt", help="add --rebuild")
+    request = Request(named, (reason or "").strip() if rebuild else None, not (dry_run or commit or pr))
     feedstocks = find_feedstocks(paths)
     deliver: Callable[[Sequence[Outcome]], None] = partial(delivery.deliver, way=delivery.write)
     if (commit or pr) and not dry_run:
@@ -67,7 +77,7 @@ def bump(
         on_branch = partial(delivery.deliver, way=repository.put_on_branch)
         deliver = Proposer(repository).propose_all if pr else on_branch
     with Progress(f"checking {counted(len(feedstocks), 'feedstock')}") as progress:
-        bumper = Bumper(settings, named, lambda message: progress.announce(report.plain(message)))
+        bumper = Bumper(settings, request, lambda message: progress.announce(report.plain(message)))
         outcomes = bumper.outcomes(feedstocks)
         if not dry_run:
             deliver(outcomes)

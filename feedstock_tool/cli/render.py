@@ -76,7 +76,8 @@ def render(
     """Convert Nix specs, or projects on the package index, into feedstocks.
 
     A path is a spec, a folder, a feedstock or pypi:NAME[==VERSION]. What is rendered over its feedstock is
-    merged with your edits. For a feedstock alone, its derived files are written again.
+    merged with your edits. A feedstock alone gets the settings' new Pythons, toolkits and
+    pytorch versions, and its README is written again.
 
     \b
     Examples:
@@ -88,13 +89,15 @@ def render(
     from feedstock_tool.convert.converter import Options
     from feedstock_tool.convert.package import Layout
     from feedstock_tool.render import report
-    from feedstock_tool.render.batch import render_all
+    from feedstock_tool.render.batch import finish_killed_saves, render_all
     from feedstock_tool.render.dependencies.tree import tree_lines
     from feedstock_tool.render.origin import Choices
 
     options = Options(matrix, Layout(layout) if layout else None, dict(map(_assignment, assignments)))
     choices = Choices(options, maintainers, recipe_format or "")
     with Progress("rendering") as progress:
+        if not check:
+            finish_killed_saves(paths, output)
         batch = render_all(
             paths, output, choices, settings, offline, with_dependencies, progress.announce, sources
         )

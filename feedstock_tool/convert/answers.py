@@ -190,6 +190,5 @@ class _Answers:
         if is_same:
             self.failed.pop(place.key, None)
             return earlier
-        # Bounds change with every release. The rest seldom does, so it stays until the new source is read.
-        kept = earlier.project and replace(earlier.project, requires=(), build_requires=())
-        return Facts(project=kept, evidence=earlier.evidence)
+        # What the last source said stays until the new one is read, so that no bound is lost.
+        return Facts(project=earlier.project, evidence=earlier.evidence)

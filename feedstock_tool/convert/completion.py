@@ -231,6 +231,8 @@ def _unanswered(package: Package, facts: Facts, spec: Location) -> Iterator[Note
             case _:
                 continue
         if key in facts.failed:
+            is_kept = isinstance(question, MainSource) and facts.project
+            state = "kept from the last source that was read" if is_kept else "not filled in"
             yield from (
-                Note("warning", subject, f"not filled in: {facts.failed[key]}", spec) for subject in subjects
+                Note("warning", subject, f"{state}: {facts.failed[key]}", spec) for subject in subjects
             )

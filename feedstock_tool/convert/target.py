@@ -11,7 +11,7 @@ CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
 
 
 def fat_capabilities(toolkit: str, capabilities: Sequence[str]) -> tuple[str, ...]:
-    return tuple(c for c in capabilities if toolkit != NO_CUDA and c in toolkits()[toolkit].capabilities)
+    return tuple(c for c in capabilities if toolkit != NO_CUDA and toolkits()[toolkit].compiles(c))
 
 
 @dataclass(frozen=True)

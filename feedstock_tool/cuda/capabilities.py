@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from feedstock_tool.files import read_table
 
+ANY_SPELLING = r"(\d{1,2})\.?(\d)([af]?)"
 _SPELLING = re.compile(r"(\d{1,2})\.(\d)([af]?)")
 
 
@@ -19,6 +20,17 @@ class Capability:
     def parse(cls, text: str) -> "Capability | None":
         match = _SPELLING.fullmatch(text)
         return cls(int(match[1]), int(match[2]), match[3]) if match else None
+
+    @classmethod
+    def in_text(cls, text: str) -> "Capability | None":
+        """The capability in any tool's spelling: `9.0a`, `90a`, `sm_90a` or `compute_90a`."""
+        match = re.fullmatch(rf"(?:sm_|compute_)?{ANY_SPELLING}", text)
+        return cls(int(match[1]), int(match[2]), match[3]) if match else None
+
+    @property
+    def digits(self) -> str:
+        """The spelling of nvcc and CMake, such as `90a`."""
+        return f"{self.major}{self.minor}{self.suffix}"
 
     @property
     def card(self) -> str:
@@ -36,6 +48,12 @@ class Capability:
 
     def __str__(self) -> str:
         return self.card + self.suffix
+
+
+def card_of(capability: str) -> str:
+    """What a card reports whose code is built for a capability: `9.0` for `9.0a`."""
+    parsed = Capability.in_text(capability)
+    return parsed.card if parsed else capability
 
 
 def cards_range(capabilities: Iterable[Capability]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from feedstock_tool.cuda.capabilities import Capability
 
-_LISTED = re.compile(r"^(ELF|PTX) file .*\.sm_(\d+)(\d)([af]?)\.(?:cubin|ptx)\s*$", re.MULTILINE)
+_LISTED = re.compile(r"^(ELF|PTX) file .*\.(sm_\w+)\.(?:cubin|ptx)\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True, order=True)
@@ -21,20 +21,18 @@ class DeviceCode:
         return (own.major, own.minor) <= place and (is_open or place < own.limit)
 
     def __str__(self) -> str:
-        return ("compute_" if self.is_ptx else "sm_") + str(self.capability).replace(".", "")
+        return ("compute_" if self.is_ptx else "sm_") + self.capability.digits
 
 
 def listed_code(listing: str) -> frozenset[DeviceCode]:
     """From what `cuobjdump --list-elf --list-ptx` prints."""
-    found = _LISTED.findall(listing)
-    return frozenset(
-        DeviceCode(Capability(int(a), int(b), suffix), kind == "PTX") for kind, a, b, suffix in found
-    )
+    found = ((kind, Capability.in_text(name)) for kind, name in _LISTED.findall(listing))
+    return frozenset(DeviceCode(capability, kind == "PTX") for kind, capability in found if capability)
 
 
 def ptx_target(text: str) -> frozenset[DeviceCode]:
-    found = re.findall(r"^\.target +sm_(\d+)(\d)([af]?)\b", text, re.MULTILINE)
-    return frozenset(DeviceCode(Capability(int(a), int(b), suffix), is_ptx=True) for a, b, suffix in found)
+    found = map(Capability.in_text, re.findall(r"^\.target +(sm_\w+)", text, re.MULTILINE))
+    return frozenset(DeviceCode(capability, is_ptx=True) for capability in found if capability)
 
 
 def spelled(code: Iterable[DeviceCode]) -> str:

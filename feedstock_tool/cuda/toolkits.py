@@ -19,7 +19,10 @@ class Toolkit:
     version: str
     highest_gcc: int
     glibc: str
-    capabilities: frozenset[str]
+    capabilities: frozenset[Capability]
+
+    def compiles(self, capability: str) -> bool:
+        return Capability.parse(capability) in self.capabilities
 
 
 _described: dict[str, Mapping[str, Any]] = {}
@@ -42,7 +45,8 @@ def toolkits() -> dict[str, Toolkit]:
     built_in = read_table("cuda")["toolkits"]
     for version in sorted({*built_in, *_described}, key=lambda text: list(map(int, text.split(".")))):
         entry = {**built_in.get(version, {}), **_described.get(version, {})}
-        capabilities = last.capabilities.union(entry.get("adds", ())).difference(entry.get("drops", ()))
+        adds, drops = (filter(None, map(Capability.parse, entry.get(key, ()))) for key in ("adds", "drops"))
+        capabilities = last.capabilities.union(adds).difference(drops)
         last = Toolkit(
             version, entry.get("gcc", last.highest_gcc), entry.get("glibc", last.glibc), capabilities
         )
@@ -52,8 +56,9 @@ def toolkits() -> dict[str, Toolkit]:
 
 @cache
 def known_capabilities() -> tuple[Capability, ...]:
-    spellings = {text for toolkit in toolkits().values() for text in toolkit.capabilities}
-    return tuple(sorted(filter(None, map(Capability.parse, spellings))))
+    return tuple(
+        sorted({capability for toolkit in toolkits().values() for capability in toolkit.capabilities})
+    )
 
 
 def toolkit_of(version: str) -> Toolkit | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.derive.table import job_table
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.discovery import Feedstock
@@ -37,9 +38,9 @@ def readme(recipe: Recipe) -> str:
     parts.append("CHANNEL is the folder that `feedstock-tool build` wrote, or wherever you publish it.")
     if capabilities := [job.capability for job in jobs if job.capability]:
         parts += [
-            f"{install} cuda-arch={capabilities[0].rstrip('af')} __cuda",
+            f"{install} cuda-arch={card_of(capabilities[0])} __cuda",
             "Give your card's capability, which `nvidia-smi --query-gpu=compute_cap --format=csv` shows.\n"
-            "Without `cuda-arch`, conda takes the highest build, whether or not it runs on the card.\n"
+            "Without `cuda-arch`, conda takes a guard, which fails with the command for the card.\n"
             "Without `__cuda`, it may take one for a newer driver than the machine has.",
         ]
     else:

@@ -92,6 +92,19 @@ class Linter:
                 yield from sorted([*findings, *across.pop(feedstock.recipe, ())], key=_place)
             yield from across.get(Path(), ())
 
+    def new_error(self, before: Sequence[Feedstock], after: Sequence[Feedstock]) -> Finding | None:
+        """An error that an edit of some feedstocks would bring. Lines may move, so errors are counted."""
+
+        def errors(feedstocks: Sequence[Feedstock]) -> dict[tuple[str, Path], list[Finding]]:
+            found: dict[tuple[str, Path], list[Finding]] = {}
+            for finding in (f for f in self.lint(feedstocks) if f.severity is Severity.ERROR):
+                found.setdefault((finding.rule, finding.location.path), []).append(finding)
+            return found
+
+        now = errors(after)
+        known = errors(before) if now else {}
+        return next((found[-1] for kind, found in now.items() if len(found) > len(known.get(kind, ()))), None)
+
     def _across(self, products: Sequence[Product]) -> dict[Path, list[Finding]]:
         """The findings of the rules that compare feedstocks, by their recipe."""
         found: dict[Path, list[Finding]] = {}

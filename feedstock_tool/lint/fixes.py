@@ -1,71 +1,50 @@
-"""`lint --fix`: replaces spans, and keeps a change only if the recipe is no worse for it."""
+"""`lint --fix`: makes the findings' edits, and keeps a change only if the recipe is no worse for it."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
-from feedstock_tool.files import is_within, write_files
+from feedstock_tool.files import is_within
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.rule import Fix, Severity
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.saving import finish_saving, save
+from feedstock_tool.recipe.editing.text import Edit, Text, compatible
 
 _PASSES = 5  # a fix can uncover another, or share its span with one
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_BOM = "\ufeff"
 
 
 def fix(feedstock: Feedstock, linter: Linter) -> int:
-    """Gives the number of fixes that were made."""
+    """Saves the feedstock once all passes are done. Gives the number of fixes that were made."""
+    finish_saving(feedstock.root)
     count = 0
     findings = list(linter.lint([feedstock]))
     for _ in range(_PASSES):
-        by_file: dict[Path, list[Fix]] = {}
-        for found in filter(None, (finding.fix for finding in findings)):
-            by_file.setdefault(found.span.path, []).append(found)
-        originals = {path: path.read_bytes() for path in by_file if is_within(path, feedstock.root)}
-        edited = {path: applied(original, by_file[path]) for path, original in originals.items()}
-        if not any(made for _, made in edited.values()):
+        fixes = [f.fix for f in findings if f.fix and is_within(f.fix.span.path, feedstock.root)]
+        edited, made = feedstock, 0
+        for path in dict.fromkeys(fix.span.path for fix in fixes):
+            text = Text.of(feedstock.content(path))
+            if edits := compatible(_edits(text, (fix for fix in fixes if fix.span.path == path))):
+                edited = edited.with_pending({feedstock.name_of(path): text.edited(edits).content})
+                made += len(edits)
+        if not made:
             break
-        _write({path: content for path, (content, _) in edited.items()})
-        before, findings = findings, list(linter.lint([feedstock]))
+        before, findings = findings, list(linter.lint([edited]))
         if _unreadable(findings) - _unreadable(before):
-            _write(originals)
             break
-        count += sum(made for _, made in edited.values())
+        feedstock, count = edited, count + made
+    if feedstock.pending:
+        save(feedstock.root, feedstock.pending)
     return count
 
 
+def _edits(text: Text, fixes: Iterable[Fix]) -> Iterator[Edit]:
+    for location, replacement, lines in fixes:
+        span = text.whole_lines(location.line, location.line + lines - 1) if lines else text.span_at(location)
+        if span:
+            yield Edit(span, replacement)
+
+
 def _unreadable(findings: Sequence[Finding]) -> Counter[str]:
-    return Counter(
-        f.rule
-        for f in findings
-        if f.severity is Severity.ERROR and f.rule in ("unreadable", "malformed-selector")
-    )
-
-
-def _write(contents: dict[Path, bytes]) -> None:
-    for path, content in contents.items():
-        write_files(path.resolve().parent, {path.resolve().name: content})
-
-
-def applied(content: bytes, fixes: Iterable[Fix]) -> tuple[bytes, int]:
-    """The file with the fixes that don't overlap, and their number. Its BOM and line ends stay."""
-    text = content.decode("utf-8", "surrogateescape")
-    lines = _LINE.findall(text.removeprefix(_BOM))
-    line_end = "\r\n" if "\r\n" in text else "\n"
-    made, last = 0, (len(lines) + 1, 0)
-    for span, replacement, whole in sorted(
-        set(fixes), key=lambda f: (f.span.line, f.span.column, f.text), reverse=True
-    ):
-        index, start, end = span.line - 1, span.column - 1, span.column - 1 + span.width
-        if whole:
-            lines[index : index + whole] = [replacement]
-        elif (index, end) <= last and lines[index][start:end] == span.excerpt[start:end]:
-            lines[index] = lines[index][:start] + replacement.replace("\n", line_end) + lines[index][end:]
-        else:
-            continue
-        made, last = made + 1, (index, start)
-    start_mark = _BOM if text.startswith(_BOM) else ""
-    return (start_mark + "".join(lines)).encode("utf-8", "surrogateescape"), made
+    rules = ("unreadable", "malformed-selector")
+    return Counter(f.rule for f in findings if f.severity is Severity.ERROR and f.rule in rules)

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from feedstock_tool.diagnostics import UsageError, shown
+from feedstock_tool.diagnostics import ToolError, UsageError, shown
+from feedstock_tool.files import read_text
+from feedstock_tool.yaml_nodes import parse_file
 
 RECIPE_FILES = ("meta.yaml", "recipe.yaml")
 FORGE_CONFIG = "conda-forge.yml"
@@ -16,9 +19,19 @@ DEFAULT_FOLDER = Path("feedstocks")
 @dataclass(frozen=True)
 class Feedstock:
     recipe: Path
-    draft: str | None = field(default=None, compare=False, repr=False)  # read in place of the recipe file
-    # All the files of a feedstock that is not on the disk yet, by their paths from its root.
-    unwritten: Mapping[str, bytes] | None = field(default=None, compare=False, repr=False)
+    # Files that are read in place of those on the disk, by their paths from the root. None hides one.
+    pending: Mapping[str, bytes | None] = field(default_factory=dict, compare=False, repr=False)
+
+    def with_pending(self, contents: Mapping[str, bytes | None]) -> "Feedstock":
+        """The feedstock as it will be once these files are saved."""
+        return Feedstock(self.recipe, {**self.pending, **contents})
+
+    def name_of(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+    def content(self, path: Path) -> bytes:
+        pending = self.pending.get(self.name_of(path)) if self.pending else None
+        return path.read_bytes() if pending is None else pending
 
     @property
     def is_v1(self) -> bool:
@@ -43,10 +56,14 @@ def feedstock_at(folder: Path) -> Feedstock | None:
     """Of two recipes in one folder, conda-forge.yml chooses; without its word it is meta.yaml."""
     for place in (folder / "recipe", folder):
         if found := [Feedstock(place / name) for name in RECIPE_FILES if os.path.lexists(place / name)]:
-            config = found[0].root / FORGE_CONFIG
-            wants_v1 = len(found) > 1 and config.is_file() and b"rattler-build" in config.read_bytes()
-            return found[-1] if wants_v1 else found[0]
+            return found[-1] if len(found) > 1 and _wants_v1(found[0].root / FORGE_CONFIG) else found[0]
     return None
+
+
+def _wants_v1(config: Path) -> bool:
+    with suppress(ToolError):  # reading the feedstock reports a file that is missing or damaged
+        return parse_file(config, read_text(config))["conda_build_tool"].text == "rattler-build"
+    return False
 
 
 def feedstocks_below(folder: Path) -> Iterator[Feedstock]:

@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from feedstock_tool.diagnostics import Location, ToolError
@@ -19,16 +20,20 @@ class RecipeFolder:
         self.feedstock = feedstock
         self.path = feedstock.recipe_folder
         self._texts: dict[str, str | None] = {}
-        if feedstock.draft is not None:
-            self._texts[feedstock.recipe.name] = feedstock.draft
         self._plain_files: set[str] = set()  # of `names`, those that are no links
 
     @cached_property
     def names(self) -> list[str]:
         """The paths of its files, nearest first. Hidden folders are left out."""
-        if (files := self.feedstock.unwritten) is not None:
-            self._plain_files = {name.removeprefix("recipe/") for name in files if name.startswith("recipe/")}
-            return sorted(self._plain_files, key=lambda name: (name.count("/"), name))
+        if not self.feedstock.pending:
+            return self._on_disk()
+        start = f"{self.feedstock.name_of(self.path)}/".removeprefix("./")
+        pending = {n.removeprefix(start): c for n, c in self.feedstock.pending.items() if n.startswith(start)}
+        names = {*(self._on_disk() if self.path.is_dir() else ()), *pending}
+        kept = (name for name in names if pending.get(name, b"") is not None)
+        return sorted(kept, key=lambda name: (name.count("/"), name))
+
+    def _on_disk(self) -> list[str]:
         names: list[str] = []
         folders = [""]
         for folder in folders:
@@ -45,6 +50,8 @@ class RecipeFolder:
         return names
 
     def has(self, name: str) -> bool:
+        if self._is_pending(self.path / name):
+            return self.has_yaml(self.path / name)
         if self.names and name in self._plain_files:
             return True
         path = self.path / name
@@ -52,29 +59,27 @@ class RecipeFolder:
 
     def text(self, name: str) -> str | None:
         """A script or other helper file, or None if the feedstock has none of that name."""
-        if name not in self._texts and (content := self._unwritten(self.path / name)) is not None:
-            self._texts[name] = content.decode("utf-8-sig", "replace")
         if name not in self._texts:
             path = self.path / name
-            is_readable = self.has(name) and path.stat().st_size <= MAX_FILE_BYTES
-            self._texts[name] = (
-                path.read_text(encoding="utf-8-sig", errors="replace") if is_readable else None
-            )
+            is_readable = self.has(name) and (self._is_pending(path) or path.stat().st_size <= MAX_FILE_BYTES)
+            self._texts[name] = self._decoded(path) if is_readable else None
         return self._texts[name]
 
-    def _unwritten(self, path: Path) -> bytes | None:
-        files = self.feedstock.unwritten
-        return None if files is None else files.get(os.path.relpath(path, self.feedstock.root))
+    def _decoded(self, path: Path) -> str:
+        return TextIOWrapper(BytesIO(self.feedstock.content(path)), "utf-8-sig", "replace").read()
+
+    def _is_pending(self, path: Path) -> bool:
+        return bool(self.feedstock.pending) and self.feedstock.name_of(path) in self.feedstock.pending
 
     def has_yaml(self, path: Path) -> bool:
-        return self._unwritten(path) is not None or path.is_file()
+        if self._is_pending(path):
+            return self.feedstock.pending[self.feedstock.name_of(path)] is not None
+        return path.is_file()
 
     def yaml_text(self, path: Path) -> str:
         """The recipe, or a configuration file of its feedstock."""
-        if path == self.feedstock.recipe and self.feedstock.draft is not None:
-            return self.feedstock.draft
-        if (content := self._unwritten(path)) is not None:
-            return content.decode()
+        if self._is_pending(path):
+            return self._decoded(path)
         if path.is_symlink() and not is_within(path, self.feedstock.root):
             message = "the file is a link that leaves the feedstock"
             raise ToolError(message, Location(path), "put the file itself here")

@@ -37,6 +37,7 @@ class ReadOptions:
     pinning: VariantFile | None = None  # in place of the built-in essentials
     # For checking: read every platform that the recipe tells apart, and each distinct result only once.
     probe: bool = False
+    skips_ci_support: bool = False  # read the files that people edit, as a rerender would
 
 
 class PlatformMatrix(NamedTuple):
@@ -60,7 +61,11 @@ class Matrices:
 
     def in_force(self, options: ReadOptions) -> Iterator[PlatformMatrix]:
         """Those of .ci_support, where it has any."""
-        return self._generated(options) if self.ci_files else self.listed(options)
+        return (
+            self._generated(options)
+            if self.ci_files and not options.skips_ci_support
+            else self.listed(options)
+        )
 
     def listed(self, options: ReadOptions) -> Iterator[PlatformMatrix]:
         """One for each platform, from the files that people edit."""

@@ -7,12 +7,14 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.variants import Variants
@@ -161,6 +163,11 @@ class Recipe:
     def variant_file(self) -> SelectedText | None:
         """Its conda_build_config.yaml."""
         return next((text for text in self.selected if text.path != self.feedstock.recipe), None)
+
+    @cached_property
+    def written(self) -> RecipeText:
+        """The recipe's text as the editable model has it."""
+        return recipe_text(self.feedstock.recipe.name, self.text.encode())
 
     def line(self, number: int) -> Location:
         return Location.of_line(self.feedstock.recipe, self.text, number)

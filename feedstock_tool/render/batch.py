@@ -19,9 +19,11 @@ from feedstock_tool.recipe.discovery import (
     default_paths,
     feedstocks_below,
 )
+from feedstock_tool.recipe.editing.saving import JOURNAL, finish_saving
 from feedstock_tool.render.dependencies.tree import Needs
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
-from feedstock_tool.render.origin import Choices, changed_spec, feedstock_of
+from feedstock_tool.render.origin import Choices, feedstock_of, recorded_spec
+from feedstock_tool.render.refreshing import refreshed
 from feedstock_tool.render.renderer import LARGE_BATCH, Renderer, Task
 from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.upstream.releases import PREFIX, Request
@@ -44,6 +46,13 @@ class Batch:
         else:
             for rendering in renderings:
                 rendering.write()
+
+
+def finish_killed_saves(paths: Sequence[Path], output: Path) -> None:
+    """In the output folder, and in the feedstocks that the command line names."""
+    folders = [output, *(path for path in paths or [Path()] if path.is_dir())]
+    for journal in (found for f in folders for start in ("", "*/") for found in f.glob(start + JOURNAL)):
+        finish_saving(journal.parent)
 
 
 def render_all(
@@ -89,9 +98,11 @@ def render_all(
     done = {result.folder.resolve() for result in rendered}
     warnings = [f"--set {name} had no effect: no spec read it" for name in unread if rendered]
     for feedstock in (feedstock for feedstock in feedstocks if feedstock.root.resolve() not in done):
-        if spec := changed_spec(feedstock.root):
-            warnings.append(f"{shown(spec)} has changed since {feedstock.name} was rendered; render it again")
-        results.append(_attempt(from_feedstock, feedstock))
+        if (spec := recorded_spec(feedstock.root)) and spec.has_changed:
+            warnings.append(
+                f"{shown(spec.file)} has changed since {feedstock.name} was rendered; render it again"
+            )
+        results.append(_attempt(refreshed, feedstock, settings))
     usual = settings.root / DEFAULT_FOLDER
     if rendered and output == DEFAULT_FOLDER and not output.exists() and usual.is_dir():
         warnings.append(f"this makes a second folder of feedstocks; for {shown(usual)}, give that with -o")

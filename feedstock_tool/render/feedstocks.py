@@ -1,7 +1,5 @@
 """Works out what rendering would change in a feedstock. Nothing is written until all of it is known."""
 
-import shutil
-import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,19 +12,21 @@ from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.derive.table import Overview, overview_of
 from feedstock_tool.diagnostics import Location, ToolError, shown
-from feedstock_tool.files import write_files
-from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock, feedstock_at
+from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
+from feedstock_tool.recipe.editing.saving import save
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
+from feedstock_tool.recipe.stale_files import RERENDER, stale_values
 from feedstock_tool.render.files import RECIPE, V1_RECIPE, package_files
-from feedstock_tool.render.merge import check_mergeable, check_pairing, merged_files, newer_version
+from feedstock_tool.render.merge import check_mergeable, check_pairing, is_alike, merged_files, newer_version
 from feedstock_tool.render.origin import (
     ORIGIN,
     UNTOUCHED,
     Choices,
     check_same_origin,
+    check_same_package,
     feedstock_of,
     origin_text,
     stored_choices,
@@ -59,7 +59,7 @@ class Rendering:
 
     def write(self) -> None:
         if self.changes:
-            write_files(self.folder, self.changes)
+            save(self.folder, self.changes)
 
 
 def from_feedstock(feedstock: Feedstock) -> Rendering:
@@ -72,7 +72,16 @@ def from_feedstock(feedstock: Feedstock) -> Rendering:
         return Rendering(feedstock.root, {}, (), tuple(left))
     recipe = read_recipe(feedstock, ReadOptions()).checked()
     derived = {README: readme(recipe).encode()} if may_write_readme(feedstock) else {}
-    return Rendering(feedstock.root, _differing(feedstock.root, derived), recipe.jobs, tuple(left))
+    notes = tuple(
+        Note(
+            "warning",
+            ".ci_support",
+            f"no file has {key} {node.text}, so that gets no job; {RERENDER}",
+            node.location,
+        )
+        for key, node in stale_values(recipe)
+    )
+    return Rendering(feedstock.root, _differing(feedstock.root, derived), recipe.jobs, tuple(left), notes)
 
 
 def from_input(
@@ -99,6 +108,7 @@ def from_input(
     recipe = V1_RECIPE if is_v1 else RECIPE
     base = untouched_files(folder)
     new = package_files(package, folder, choices.maintainers or settings.maintainers, settings, is_v1)
+    check_same_package(folder, spec, settings.root, base, new)
     if (newer := newer_version(base, new)) and not is_set_by_hand:
         reason = (
             f"the feedstock comes from a newer version, {newer}, and stays; -o renders this one elsewhere"
@@ -110,19 +120,22 @@ def from_input(
             spec=path,
             used_settings=conversion.used,
         )
-    check_mergeable(folder, base, new)
-    changes = merged_files(folder, base, new)
-    result = _after(folder, changes, recipe)
+    check_mergeable(folder, base, new, settings.root)
+    merged = merged_files(folder, base, new)
+    changes = merged.changes
+    result = from_feedstock(Feedstock(folder / recipe, changes))
     if recipe in base and changes.get(recipe) not in (None, new[recipe]):
-        check_pairing(folder / recipe, result.jobs, _after(folder, new, recipe).jobs)
-    # The record of what was merged goes last, so that an interrupted render merges again.
+        check_pairing(folder / recipe, result.jobs, from_feedstock(Feedstock(folder / recipe, new)).jobs)
     record = {UPSTREAM: upstream_content(conversion.facts)}
     record[ORIGIN] = origin_text(
         spec, folder, settings.root, choices, converter.name_of(spec, replace(choices.options, name=""))
     ).encode()
     record |= {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
 
-    notes = list(package.notes)
+    notes = [*package.notes, *result.notes]
+    for name, choice in merged.passed_over.items():
+        reason = f"{choice}, so the spec's changes to it are only in {UNTOUCHED}/"
+        notes.append(Note("warning", name, reason, Location(folder / name)))
     versions = {entry.item for entry in package.contents[Slot.VERSION]}
     if result.jobs and (kept := result.jobs[0].outputs[-1].version) not in versions:
         reason = f"the feedstock keeps its own, {kept}, and its sources"
@@ -179,40 +192,8 @@ def _keeping(choices: Choices, names: Collection[str]) -> Choices:
     return replace(choices, options=replace(choices.options, given=given))
 
 
-def _after(folder: Path, changes: Mapping[str, bytes | None], recipe: str) -> Rendering:
-    """The feedstock as it will be, tried out on a copy."""
-    if not folder.exists():
-        files = {name: content for name, content in changes.items() if content is not None}
-        return from_feedstock(Feedstock(folder / recipe, unwritten=files))
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, folder.name)
-        if (folder / "recipe").is_dir():
-            shutil.copytree(folder / "recipe", copy / "recipe", ignore_dangling_symlinks=True)
-        own = {
-            name: (folder / name).read_bytes() for name in (FORGE_CONFIG, README) if (folder / name).is_file()
-        }
-        for name, content in {**own, **changes}.items():
-            if content is None:
-                (copy / name).unlink(missing_ok=True)
-            else:
-                (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                (copy / name).write_bytes(content)
-
-        def moved(location: Location) -> Location:
-            return replace(location, path=folder / location.path.relative_to(copy))
-
-        try:
-            result = from_feedstock(Feedstock(copy / recipe))
-        except ToolError as error:
-            error.location = error.location and moved(error.location)
-            raise
-        return replace(
-            result, open_items=tuple(replace(i, location=moved(i.location)) for i in result.open_items)
-        )
-
-
 def _differing(folder: Path, contents: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
     def current(name: str) -> bytes | None:
         return (folder / name).read_bytes() if (folder / name).is_file() else None
 
-    return {name: content for name, content in contents.items() if content != current(name)}
+    return {name: content for name, content in contents.items() if not is_alike(content, current(name))}

@@ -1,39 +1,73 @@
-"""Merges a newer rendering into a feedstock that a maintainer has edited."""
+"""Merges a newer rendering into a feedstock that a maintainer has edited.
+
+The three sides are the files as they are, the *base* that the last render wrote, and the new rendering.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.files import read_text
+from feedstock_tool.diagnostics import Location, ToolError, shown
+from feedstock_tool.files import is_within, read_text
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
+from feedstock_tool.recipe.editing.text import Text
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.render.files import RECIPE, V1_RECIPE
-from feedstock_tool.render.text_merge import clash, merge
-from feedstock_tool.versions import is_older, is_same, parse_version
+from feedstock_tool.render.recipe_merge import in_source, merged_recipe, version_of
+from feedstock_tool.render.text_merge import merge
+from feedstock_tool.versions import is_older, is_same
 
-_SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
-_HASH = re.compile(r"^[ -]*(sha\d+|md5|git_rev|rev|tag):.*", re.MULTILINE)
-_VERSIONED_HASH = re.compile(r"url: .*\{\{ version.*\n *sha256: \W?(\w+)")
-# The lines that set the version and the build number, in each format.
-_SETTERS = {
-    RECIPE: (r"""^\{%-? *set version *= *["']([^"'\n]*)["'].*\n""", r"^\{%-? *set build *=.*\n"),
-    V1_RECIPE: (r"""^ +version: *["']?([^"'\s$]+).*\n""", r"^ +build: *\d.*\n"),
-}
+Files = Mapping[str, bytes]  # by their paths from the feedstock's root
+_RECIPES = (RECIPE, V1_RECIPE)
 
 
-def check_mergeable(folder: Path, base: Mapping[str, bytes], new: Mapping[str, bytes]) -> None:
-    before, now = _version_in(base), _version_in(new)
-    hashes = (set(_VERSIONED_HASH.findall(_recipe_in(files)[1])) for files in (base, new))
-    if before != now and set.intersection(*hashes) and is_older(before, now):
-        message = f"the spec gives version {now} the hash that {before} had"
-        raise ToolError(message, Location(folder / _recipe_in(base)[0]), "update the hash in the spec")
-    for name in (base.keys() - new.keys()) & _SETTERS.keys():
-        if (folder / name).is_file() and read_text(folder / name).encode() != base[name]:
+@dataclass
+class Merged:
+    changes: dict[str, bytes | None] = field(default_factory=dict)  # None removes a file
+    # The files whose changes in the spec were not applied, each with what the maintainer did to it.
+    passed_over: dict[str, str] = field(default_factory=dict)
+
+
+def is_alike(one: bytes | None, other: bytes | None) -> bool:
+    """Whether two contents differ at most in their line ends, which git may change in a clone."""
+    return (one and one.replace(b"\r\n", b"\n")) == (other and other.replace(b"\r\n", b"\n"))
+
+
+def recipe_in(files: Files) -> RecipeText:
+    name = next((name for name in _RECIPES if name in files), RECIPE)
+    return recipe_text(name, Text.of(files.get(name, b"")).plain.encode("utf-8", "surrogateescape"))
+
+
+def newer_version(base: Files, new: Files) -> str | None:
+    """The version that the feedstock was rendered from, if this spec is older than that."""
+    before = version_of(recipe_in(base)) if base else ""
+    return before if before and is_older(version_of(recipe_in(new)), before) else None
+
+
+def check_mergeable(folder: Path, base: Files, new: Files, repository: Path) -> None:
+    for path in (folder / name for name in (*base, *new)):
+        if not is_within(path, folder) and not is_within(path, repository):
+            raise ToolError(
+                "the file is a link that leaves the repository", Location(path), "put the file itself here"
+            )
+    if not base:
+        return
+    before, now = recipe_in(base), recipe_in(new)
+    if is_older(version_of(before), version_of(now)) and _versioned_hashes(before) & _versioned_hashes(now):
+        message = f"the spec gives version {version_of(now)} the hash that {version_of(before)} had"
+        recipe = folder / next(name for name in _RECIPES if name in base)
+        raise ToolError(message, Location(recipe), "update the hash in the spec")
+    for name in (base.keys() - new.keys()).intersection(_RECIPES):
+        if (folder / name).is_file() and not is_alike(read_text(folder / name).encode(), base[name]):
             message = "this recipe has edits, which cannot be carried into the other format"
             raise ToolError(
                 message, Location(folder / name), "render into another folder with -o, and move them"
             )
-    for name in (name for name in new if new[name] != base.get(name) and (folder / name).is_file()):
+    for name in (
+        name for name in new if not is_alike(new[name], base.get(name)) and (folder / name).is_file()
+    ):
         text = (folder / name).read_text("utf-8", "replace")
         if found := re.search(r"^<{7} edited$", text, re.MULTILINE):
             location = Location.at_offset(folder / name, text, found.start(), len(found[0]))
@@ -42,21 +76,10 @@ def check_mergeable(folder: Path, base: Mapping[str, bytes], new: Mapping[str, b
             )
 
 
-def newer_version(base: Mapping[str, bytes], new: Mapping[str, bytes]) -> str | None:
-    """The version that the feedstock was rendered from, if this spec is older than that."""
-    before, now = _version_in(base), _version_in(new)
-    return before if is_older(now, before) else None
-
-
-def _recipe_in(files: Mapping[str, bytes]) -> tuple[str, str]:
-    return next(
-        ((name, files[name].decode(errors="replace")) for name in _SETTERS if name in files), (RECIPE, "")
-    )
-
-
-def _version_in(files: Mapping[str, bytes]) -> str:
-    name, text = _recipe_in(files)
-    return found[1] if (found := re.search(_SETTERS[name][0], text, re.MULTILINE)) else ""
+def _versioned_hashes(text: RecipeText) -> set[str]:
+    """The hashes of the downloads whose address holds the version."""
+    lines = {url.line + 1 for url in in_source(text, "url") if "{{ version" in text[url.value]}
+    return {text[entry.value] for entry in in_source(text, "sha256") if entry.line in lines}
 
 
 def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job]) -> None:
@@ -74,67 +97,40 @@ def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job])
                 )
 
 
-def merged_files(
-    folder: Path, base: Mapping[str, bytes], new: Mapping[str, bytes]
-) -> dict[str, bytes | None]:
-    """What each file must become, for those that change. None removes one."""
-    result: dict[str, bytes | None] = {}
+def merged_files(folder: Path, base: Files, new: Files) -> Merged:
+    """A file that the maintainer removed stays so, unless it is the recipe, and a link stays a link."""
+    result = Merged()
     for name in sorted({*base, *new}):
-        path = folder / name
-        current = path.read_bytes() if path.exists() else None
-        if new.get(name) in (base.get(name), current):
+        path, before, now = folder / name, base.get(name), new.get(name)
+        current = path.read_bytes() if path.is_file() else None
+        if current is None and name in _RECIPES and now:
+            result.changes[name] = now
+        elif is_alike(now, before) or is_alike(now, current):
             continue
-        if current in (base.get(name), None):
-            result[name] = new.get(name)
-        elif name in new:  # a file that the spec no longer gives stays, if it was edited
-            edited = read_text(path)
-            before, now = (side.get(name, b"").decode("utf-8", "surrogateescape") for side in (base, new))
-            if name in _SETTERS:
-                text = _merge_recipe(name, edited, before, now)
-            else:
-                text = merge(edited, before, now, is_yaml=name.endswith((".yaml", ".yml")))
-            line_end = "\r\n" if b"\r\n" in (current or b"") else "\n"
-            result[name] = text.replace("\n", line_end).encode("utf-8", "surrogateescape")
+        elif not is_within(path, folder):
+            result.passed_over[name] = f"it is a link to {shown(path.resolve())}"
+        elif current is None and before is not None:
+            result.passed_over[name] = "you have removed it"
+        elif current is None or (is_alike(current, before) and now is None):
+            result.changes[name] = now
+        elif now is not None:  # a file that the spec no longer gives stays, if it was edited
+            result.changes[name] = _merged(folder, name, current, before or b"", now)
     return result
 
 
-def _merge_recipe(name: str, edited: str, base: str, new: str) -> str:
-    """The version, build number and sources move as one, so that no version gets another's hash."""
-    version, build = (re.compile(pattern, re.MULTILINE) for pattern in _SETTERS[name])
-    ours, theirs = (
-        parse_version(found[1]) if (found := version.search(text)) else None for text in (edited, new)
-    )
-    is_caught_up = ours == theirs and _part(base, version) != _part(new, version)
-    if is_caught_up and "sha256" in _part(edited, _SOURCE) and "sha256" not in _part(new, _SOURCE):
-        new = _replaced(new, _SOURCE, _part(base, _SOURCE))
-    if ours is None or theirs is None or ours == theirs:
-        return merge(edited, base, new, is_yaml=True)
-    if theirs < ours:
-        for pattern in (version, build, _SOURCE):
-            new = _replaced(new, pattern, _part(base, pattern))
-        return merge(edited, base, new, is_yaml=True)
-    own_source, old_source = _part(edited, _SOURCE), _part(base, _SOURCE)
-    for pattern in (version, build):
-        edited = _replaced(edited, pattern, _part(base, pattern))
-    if (_hash_keys(own_source), _addresses(own_source)) == (_hash_keys(old_source), _addresses(old_source)):
-        old_hashes = _HASH.finditer(old_source)  # in place of those of a bump, which the spec has passed
-        restored = _HASH.sub(lambda _: next(old_hashes)[0], own_source)
-        return merge(_replaced(edited, _SOURCE, restored), base, new, is_yaml=True)
-    result = merge(_replaced(edited, _SOURCE, old_source), base, new, is_yaml=True)
-    return _replaced(result, _SOURCE, clash(own_source, _part(result, _SOURCE)))
-
-
-def _addresses(source: str) -> list[str]:
-    return re.findall(r"(?:url|git): *(.*)", source)
-
-
-def _hash_keys(source: str) -> list[str]:
-    return [found[1] for found in _HASH.finditer(source)]
-
-
-def _part(text: str, pattern: re.Pattern[str]) -> str:
-    return found[0] if (found := pattern.search(text)) else ""
-
-
-def _replaced(text: str, pattern: re.Pattern[str], part: str) -> str:
-    return pattern.sub(lambda _: part, text, count=1)
+def _merged(folder: Path, name: str, current: bytes, before: bytes, now: bytes) -> bytes:
+    if is_alike(current, before):
+        return (
+            now
+            if name.endswith((".patch", ".diff"))
+            else Text.of(current).saved_alike(Text.of(now).plain).content
+        )
+    edited = read_text(folder / name)
+    if name in _RECIPES:
+        sides = (recipe_in({name: content}) for content in (current, before, now))
+        text = merged_recipe(Feedstock(folder / name), *sides)
+    else:
+        text = merge(
+            edited, Text.of(before).plain, Text.of(now).plain, is_yaml=name.endswith((".yaml", ".yml"))
+        )
+    return Text.of(current).saved_alike(text).content

@@ -1,16 +1,21 @@
 """`.feedstock-tool/`: where a feedstock came from, and the converter's untouched output."""
 
+import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from feedstock_tool.convert.converter import Input, Options, path_of
 from feedstock_tool.convert.package import Layout
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import digest_of, is_within, read_text, relative_path
 from feedstock_tool.nix.evaluator import read_source
+from feedstock_tool.render.merge import Files, recipe_in
+from feedstock_tool.render.recipe_merge import in_source
 from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintainers
 from feedstock_tool.upstream.releases import PREFIX
 
@@ -38,10 +43,8 @@ class Choices:
 
 
 def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: str | None) -> str:
-    """A spec from outside the repository at `root` is recorded by its path in nixpkgs, or by its name."""
     if isinstance(spec, Path):
-        path = relative_path(spec, folder) if is_within(spec, root) else read_source(spec)[1] or spec.name
-        kind, source = "spec", {"path": path, "sha256": digest_of(spec)}
+        kind, source = "spec", {"path": _recorded_path(spec, folder, root), "sha256": _digest(spec)}
     else:
         kind, source = "project", {"name": spec.project}
     options = choices.options
@@ -57,6 +60,16 @@ def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: 
         },
     }
     return json.dumps(record, indent=2) + "\n"
+
+
+def _recorded_path(spec: Path, folder: Path, root: Path) -> str:
+    """A spec from outside the repository at `root` is recorded by its path in nixpkgs, or by its name."""
+    return relative_path(spec, folder) if is_within(spec, root) else read_source(spec)[1] or spec.name
+
+
+def _digest(spec: Path) -> str:
+    """The same whichever line ends git gave the file."""
+    return hashlib.sha256(spec.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def feedstock_of(output: Path, pname: str) -> Path | None:
@@ -86,13 +99,45 @@ def project_of(folder: Path) -> str | None:
     return None
 
 
-def changed_spec(folder: Path) -> Path | None:
-    """The spec that a feedstock came from, if that is still there and has changed since."""
+def check_same_package(folder: Path, spec: Input, root: Path, base: Files, new: Files) -> None:
+    """Another spec may render over a feedstock only if it has the same home page or the same source."""
+    recorded = recorded_spec(folder)
+    if not isinstance(spec, Path) or recorded is None or not base:
+        return
+    if "/" in recorded.path and recorded.path == _recorded_path(spec, folder, root):
+        return
+    before, now = _upstream_in(base), _upstream_in(new)
+    if before and now and before.isdisjoint(now):
+        earlier = shown(recorded.file) if recorded.file.is_file() else recorded.path
+        message = f"{shown(folder)} comes from {earlier}, and {shown(spec)} is another package of that name"
+        raise ToolError(
+            message, Location(spec), "render it into another folder with -o, or move the feedstock away"
+        )
+
+
+def _upstream_in(files: Files) -> set[str]:
+    """The home page, and the repository or folder of the main source."""
+    text = recipe_in(files)
+    entries = [*text.with_key("home", "homepage"), *in_source(text, "url", "git_url", "git", "path")[:1]]
+    addresses = (text[entry.value].lower().partition("://")[2] or text[entry.value] for entry in entries)
+    return {
+        re.split(r"(\.git|/)?$|/(archive|releases|-)/|(?<=/)[^/]*\{\{ version", address)[0]
+        for address in addresses
+    }
+
+
+class RecordedSpec(NamedTuple):
+    path: str  # as origin.json has it
+    file: Path  # where that leads from the feedstock; a spec from outside the repository is not there
+    has_changed: bool
+
+
+def recorded_spec(folder: Path) -> RecordedSpec | None:
     with suppress(OSError, ValueError, KeyError, TypeError):  # rendering the spec reports a damaged origin
         recorded = json.loads((folder / ORIGIN).read_bytes())["spec"]
         spec = Path(os.path.relpath(folder.resolve() / recorded["path"]))
-        if spec.is_file() and digest_of(spec) != recorded["sha256"]:
-            return spec
+        has_changed = spec.is_file() and recorded["sha256"] not in (_digest(spec), digest_of(spec))
+        return RecordedSpec(recorded["path"], spec, has_changed)
     return None
 
 

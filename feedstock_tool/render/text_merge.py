@@ -4,11 +4,21 @@ import re
 import tempfile
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import NamedTuple
+
+from feedstock_tool.recipe.editing.recipe_text import MetaYamlText
 
 _CLASH = re.compile(
     r"^<{7} edited\n(.*?)^\|{7} base\n(.*?)^={7}\n(.*?)^>{7} spec\n", re.MULTILINE | re.DOTALL
 )
-_Change = tuple[int, int, tuple[str, ...]]  # lines of the base, and what replaces them
+
+
+class _Change(NamedTuple):
+    """Some lines of the base, and what one side has in their place."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
 
 
 def merge(edited: str, base: str, new: str, *, is_yaml: bool = False) -> str:
@@ -21,7 +31,8 @@ def merge(edited: str, base: str, new: str, *, is_yaml: bool = False) -> str:
         merged = Path(scratch, "edited").read_text("utf-8", "surrogateescape")
 
     def settled(found: re.Match[str]) -> str:
-        return (is_yaml and _side_by_side(*found.groups())) or clash(found[1], found[3])
+        both = _side_by_side(*found.groups()) if is_yaml else None
+        return clash(found[1], found[3]) if both is None else both
 
     return _CLASH.sub(settled, merged)
 
@@ -34,6 +45,9 @@ def _side_by_side(edited: str, base: str, new: str) -> str | None:
     """In YAML, neighbouring lines are separate facts. In a script they are not, so this is not for one."""
     lines = base.splitlines(keepends=True)
     ours, theirs = (_changes(lines, side.splitlines(keepends=True)) for side in (edited, new))
+    for one, other in [(one, other) for one in ours - theirs for other in theirs - ours]:
+        if joined := _with_comment(lines, one, other):
+            ours, theirs = ours - {one} | {joined}, theirs - {other} | {joined}
     if any(_collide(one, other) for one in ours - theirs for other in theirs - ours):
         return None
     for start, end, replacement in sorted(ours | theirs, reverse=True):
@@ -41,29 +55,41 @@ def _side_by_side(edited: str, base: str, new: str) -> str | None:
     return "".join(lines)
 
 
+def _with_comment(base: list[str], ours: _Change, theirs: _Change) -> _Change | None:
+    """One change for a line whose comment the maintainer changed, and whose content the spec did."""
+    if not (ours[:2] == theirs[:2] and ours.end - ours.start == len(ours.lines) == len(theirs.lines) == 1):
+        return None
+    was, edited, new = (MetaYamlText(line) for line in (base[ours.start], *ours.lines, *theirs.lines))
+    content = new.code.rstrip()
+    if edited.code.rstrip() not in (was.code.rstrip(), content) or new.comment_on(1) != was.comment_on(1):
+        return None
+    return ours._replace(lines=(f"{content}{edited.comment_on(1)}\n",))
+
+
 def _changes(base: list[str], side: list[str]) -> set[_Change]:
-    """One for each line, which is known by its key or its package's name."""
+    """One change for each line that both have, which is known by its key or its package's name."""
     changes: set[_Change] = set()
     matcher = SequenceMatcher(None, list(map(_key, base)), list(map(_key, side)), autojunk=False)
     for kind, start, end, new_start, new_end in matcher.get_opcodes():
         if kind != "equal":
-            changes.add((start, end, tuple(side[new_start:new_end])))
+            changes.add(_Change(start, end, tuple(side[new_start:new_end])))
             continue
         pairs = enumerate(side[new_start:new_end], start)
-        changes |= {(index, index + 1, (line,)) for index, line in pairs if line != base[index]}
+        changes |= {_Change(index, index + 1, (line,)) for index, line in pairs if line != base[index]}
     return changes
 
 
 def _key(line: str) -> str:
-    found = re.match(r" *(- |\{%-? *set )?[\w.-]+", line)
-    return found[0] if found else line
+    """The start of a line, up to its value, its bound or its comment."""
+    return line if line.lstrip().startswith("#") else re.split(r"[:=<>~!#]|(?<=\w) +[\d*]", line)[0].rstrip()
 
 
 def _collide(one: _Change, other: _Change) -> bool:
-    if one[0] < other[1] and other[0] < one[1]:
+    if one.start < other.end and other.start < one.end:
         return True
-    if not {*map(_key, one[2])}.isdisjoint(map(_key, other[2])):
+    if not {*map(_key, one.lines)}.isdisjoint(map(_key, other.lines)):
         return True
-    # Two insertions at one place can both stand if all their lines are items of one list.
-    starts = {re.sub(r"- .*|\S.*", lambda rest: rest[0][:2], line) for line in (*one[2], *other[2])}
-    return one[:2] == other[:2] and (len(starts) > 1 or not starts.pop().endswith("- \n"))
+    # Two insertions at one place can both stand if all their lines are comments, or items of one list.
+    inserted = (line for line in (*one.lines, *other.lines) if not line.lstrip().startswith("#"))
+    starts = {re.sub(r"- .*|\S.*", lambda rest: rest[0][:2], line) for line in inserted}
+    return one[:2] == other[:2] and (len(starts) > 1 or not all(start.endswith("- \n") for start in starts))

@@ -4,21 +4,19 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean
 from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.downloads import Downloader, mirrored
-from feedstock_tool.upstream.index import index_files, pypi_file
+from feedstock_tool.upstream.downloads import mirrored
+from feedstock_tool.upstream.fetcher import Fetcher
 from feedstock_tool.yaml_nodes import Node
 
 _ENDING = re.compile(r"(\.(?:tar\.)?[^.]+)?$")
 _PLACING_KEYS = ("patches", "folder", "target_directory", "no_hoist")
-_SAME_RELEASE = "check that the version and the hash belong together"
 
 
 def source_cache() -> Path:
@@ -55,7 +53,7 @@ def prefetch(
     job: Job, cache: Path, mirrors: Mapping[str, str] | None = None, given: Iterable[int] = ()
 ) -> dict[int, Path]:
     """Each source that has an address and a sha256. Its name in the cache holds the start of that."""
-    found = {}
+    found, fetcher = {}, Fetcher(mirrors or {})
     for number, source in enumerate(job.sources):
         sha256 = source["sha256"].text.lower()
         urls = [url for url in source["url"].texts if url.startswith("http")]
@@ -64,9 +62,8 @@ def prefetch(
         target = found[number] = cache / with_hash(Path(source["fn"].text or urls[0]).name, sha256)
         try:
             cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(cache_folder("locks") / sha256):
-                if not target.exists():
-                    _fetch(urls, sha256, target, mirrors or {})
+            if not target.exists():
+                _place(fetcher.checked_file(urls, sha256), target)
         except ToolError as error:
             error.location = source["sha256"].location
             raise
@@ -77,28 +74,10 @@ def with_hash(name: str, digest: str) -> str:
     return _ENDING.sub(lambda ending: f"_{digest[:10]}{ending[0]}", name, count=1)
 
 
-def _fetch(urls: list[str], sha256: str, target: Path, mirrors: Mapping[str, str]) -> None:
-    addresses = _on_index(urls, sha256) or [mirrored(url, mirrors) for url in urls]
-    unchecked = target.with_name(f".{target.name}.unchecked")
-    Downloader().save_first(addresses, unchecked)
-    if (found := digest_of(unchecked)) != sha256:
-        unchecked.unlink()
-        raise ToolError(f"the download has the sha256 {found}, not the recipe's", help=_SAME_RELEASE)
-    unchecked.replace(target)
-
-
-def _on_index(urls: list[str], sha256: str) -> list[str]:
-    """Mirrors of PyPI serve the index, but not the `/packages/source/…` addresses that recipes hold."""
-    if (on_index := next(filter(None, map(pypi_file, urls)), None)) is None:
-        return []
-    project, name = on_index
-    files = index_files(project)
-    if fitting := [file.url for file in files if file.sha256 == sha256]:
-        return fitting
-    named = [file for file in files if file.name.lower() == name.lower()]
-    if other := next((file.sha256 for file in named if file.sha256), None):
-        raise ToolError(f"the index gives {name} the sha256 {other}, not the recipe's", help=_SAME_RELEASE)
-    return [file.url for file in named]
+def _place(download: Path, target: Path) -> None:
+    """Both lie in the cache, so a hard link can give the file the name that the build tools want."""
+    with suppress(FileExistsError):  # another job was faster
+        target.hardlink_to(download)
 
 
 def replaced_sources(

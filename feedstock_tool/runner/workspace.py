@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.files import remove_folder
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
@@ -158,7 +159,7 @@ def job_environment(
         "TMPDIR": str(place.scratch / "tmp"),
         "PYTHONUNBUFFERED": "1",
         **dict.fromkeys(["MAX_JOBS", "CPU_COUNT"], str(compilers)),
-        "CONDA_OVERRIDE_CUDA_ARCH": (job.capability or "").rstrip("af"),
+        "CONDA_OVERRIDE_CUDA_ARCH": card_of(job.capability or ""),
         "CONDA_OVERRIDE_LINUX": BUILDER_KERNEL,
         **HOOK_VARIABLE,
         **more,

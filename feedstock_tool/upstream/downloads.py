@@ -1,11 +1,9 @@
-"""Downloads: retried, limited in size, and kept in the cache."""
+"""Requests that are retried, and downloads that are limited in size."""
 
-import hashlib
 import re
 import time
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
@@ -13,13 +11,13 @@ from urllib.parse import unquote, urlsplit
 import requests
 
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.cache import cache_folder
 
 MAX_DOWNLOAD_BYTES = 1_000_000_000
 TIMEOUT = (10, 60)  # seconds to connect, and between two reads
 PAUSES = (0.5, 2.0)  # seconds before each further attempt
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _LONGEST_PAUSE = 30
+_VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _NO_CONNECTION = "no connection"
 _CAUSES = {
     requests.exceptions.SSLError: "its certificate is not trusted",
@@ -60,11 +58,6 @@ def retried(request: Callable[[], _Result], what: str, may_repeat: bool = True) 
             time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
 
 
-def cached(key: str) -> Path:
-    """Where a download is kept. Its key holds the hash that is expected, so it never goes stale."""
-    return cache_folder("downloads") / hashlib.sha256(key.encode()).hexdigest()
-
-
 def without_query(url: str) -> str:
     return re.split(r"[?#]", url)[0]
 
@@ -83,15 +76,8 @@ class Downloader:
     def __init__(self) -> None:
         self._unreachable: set[str] = set()  # so that a batch waits for each dead host once
 
-    def save_first(self, addresses: Sequence[str], target: Path) -> None:
-        """From the first that has it. A failure is that of the last."""
-        for address in addresses[:-1]:
-            with suppress(Unavailable):
-                return self.save(address, target)
-        return self.save(addresses[-1], target)
-
-    def save(self, address: str, target: Path) -> None:
-        """`target` appears only when it is whole."""
+    def save(self, address: str, target: Path, validators: Mapping[str, str]) -> dict[str, str]:
+        """Writes `target`, unless the `validators` of an earlier download still hold. Gives the new ones."""
         name = file_name(address)
         try:
             host = urlsplit(address).netloc
@@ -99,27 +85,29 @@ class Downloader:
             raise Unavailable(name, "no valid address") from None
         if host in self._unreachable:
             raise Unavailable(name, "its host does not answer")
-        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
         try:
-            retried(lambda: _stream(address, partial, name), name)
-            partial.replace(target)
+            return retried(lambda: _stream(address, target, name, validators), name)
         except Unavailable as error:
             if error.cause == _NO_CONNECTION:
                 self._unreachable.add(host)
             raise
-        finally:
-            partial.unlink(missing_ok=True)
 
 
-def _stream(address: str, target: Path, name: str) -> None:
-    headers = {"Accept-Encoding": "identity"}
-    with (
-        requests.get(address, headers=headers, stream=True, timeout=TIMEOUT) as response,
-        target.open("wb") as file,
-    ):
+def _stream(address: str, target: Path, name: str, validators: Mapping[str, str]) -> dict[str, str]:
+    headers = {"Accept-Encoding": "identity", **validators}
+    with requests.get(address, headers=headers, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
+        if validators and response.status_code == HTTPStatus.NOT_MODIFIED:
+            target.unlink(missing_ok=True)
+            return dict(validators)
         announced = response.headers.get("Content-Length", "")
-        for chunk in response.iter_content(1 << 20):
-            file.write(chunk)
-            if max(file.tell(), int(announced) if announced.isdecimal() else 0) > MAX_DOWNLOAD_BYTES:
-                raise Unavailable(name, f"it is larger than the limit of {MAX_DOWNLOAD_BYTES:,} bytes")
+        with target.open("wb") as file:
+            for chunk in response.iter_content(1 << 20):
+                file.write(chunk)
+                if max(file.tell(), int(announced) if announced.isdecimal() else 0) > MAX_DOWNLOAD_BYTES:
+                    raise Unavailable(name, f"it is larger than the limit of {MAX_DOWNLOAD_BYTES:,} bytes")
+        return {
+            asking: response.headers[given]
+            for given, asking in _VALIDATORS.items()
+            if given in response.headers
+        }

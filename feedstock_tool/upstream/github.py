@@ -41,6 +41,7 @@ class Api:
     def __init__(self, address: str, token: str) -> None:
         self._address = address
         self._token = token
+        self._anonymous = Api(address, "") if token else None
         self._turns = threading.Semaphore(_AT_ONCE)
         self._resume_at = 0.0  # a limit holds for every thread
         self._exhausted: ToolError | None = None  # so that a batch runs into the limit once
@@ -57,6 +58,15 @@ class Api:
             yield from items
             if not items or "next" not in response.links:
                 return
+
+    def public_pages(self, path: str, what: str) -> Iterator[Any]:
+        """As `pages`, for a list that anyone may read. An organisation can refuse a token even there."""
+        try:
+            yield from self.pages(path, what)
+        except Unavailable as error:
+            if error.cause != 403 or self._anonymous is None:
+                raise
+            yield from self._anonymous.pages(path, what)
 
     def _request(
         self, method: str, path: str, what: str, query: Mapping[str, str], body: Mapping[str, Any] | None

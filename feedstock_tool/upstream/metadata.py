@@ -7,7 +7,7 @@ import tomllib
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.metadata import parse_email
 
@@ -102,6 +102,7 @@ def _pyproject(tree: Tree) -> Fields:
     project, system, tools = (document.get(name, {}) for name in ("project", "build-system", "tool"))
     listed_in = tools.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", ())
     license = project.get("license")
+    runs_setuptools = tools.get("pdm", {}).get("build", {}).get("run-setuptools")  # which pdm then asks for
     return {
         "name": project.get("name"),
         "summary": project.get("description"),
@@ -110,7 +111,7 @@ def _pyproject(tree: Tree) -> Fields:
         "requires_python": project.get("requires-python"),
         "requires": project.get("dependencies")
         or [line for file in _lines(listed_in) for line in _lines(_text(tree, re.escape(file)))],
-        "build_requires": system.get("requires"),
+        "build_requires": [*system.get("requires", ()), *["setuptools"] * bool(runs_setuptools)],
         "has_own_backend": "backend-path" in system and not system.get("requires"),
         "entry_points": _scripts(project.get("scripts", {}), project.get("gui-scripts", {})),
         "compiles": bool(_NATIVE_BACKENDS.match(system.get("build-backend", "")) or "ext-modules" in text),
@@ -206,3 +207,24 @@ def _setup_py(tree: Tree) -> Fields:
 def _extensions(tree: Tree) -> Fields:
     """By its words, since a script may be for a Python that this one cannot parse."""
     return {"compiles": any(map(_NATIVE_WORDS.fullmatch, re.findall(r"\w+", _text(tree, r"setup\.py"))))}
+
+
+class Written(NamedTuple):
+    """What only a comparison of two releases needs, beyond a `Project`."""
+
+    version: str = ""  # as pyproject.toml writes it out
+    optional: tuple[str, ...] = ()  # the requirements of the extras in pyproject.toml, with their markers
+    lists_all: bool = False  # where no requirement is listed, there is certainly none
+
+
+def written_in(tree: Tree) -> Written:
+    with suppress(ValueError, TypeError, AttributeError):
+        document = tomllib.loads(_text(tree, r"pyproject\.toml"))
+        project, poetry = document.get("project", {}), document.get("tool", {}).get("poetry", {})
+        optional = []
+        for extra, texts in project.get("optional-dependencies", {}).items():
+            for requirement, _, marker in (text.partition(";") for text in texts):
+                optional.append(f'{requirement}; {marker and f"({marker}) and "}extra == "{extra}"')
+        lists_all = bool(project) and "dependencies" not in project.get("dynamic", ())
+        return Written(str(project.get("version") or poetry.get("version") or ""), tuple(optional), lists_all)
+    return Written()

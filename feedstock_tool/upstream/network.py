@@ -10,8 +10,9 @@ from feedstock_tool.files import read_table
 from feedstock_tool.names import project_in
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.archives import BadArchive, Member, archive_tree, without_root
-from feedstock_tool.upstream.downloads import Downloader, Unavailable, cached, file_name, mirrored
-from feedstock_tool.upstream.index import IndexFile, index_files, pypi_file
+from feedstock_tool.upstream.downloads import Unavailable
+from feedstock_tool.upstream.fetcher import Fetcher
+from feedstock_tool.upstream.index import IndexFile, index_files
 from feedstock_tool.upstream.project import Project, read_project
 from feedstock_tool.upstream.releases import IndexRelease, Request, newest_release
 from feedstock_tool.upstream.requirements import of_extra
@@ -21,32 +22,12 @@ _LARGEST_STUB = 200_000
 
 class Network:
     def __init__(self, settings: Settings, announce: Callable[[str], None]) -> None:
-        self._announce = announce
-        self._downloader = Downloader()
-        self._mirrors = settings.mirrors
-        self._fresh: set[Path] = set()
+        self._fetcher = Fetcher(settings.mirrors, announce)
 
     def file(self, url: str, checksum: tuple[str, str] | None) -> Path:
-        """A download that has no hash to go by is fetched again in every run."""
-        target = cached(f"{url} {checksum}")
-        if not target.exists() or not (checksum or target in self._fresh):
-            self._announce(f"fetching {file_name(url)}")
-            self._downloader.save(self._address(url, checksum), target)
-            self._fresh.add(target)
-        return target
-
-    def _address(self, url: str, checksum: tuple[str, str] | None) -> str:
-        if (on_index := pypi_file(url)) is None:
-            return mirrored(url, self._mirrors)
-        project, name = on_index
-        files = index_files(project)
-        fitting = (file for file in files if checksum and file.sha256 == checksum[1])
-        named = (file for file in files if file.name.lower() == name.lower())
-        if found := next(named, None) or next(fitting, None):
-            return found.url
-        if url.startswith("/"):
-            raise Unavailable(name, "the package index does not have it")
-        return mirrored(url, self._mirrors)
+        """`checksum` is that of the file, or of what is made from it. The caller checks it."""
+        algorithm, digest = checksum or ("", "")
+        return self._fetcher.file([url], digest if algorithm == "sha256" else "", digest)
 
     def version_with(self, project: str, sha256: str) -> str | None:
         return next((file.version for file in index_files(project) if file.sha256 == sha256), None)
@@ -55,13 +36,9 @@ class Network:
         """The metadata of a file on the index. Where the index serves that apart, the file is not fetched."""
         if file.has_metadata:
             with suppress(Unavailable):
-                path = cached(f"{file.name} {file.sha256} metadata")
-                if not path.exists():
-                    self._downloader.save(f"{file.url.partition('#')[0]}.metadata", path)
-                content = path.read_bytes()
+                content = self._fetcher.metadata_of(file).read_bytes()
                 return read_project({"PKG-INFO": Member("regular", len(content), lambda: iter([content]))})
-        checksum = ("sha256", file.sha256) if file.sha256 else None
-        with archive_tree(self.file(file.url, checksum)) as tree:
+        with archive_tree(self._fetcher.listed_file(file)) as tree:
             return read_project(without_root(tree))
 
     def requirements_of_extra(self, project: str, extra: str, versions: str = "") -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,24 @@ def check(bump, site, text, files=None, name="meta.yaml"):
 )
 def test_only_the_spans_change(bump, site, text):
     assert check(bump, site, text)["status"] == "bumped"
+
+
+@pytest.mark.parametrize(
+    "setters",
+    [
+        '{% set major = 1 %}\n{% set minor = «4|10» %}\n{% set version = major ~ "." ~ minor %}',
+        '{% set parts = ["1", "«4|10»"] %}\n{% set lib = 4 %}\n{% set version = parts | join(".") %}',
+        '{% set major = "1" %}\n{% set version = "%s.%d" % (major, «4|10») %}',
+    ],
+)
+def test_a_version_that_is_put_together_from_parts(bump, site, setters):
+    assert check(bump, site, f"{setters}\n{V0}  sha256: «sha256»\n")["status"] == "bumped"
+
+
+def test_a_requirement_may_follow_the_build_number(bump, site):
+    context = 'context:\n  version: "«1.4|1.10»"\n  rebuilds: «2|0»\n'
+    rest = "build:\n  number: ${{ rebuilds }}\nrequirements:\n  run_constraints:\n    - wren * cpu_${{ rebuilds }}\n"
+    assert check(bump, site, context + V1 + rest, name="recipe.yaml")["status"] == "bumped"
 
 
 def test_recipe_yaml(bump, site):
@@ -178,7 +197,7 @@ def test_files_on_the_index_that_changed_their_names(bump, site):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{% set a = 1 %}{% set version = a ~ ".4" %}\n' + V0, "no single literal"),
+        ('{% set version = [2 - 1, 2 * 2] | join(".") %}\n' + V0, "own text does not set its version"),
         (
             SET + V0.replace("tern-{{ version }}", "latest") + f"  sha256: {OLD}",
             "would stay at the old version",
@@ -290,7 +309,12 @@ def test_the_notes(bump, site):
         sdists(site, version, files={"PKG-INFO": info, "fine": "old\n", "stale": "other\n", "taken": "new\n"})
         for python in pythons:
             site.release("tern", f"tern-{version}-cp3{python}-cp3{python}-win_amd64.whl", b"")
-    assert bump()["tern"]["notes"] == [
+    write(
+        "", {"feedstock-tool.toml": Path("feedstock-tool.toml").read_text() + "bump-follows-upstream = false"}
+    )
+    entry = bump()["tern"]
+    assert entry["edits"] == []
+    assert entry["notes"] == [
         "the patch stale.patch no longer applies",
         "the patch taken.patch is in this release already",
         "upstream needs Python >=3.11 (was >=3.10)",

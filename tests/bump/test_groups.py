@@ -83,7 +83,7 @@ def test_a_group_moves_whole_or_not_at_all(bump, pair, site, monkeypatch, fault)
                 raise OSError(28, "No space left on device")
             files.write_files(folder, contents)
 
-        monkeypatch.setattr("feedstock_tool.bump.delivery.write_files", write_files)
+        monkeypatch.setattr("feedstock_tool.recipe.editing.saving.write_files", write_files)
     before = snapshot()
     assert ({entry["status"] for entry in bump("feedstocks/tern", status=1).values()}, snapshot()) == (
         {"failed"},

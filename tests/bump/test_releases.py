@@ -1,12 +1,15 @@
 """Finding releases, and choosing among them."""
 
+import hashlib
 import subprocess
 import threading
 
 import pytest
 
+from feedstock_tool.runner.sources import prefetch, source_cache
 from tests.bump.upstreams import OLD, feedstock, github, reasons, sdists, serve, snapshot
-from tests.support import commit, write
+from tests.site import tarball
+from tests.support import commit, jobs_of, write
 
 ARCHIVE = f"url: https://github.com/birds/tern/archive/refs/tags/v{{{{ version }}}}.tar.gz\n  sha256: {OLD}"
 
@@ -217,3 +220,61 @@ def test_lookups_run_side_by_side(bump, site):
     together = threading.Barrier(len(names), timeout=60)
     site.gate = lambda path: together.wait()
     assert {entry["status"] for entry in bump().values()} == {"current"}
+
+
+def test_a_mistyped_tag_is_passed_over(bump, site):
+    feedstock(source=f"url: https://github.com/birds/tern/archive/v{{{{ version }}}}.tar.gz\n  sha256: {OLD}")
+    versions = {"1.4.0": "1.4.0", "1.14.1": "1.4.1", "1.4.2": "1.4.2"}
+    github(site, [[f"v{tag}" for tag in versions]])
+    for tag, version in versions.items():
+        content = tarball({"pyproject.toml": f'[project]\nversion = "{version}"'})
+        site.files[f"/github.com/birds/tern/archive/v{tag}.tar.gz"] = content
+    entry = bump()["tern"]
+    assert entry["new_version"] == "1.4.2"
+    assert reasons(entry) == {"1.14.1": "the source of v1.14.1 calls itself 1.4.1"}
+
+
+def test_a_public_upstream_that_refuses_the_token_is_read_without_it(bump, site, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "secret")
+    feedstock(source=f"url: https://github.com/birds/tern/archive/v{{{{ version }}}}.tar.gz\n  sha256: {OLD}")
+    path = github(site, [["v1.4.0", "v1.5.0"]])
+    site.faults[path] = [403]
+    serve(site, "https://github.com/birds/tern/archive/v1.5.0.tar.gz")
+    assert bump()["tern"]["new_version"] == "1.5.0"
+    assert site.signed[path] is None
+
+
+def test_a_file_is_downloaded_once_across_runs(bump, site):
+    feedstock()
+    sdists(site, "1.4.0", "1.5.0")
+    bump("--dry-run")
+    bump()
+    prefetch(jobs_of("feedstocks/tern")[0], source_cache())
+    assert [path for path in site.requests if "/files/" in path] == [
+        "/files/tern-1.5.0.tar.gz",
+        "/files/tern-1.4.0.tar.gz",
+    ]
+
+
+def test_a_file_without_a_known_hash_is_kept_while_its_server_calls_it_unchanged(bump, site):
+    recipe = feedstock(source=f"url: https://example.org/{{{{ version }}}}.tar.gz\n  sha256: {OLD}")
+    path = "/example.org/1.5.tar.gz"
+    site.headers[path] = {"ETag": '"1"'}
+    serve(site, f"https:/{path}")
+    bump("--to", "1.5", "--dry-run")
+    site.files[path] = tarball({"replaced": ""})
+    sha256 = hashlib.sha256(site.files[path]).hexdigest()
+    assert sha256 in bump("--to", "1.5", "--dry-run")["tern"]["diff"]
+    site.faults[path] = [(304, b"")]
+    bump("--to", "1.5")
+    assert sha256 in recipe.read_text()
+
+
+def test_a_feedstock_that_is_held_back_says_by_what(bump, site, tool):
+    feedstock("tern")
+    feedstock("wren", run="tern =={{ version }}")
+    sdists(site, "1.4.0", "1.5.0", "2.0.0rc1", name="tern")
+    sdists(site, "1.4.0", name="wren")
+    reason = "wren cannot follow: upstream has no such release"
+    assert [entry["held_back"] for entry in bump().values()] == [{"version": "1.5.0", "reason": reason}, None]
+    assert f"held back:\n  tern from 1.5.0: {reason}" in tool("bump").out

@@ -1,7 +1,10 @@
 import pytest
 
 from tests.projects import BUILD_TOOLS
-from tests.support import write, write_channel
+from tests.render.support import RECIPE
+from tests.support import spec_text, write, write_channel
+
+WITH_HASH = 'src = fetchurl {{ url = "https://example.org/t-{0}.tgz"; sha256 = "{1}"; }}; version = "{0}";'
 
 
 @pytest.fixture
@@ -17,3 +20,22 @@ def online(tool, here, site, monkeypatch):
         return tool("render", *arguments, "-c", write_channel(here / "channel", [*BUILD_TOOLS, *channel]))
 
     return run
+
+
+@pytest.fixture
+def render(tool, here):
+    def run(version="1.4.0", digit="1", body="", arguments=()):
+        write(here, {"tern.nix": spec_text(body, override=WITH_HASH.format(version, digit * 64))})
+        return tool("render", "tern.nix", "--python", "3.12", *arguments)
+
+    return run
+
+
+@pytest.fixture(params=["meta.yaml", "recipe.yaml"])
+def recipe(request, render):
+    """The recipe of a first render, whose format later ones remember."""
+    render(
+        body="dependencies = [ numpy ];",
+        arguments=["--recipe-format", "v0" if request.param == "meta.yaml" else "v1"],
+    )
+    return RECIPE.with_name(request.param)

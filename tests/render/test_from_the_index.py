@@ -329,3 +329,20 @@ def test_a_repacked_wheel_loads_conda_s_library_from_nvidia_s_folder(online, sit
     (result,) = tool("build", "--output-format", "json").json
     assert result["problem"] == ""
     assert result["status"] == "built"
+
+
+def test_pdm_gets_the_setuptools_that_it_runs(online, site):
+    settings = '[build-system]\nrequires = ["pdm-backend"]\n[tool.pdm.build]\nrun-setuptools = true\n'
+    sdist(site, files={"pyproject.toml": settings})
+    online("pypi:tern", channel=["pdm-backend"])
+    assert "setuptools" in texts(job(), "host")
+
+
+def test_no_bound_is_lost_while_a_download_fails(online, site, here):
+    sha256 = sdist(site, requires=["numpy>=1.24,<2"])
+    spec = pure_spec("dependencies = [ numpy ];").replace("1" * 64, sha256)
+    write(here, {"tern.nix": spec})
+    online("tern.nix", channel=["numpy"])
+    write(here, {"tern.nix": spec.replace("1.4.0", "1.5.0").replace(sha256, "2" * 64)})
+    assert "kept from the last source" in online("tern.nix", channel=["numpy"]).out
+    assert "numpy >=1.24,<2" in texts(job(), "run")

@@ -1,36 +1,13 @@
 """`render` as a command: its input, its errors, and rendering over an earlier result."""
 
 import errno
-import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.render.support import RECIPE, edit, snapshot
 from tests.support import jobs_of, pure_spec, spec_text, texts, write
-
-WITH_HASH = 'src = fetchurl {{ url = "https://example.org/t-{0}.tgz"; sha256 = "{1}"; }}; version = "{0}";'
-RECIPE = Path("feedstocks/tern/recipe/meta.yaml")
-
-
-def snapshot(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-@pytest.fixture
-def render(tool, here):
-    def run(version="1.4.0", digit="1", body="", arguments=()):
-        write(here, {"tern.nix": spec_text(body, override=WITH_HASH.format(version, digit * 64))})
-        return tool("render", "tern.nix", "--python", "3.12", *arguments)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -188,16 +165,6 @@ def test_a_full_disk_leaves_no_half_written_feedstock(render, here, monkeypatch,
     assert snapshot(here / "feedstocks") == before
 
 
-@pytest.fixture(params=["meta.yaml", "recipe.yaml"])
-def recipe(request, render):
-    """The recipe of a first render, whose format later ones remember."""
-    render(
-        body="dependencies = [ numpy ];",
-        arguments=["--recipe-format", "v0" if request.param == "meta.yaml" else "v1"],
-    )
-    return RECIPE.with_name(request.param)
-
-
 def test_edits_that_only_touch_the_changes_of_the_spec_survive(render, recipe):
     edit(recipe, "1" * 64 + '"\n', "6" * 64 + '"\n  patches:\n    - mine.patch\n')
     edit(recipe, '"1.4.0"', '"1.4.1"')
@@ -242,31 +209,6 @@ def test_the_format_changes_only_where_no_edit_is_lost(render):
     assert not RECIPE.exists()
     edit(RECIPE.with_name("recipe.yaml"), "build: 0", "build: 1")
     assert ("has edits" in render(arguments=["--recipe-format", "v0"]).err, RECIPE.exists()) == (True, False)
-
-
-def test_a_render_that_is_killed_at_any_step_is_completed_by_the_next(render, here, monkeypatch):
-    render(body='env.A = "1";')
-    edit(RECIPE, "  license: MIT\n", "  license: MIT\n  license_file: COPYING\n")
-    shutil.copytree("feedstocks", "before")
-    newer = ("1.5.0", "2", 'env.A = "2"; dependencies = [ other ];')
-    steps = len(json.loads(render(*newer, ["--output-format", "json"]).out)[0]["changed"])
-    expected, replace = snapshot(here / "feedstocks"), Path.replace
-    for last in range(steps):
-        shutil.rmtree("feedstocks")
-        shutil.copytree("before", "feedstocks")
-        done = []
-
-        def dying(path, target, done=done, last=last):
-            if target.is_relative_to("feedstocks"):
-                done.append(target)
-            return replace(path, target) if len(done) <= last else os._exit(9)
-
-        if not os.fork():
-            monkeypatch.setattr(Path, "replace", dying)
-            render(*newer)
-            os._exit(0)
-        assert os.waitstatus_to_exitcode(os.wait()[1]) == 9
-        assert (render(*newer).status, snapshot(here / "feedstocks")) == (0, expected)
 
 
 def test_an_older_spec_changes_nothing(render, recipe, here):

@@ -30,7 +30,7 @@ def lookup(source: Source, version: str, upstream: Upstream) -> Lookup | None:
 
     def releases() -> list[Release]:
         current = "" if is_commit(place.revision) else current_tag(place, version, {})
-        entries = islice(api.pages(f"/repos/{found['name']}/releases", what), MAX_RELEASES)
+        entries = islice(api.public_pages(f"/repos/{found['name']}/releases", what), MAX_RELEASES)
         # A draft may name the tag of a published release, which then counts.
         published = {e["tag_name"]: e for e in sorted(entries, key=lambda e: not e.get("draft"))}
         has_releases = current in published

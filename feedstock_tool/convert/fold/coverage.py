@@ -95,7 +95,7 @@ class Coverage:
                 f"the spec leaves out {' and '.join(sorted(lost))}",
             )
         for toolkit in self.space.values("toolkit", self.cells & ~self.cpu) if self.has_toolkit else ():
-            if refused := [c for c in capabilities if c not in toolkits()[toolkit].capabilities]:
+            if refused := [c for c in capabilities if not toolkits()[toolkit].compiles(c)]:
                 cells = self.space.where("toolkit", [toolkit]) & self.space.where("capability", refused)
                 self.skip(cells, f"CUDA {toolkit} cannot compile for {' or '.join(refused)}")
         if jetson := [c for c in capabilities if (parsed := Capability.parse(c)) and parsed.is_jetson]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from feedstock_tool.convert.package import Computed, Conditional, Note, Package, Requirement, Slot
+from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.policy import PackageRule
@@ -24,7 +25,7 @@ def narrowed(chosen: Matrix, defaults: Matrix, rules: list[PackageRule]) -> tupl
             notes.append(Note("dropped", f"CUDA {' and '.join(left_out)}", rule.reason, rule.location))
         matrix = replace(matrix, cuda=kept or (allowed[0],))
     for rule in (rule for rule in rules if rule.check == "capabilities"):
-        kept = tuple(name for name in matrix.capabilities if admits(rule.value, name.rstrip("af")))
+        kept = tuple(name for name in matrix.capabilities if admits(rule.value, card_of(name)))
         if left_out := [name for name in matrix.capabilities if name not in kept]:
             if not kept:
                 message = f"a package rule allows only the capabilities {rule.value}: {rule.reason}"

@@ -35,11 +35,11 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
         return
     by_line: dict[tuple[object, int], list[CudaTarget]] = {}
     for target in cuda_targets(output, job):
-        if str(target.entry.capability) not in toolkit.capabilities:
+        if target.entry.capability not in toolkit.capabilities:
             by_line.setdefault((target.location.path, target.location.line), []).append(target)
     for first, *others in by_line.values():
         names = list(dict.fromkeys(str(target.entry.capability) for target in (first, *others)))
-        able = [version for version, other in toolkits().items() if names[0] in other.capabilities]
+        able = [version for version, other in toolkits().items() if other.compiles(names[0])]
         span = f"CUDA {able[0]} to {able[-1]} compile" if able else "no toolkit compiles"
         message = f"CUDA {job.toolkit} cannot compile for capability {', '.join(names)}"
         remedy = "skip this pair" if first.key and able else "take it out for this toolkit"

@@ -9,7 +9,7 @@ from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags
 
-_SET = re.compile(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+)\s*-?%\}")
+_AFTER_EQUALS = re.compile(r"=\s*\d+\.\d+\s*-?%")
 _COMPARED = re.compile(r"\b(?!py\b)[a-z_]\w*\s*[=!]=\s*(\d+\.\d+)\b(?!\.)")
 _IN_META_YAML = re.compile(r"\s+version: +(\d+\.\d+)")
 _IN_RECIPE_YAML = re.compile(r"^ +\w*version: +(\d+\.\d+) *$", re.MULTILINE)
@@ -39,13 +39,13 @@ def float_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 def _set_in_jinja(recipe: Recipe) -> Iterator[Fault]:
     """A number that the recipe computes with is meant as one."""
-    if not (floats := list(_SET.finditer(recipe.text))):
+    if recipe.feedstock.is_v1 or not _AFTER_EQUALS.search(recipe.text):  # which spares most recipes the lexer
         return
     tags = " ".join(jinja_tags(recipe.text))
-    computed = {*re.findall(r"\b(\w+)\s*[-+*/<>]", tags), *re.findall(r"[+*/<>]=?\s*(\w+)", tags)}
-    for found in floats:
-        if found[1] not in computed:
-            yield _unquoted(recipe.span(*found.span(2)), found[2], is_error=str(float(found[2])) != found[2])
+    computed = {*re.findall(r"\b(\w+)\s*[-+*/<>](?!%)", tags), *re.findall(r"[+*/<>]=?\s*(\w+)", tags)}
+    for name, span, _ in recipe.written.setters:
+        if re.fullmatch(r"\d+\.\d+", number := recipe.written[span]) and name not in computed:
+            yield _unquoted(recipe.span(*span), number, is_error=str(float(number)) != number)
 
 
 def _in_selectors(text: SelectedText) -> Iterator[Fault]:

@@ -1,14 +1,13 @@
 """The form of a recipe's text."""
 
-import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.recipe.editing.jinja_tags import Tag
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Span
 from feedstock_tool.recipe.model import Recipe
-
-_SET = re.compile(r"\{%\s*set\s+(\w+)\s*=\s*(\S(?:[^%\n]*?\S)?)\s*%\}")
-_EXPRESSION = re.compile(r"\{\{(?![-+])[ \t]*([^{}\s](?:[^{}\n]*?[^{}\s+-])?)[ \t]*\}\}")
 
 
 @rule(
@@ -19,23 +18,27 @@ def jinja_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     conda-forge's bots find the version and build number by that form.
     """
-    for pattern, form in ((_SET, "{{% set {} = {} %}}"), (_EXPRESSION, "{{{{ {} }}}}")):
-        for found in pattern.finditer(recipe.text if "endraw" not in recipe.text else ""):
-            is_jinja = not recipe.feedstock.is_v1 or recipe.text.endswith("$", 0, found.start())
-            if (
-                (tidy := form.format(*found.groups())) != found[0]
-                and is_jinja
-                and "\n" not in found[0]
-                and not found[0].endswith("-%}")
-            ):
-                location = recipe.span(*found.span())
-                if not location.excerpt.lstrip().startswith("#"):
-                    yield Fault(
-                        location,
-                        "the Jinja tag is not in its usual form",
-                        f"write `{tidy}`",
-                        Fix(location, tidy),
-                    )
+    for tag in recipe.written.tags:
+        written = recipe.written[tag.span]
+        if (tidy := _usual_form(tag, recipe.written)) and tidy != written and "\n" not in written:
+            location = recipe.span(*tag.span)
+            yield Fault(
+                location, "the Jinja tag is not in its usual form", f"write `{tidy}`", Fix(location, tidy)
+            )
+
+
+def _usual_form(tag: Tag, text: RecipeText) -> str | None:
+    """None for a tag that has no usual form, as one that controls white space."""
+    written, words = text[tag.span], [token.text for token in tag.tokens]
+    opening, closing = written[: written.index("{") + 2], written[-2:]
+    if not words or written[len(opening)] in "+-" or written[-3] in "+-":
+        return None
+    if tag.kind == "variable":
+        return f"{opening} {written[len(opening) : -2].strip()} {closing}"
+    if len(words) > 3 and words[0] == "set" and words[2] == "=":
+        value = text[Span(tag.tokens[3].span.start, tag.tokens[-1].span.end)]
+        return f"{opening} set {words[1]} = {value} {closing}"
+    return None
 
 
 @rule(Severity.WARNING, Scope.RECIPE, bad="package:\n  name: tern\n \n", good="package:\n  name: tern")

@@ -8,6 +8,7 @@ import rattler
 from rattler import RepoDataRecord
 from rattler.exceptions import SolverError
 
+from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkits
 from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
@@ -174,7 +175,7 @@ def _virtual_packages(job: Job, driver: str | None) -> list[rattler.GenericVirtu
     if driver:
         machine["__cuda"] = driver, "0"
     if job.capability:
-        machine["__cuda_arch"] = job.capability.rstrip("af"), "0"
+        machine["__cuda_arch"] = card_of(job.capability), "0"
     return [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)

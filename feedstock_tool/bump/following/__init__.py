@@ -1,0 +1,1 @@
+"""The edits beyond the version: those that follow what changed between two of upstream's releases."""

@@ -1,0 +1,111 @@
+"""Gathers the proposals for a recipe, and makes those that read back as they were meant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from feedstock_tool.bump.draft import Draft
+from feedstock_tool.bump.following import python_floor
+from feedstock_tool.bump.following.items import removing_requirements
+from feedstock_tool.bump.following.proposal import Proposal
+from feedstock_tool.bump.following.requirements import Comparison
+from feedstock_tool.bump.inspection import Inspection
+from feedstock_tool.bump.outcome import Followed
+from feedstock_tool.bump.patches import Fit
+from feedstock_tool.bump.pins import Channels
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.names import Names
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.editing.text import Edit
+from feedstock_tool.recipe.model import Rendered
+
+
+@dataclass
+class Result:
+    text: RecipeText
+    followed: list[Followed] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    removed_files: list[Path] = field(default_factory=list)
+
+
+def proposals_for(
+    draft: Draft, text: RecipeText, found: Inspection, names: Names, channels: Channels
+) -> list[Proposal]:
+    proposals = list(_of_patches(draft, text, found))
+    if found.declared:
+        old, new = (declaration.project for declaration in found.declared)
+        if old.license != new.license and old.license and new.license:
+            proposals.append(Proposal(f"the licence is now {new.license} (was {old.license})"))
+        proposals += python_floor.proposals(draft, text, old.requires_python, new.requires_python)
+        proposals += Comparison(draft, text, *found.declared, names, channels).proposals()
+    return proposals
+
+
+def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[Proposal]:
+    yield from (
+        Proposal(f"the patch {name} no longer applies")
+        for name, fits in found.patches.items()
+        if Fit.FAILS in fits
+    )
+    merged = [name for name, fits in found.patches.items() if fits == {Fit.MERGED}]
+    lines = {
+        name: [e.line for e in text.entries if "patches" in e.path and text[e.value] == name]
+        for name in merged
+    }
+    all_edits = removing_requirements(text, [line for name in merged for line in lines[name]])
+    folder = draft.subject.sweep.folder
+    for name in merged:
+        others = (folder.text(other) or "" for other in folder.names if other.endswith((".sh", ".bat")))
+        is_used_elsewhere = text.code.count(name) > len(lines[name]) or any(name in other for other in others)
+        yield Proposal(
+            f"the patch {name} is in this release already",
+            f"removed the patch {name}",
+            all_edits if lines[name] else [],
+            removed_files=[] if is_used_elsewhere else [folder.path / name],
+        )
+
+
+def made(draft: Draft, text: RecipeText, proposals: Sequence[Proposal], channels: Channels) -> Result:
+    """Each proposal is tried on top of those that were taken before it."""
+    result, taken = Result(text), list[Edit]()
+    before = _contents(draft.subject.sweep.render(text.plain)) if any(p.edits for p in proposals) else set()
+    for proposal in proposals:
+        after = _read_back(draft, text.edited([*taken, *proposal.edits])) if proposal.edits else None
+        if after is None or not {package for package, *_ in before ^ after} <= {proposal.package}:
+            result.notes.append(proposal.evidence)
+            continue
+        taken += proposal.edits
+        before, result.text = after, text.edited(taken)
+        result.followed.append(Followed(proposal.summary, proposal.evidence.partition("; the recipe has")[0]))
+        result.removed_files += proposal.removed_files
+        if proposal.is_partial:
+            result.notes.append(f"{proposal.evidence}, which follows that only in part")
+        if proposal.spec and channels.lacks(proposal.spec):
+            result.notes.append(f"the channels have nothing that meets `{proposal.spec}` yet")
+    result.followed = list(dict.fromkeys(result.followed))
+    return result
+
+
+def _read_back(draft: Draft, text: RecipeText) -> set[tuple[object, ...]] | None:
+    try:
+        return _contents(draft.subject.sweep.render(text.plain))
+    except ToolError:
+        return None
+
+
+def _contents(variants: Sequence[Rendered | None]) -> set[tuple[object, ...]]:
+    """All that an edit could change by mistake.
+
+    Each entry begins with the package that it is about, if any.
+    """
+    found: set[tuple[object, ...]] = set()
+    for view, rendered in enumerate(variants):
+        for output in rendered.outputs if rendered else ():
+            found.add((None, view, output.name, output.version, output.build_number))
+            for section, listed in output.requirements.items():
+                found |= {(r.name, view, output.name, section, r.node.text) for r in listed}
+        for source in rendered.sources if rendered else ():
+            found |= {
+                (None, view, key, *node.texts) for key, node in source.mapping.items() if key != "patches"
+            }
+    return found

@@ -1,0 +1,258 @@
+"""Proposes edits for the requirements that upstream changed, added or dropped."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging.requirements import Requirement as Declared
+from packaging.specifiers import SpecifierSet
+
+from feedstock_tool.bump.draft import Draft
+from feedstock_tool.bump.following import bounds
+from feedstock_tool.bump.following.declared import Declaration, Listed
+from feedstock_tool.bump.following.items import item_after, range_edits, range_in, removing_requirements
+from feedstock_tool.bump.following.machines import Machine, condition_for, machines_of
+from feedstock_tool.bump.following.proposal import Proposal
+from feedstock_tool.bump.pins import Channels
+from feedstock_tool.names import Names, canonical
+from feedstock_tool.recipe.editing.recipe_text import RecipeText
+from feedstock_tool.recipe.model import Output, Requirement
+from feedstock_tool.upstream.requirements import extras_in
+
+# conda-forge's usual ways to name a project's package: matplotlib-base, dask-core, python-build, py-opencv.
+_SPELLINGS = ("{}", "{}-base", "{}-core", "python-{}", "py-{}", "{}-python", "{}-py")
+_ALWAYS_IN_HOST = ("pip", "wheel")
+
+
+@dataclass(frozen=True)
+class _Difference:
+    """What the old and the new release say of one project, on the machines that matter."""
+
+    name: str
+    was: Sequence[Declared]
+    now: Sequence[Declared]
+    is_for_build: bool
+    is_optional: bool = False
+
+    @property
+    def section(self) -> str:
+        return "host" if self.is_for_build else "run"
+
+    def evidence(self, own: Requirement | None) -> str:
+        verb = "builds with" if self.is_for_build else "needs"
+        recipe = f"; the recipe has `{own.node.text}`" if own else ""
+        if not self.now:
+            return f"upstream no longer {verb} {self.name}{recipe}"
+        was = f"was {_spelled(self.was)}" if self.was else "new"
+        return f"upstream {verb} {self.name} {_spelled(self.now)} ({was}){recipe}"
+
+
+def _spelled(requirements: Sequence[Declared]) -> str:
+    def spelled(requirement: Declared) -> str:
+        extras = f" with [{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+        marker = (
+            f" if {requirement.marker}"
+            if requirement.marker and "extra" not in str(requirement.marker)
+            else ""
+        )
+        return f"{requirement.specifier or 'of any version'}{extras}{marker}"
+
+    return " or ".join(sorted(set(map(spelled, requirements))))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A recipe at its new version, beside what the old and the new release declare."""
+
+    draft: Draft
+    text: RecipeText
+    old: Declaration
+    new: Declaration
+    names: Names
+    channels: Channels
+
+    def proposals(self) -> Iterator[Proposal]:
+        if self.old.run and not self.new.is_complete:
+            yield Proposal("the new source does not list its requirements, so they are not compared")
+        for difference in self._differences():
+            own = self._in_recipe(difference)
+            if not difference.now:
+                yield from (self._dropping(difference, own) for _ in own[:1])
+            elif own:
+                yield from self._moving(difference, own)
+            elif not difference.is_optional:
+                yield from self._adding(difference)
+
+    @cached_property
+    def _outputs(self) -> list[Output]:
+        return [output for rendered in filter(None, self.draft.rendered) for output in rendered.outputs]
+
+    @cached_property
+    def _machines(self) -> tuple[list[Machine], list[Machine]]:
+        old, new = (
+            machines_of(self.draft.subject, side.project.requires_python) for side in (self.old, self.new)
+        )
+        return old, new
+
+    def _differences(self) -> Iterator[_Difference]:
+        def needed(listed: Listed, name: str, side: int) -> list[Declared]:
+            return [r for r in listed.get(name, ()) if any(m.needs(r) for m in self._machines[side])]
+
+        old, new = self.old, self.new
+        found = []
+        names = {*old.run, *new.run, *new.optional} if new.is_complete else set()
+        for name in sorted(names - {canonical(new.project.name)}):
+            was, now = needed(old.run, name, 0), needed(new.run, name, 1)
+            if now or was:
+                found.append(_Difference(name, was, now, is_for_build=False))
+            elif now := needed(new.optional, name, 1):
+                found.append(_Difference(name, needed(old.optional, name, 0), now, False, is_optional=True))
+        for name in sorted({*old.build, *new.build} if new.build else ()):
+            found.append(_Difference(name, needed(old.build, name, 0), needed(new.build, name, 1), True))
+        return (d for d in found if _spelled(d.was) != _spelled(d.now) and (d.was or not d.is_optional))
+
+    def _conda_name(self, project: str) -> str:
+        return self.names.in_place_of(project, at_run_time=True) or self.names.of_project(project)
+
+    def _named(self, project: str, outputs: Sequence[Output], *sections: str) -> list[Requirement]:
+        """One requirement for each line of the recipe that names a project's package."""
+        known = {*self.old.run, *self.new.run, *self.new.optional, *self.new.build} - {project}
+        spellings = {spelling.format(project) for spelling in _SPELLINGS} - known
+        spellings |= set(map(canonical, self.names.aliases(self._conda_name(project))))
+        found = (
+            r for output in outputs for r in output.required(*sections) if canonical(r.name) in spellings
+        )
+        return list({r.node.location.line: r for r in found}.values())
+
+    def _in_recipe(self, difference: _Difference) -> list[Requirement]:
+        if difference.is_for_build:
+            return self._named(difference.name, self._outputs, "build", "host")
+        at_run_time = self._named(difference.name, self._outputs, "run")
+        if not difference.now:
+            return at_run_time
+        others = self._named(difference.name, self._outputs, "run_constrained", "test")
+        if difference.name not in self.new.build:
+            others += self._named(difference.name, self._outputs, "host")
+        # Outside `run`, only a bound that is written out can be said to follow upstream's.
+        others = [requirement for requirement in others if range_in(requirement.node.text)]
+        return [*at_run_time, *others] if at_run_time or difference.is_optional else []
+
+    def _moving(self, difference: _Difference, own: Sequence[Requirement]) -> Iterator[Proposal]:
+        has_new_extras = {e for r in difference.now for e in r.extras} - {
+            e for r in difference.was for e in r.extras
+        }
+        for requirement in own:
+            evidence, written = (
+                difference.evidence(requirement),
+                bounds.clauses_in(range_in(requirement.node.text)),
+            )
+            pair = self._ranges(difference, written)
+            if pair and bounds.has_change(written, *pair):
+                yield from [Proposal(evidence)] * bool(has_new_extras)
+                continue
+            is_pinned = requirement.pin or requirement.text != requirement.node.text
+            is_pinned = is_pinned or (
+                difference.is_for_build and not written and requirement.name in self.names.pinned
+            )
+            if not pair or is_pinned or (difference.is_optional and not written):
+                yield Proposal(evidence)
+                continue
+            clauses = bounds.moved(written, *pair)
+            spec = f"{requirement.name} {','.join(map(str, clauses))}".rstrip()
+            edits = range_edits(self.text, requirement, clauses) if clauses != written else []
+            is_partial = bool(has_new_extras) or not bounds.has_change(clauses, *pair)
+            summary = f"moved `{requirement.node.text}` to `{spec}`"
+            yield Proposal(evidence, summary, edits, requirement.name, spec, is_partial=is_partial)
+
+    def _ranges(
+        self, difference: _Difference, written: Sequence[bounds.Clause]
+    ) -> tuple[list[bounds.Clause], list[bounds.Clause]] | None:
+        """The old and the new range that a line answers to. Markers may give a project several."""
+        was = list(difference.was or self.old.optional.get(difference.name, ()))
+        old_ranges, new_ranges = ({r.specifier for r in side} for side in (was, difference.now))
+        if len(old_ranges) > 1:
+            was = [r for r in was if bounds.is_same(bounds.of_upstream(r.specifier), written)]
+            old_ranges = {r.specifier for r in was}
+            if not was:
+                return None
+        if len(new_ranges) > 1:
+            new_ranges = {
+                r.specifier for r in difference.now if any(r.marker == other.marker for other in was)
+            }
+        if len(old_ranges) > 1 or len(new_ranges) != 1:
+            return None
+        return bounds.of_upstream(next(iter(old_ranges), SpecifierSet())), bounds.of_upstream(
+            new_ranges.pop()
+        )
+
+    def _dropping(self, difference: _Difference, own: Sequence[Requirement]) -> Proposal:
+        """A comment on the line, or another use of the package, is a sign that the maintainer wants it."""
+        evidence, lines = difference.evidence(own[0]), [r.node.location.line for r in own]
+        comments = (re.sub(r"#\s*\[.*", "", self.text.comment_on(line)).strip() for line in lines)
+        if difference.is_for_build:
+            is_wanted = (
+                difference.name in (*_ALWAYS_IN_HOST, *self.new.run) or own[0].name in self.names.tools
+            )
+        else:
+            is_wanted = self._has_extra_with(difference.name)
+        edits = removing_requirements(self.text, lines)
+        if any(comments) or is_wanted or not edits:
+            return Proposal(evidence)
+        return Proposal(
+            evidence, f"dropped `{own[0].node.text}` from {difference.section}", edits, own[0].name
+        )
+
+    def _has_extra_with(self, project: str) -> bool:
+        """Whether a project has moved into an extra whose other requirements the recipe has too."""
+        for extra in extras_in(map(str, self.new.optional.get(project, ()))):
+            others = [n for n, listed in self.new.optional.items() if extra in extras_in(map(str, listed))]
+            others = [name for name in others if name != project and name not in self.new.run]
+            if others and all(self._named(name, self._outputs, "run") for name in others):
+                return True
+        return False
+
+    def _adding(self, difference: _Difference) -> Iterator[Proposal]:
+        """What the old release needed too, and the recipe lacks, was left out by the maintainer."""
+        if difference.is_for_build and difference.name in _ALWAYS_IN_HOST:
+            return
+        evidence, name = difference.evidence(None), self._conda_name(difference.name)
+        outputs = self._python_outputs(difference)
+        ranges = {requirement.specifier for requirement in difference.now}
+        machines = self._machines[1]
+        needing = [m for m in machines if any(map(m.needs, difference.now))]
+        condition = condition_for(needing, machines)
+        if condition and all(output.noarch for output in outputs):
+            condition = None if condition[0] else ("", "")  # one package serves every Python
+        is_certain = outputs and len(ranges) == 1 and not any(r.url for r in difference.now)
+        is_tool = difference.is_for_build and name in self.names.tools | self.names.pinned
+        if difference.was or not is_certain or not condition or is_tool:
+            yield Proposal(evidence)
+        elif not (name := self._in_channels(name)):
+            yield Proposal(f"{evidence}; the channels have no package of that name")
+        else:
+            spec = f"{name} {','.join(map(str, bounds.of_upstream(ranges.pop())))}".rstrip()
+            edit = item_after(
+                self.text, outputs, difference.section, name, self.text.item_lines(spec, *condition)
+            )
+            is_partial = any(requirement.extras for requirement in difference.now)
+            summary = f"added `{spec}` to {difference.section}"
+            yield Proposal(evidence, summary, [edit] if edit else [], name, spec, is_partial=is_partial)
+
+    def _in_channels(self, name: str) -> str:
+        spellings = dict.fromkeys([name, name.replace("-", "_"), name.replace("-", ".")])
+        found = next(filter(self.channels.has, spellings), "")
+        return found or ("" if self.names.is_guess(name) else name)
+
+    def _python_outputs(self, difference: _Difference) -> list[Output]:
+        """The variants of the one output that installs the project: that with most of its old requirements."""
+        by_name: dict[str, list[Output]] = {}
+        for output in (output for output in self._outputs if output.named("python", difference.section)):
+            by_name.setdefault(output.name, []).append(output)
+        listed = self.old.build if difference.is_for_build else self.old.run
+        counts = {
+            name: sum(bool(self._named(project, outputs, difference.section)) for project in listed)
+            for name, outputs in by_name.items()
+        }
+        best = [name for name in counts if counts[name] == max(counts.values())]
+        return by_name[best[0]] if len(best) == 1 else []

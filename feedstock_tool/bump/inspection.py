@@ -1,0 +1,109 @@
+"""Downloads a draft's sources, and looks into the old and the new ones."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from feedstock_tool.bump import fetching
+from feedstock_tool.bump.draft import Draft, Move
+from feedstock_tool.bump.following.declared import Declaration, declaration_in
+from feedstock_tool.bump.patches import Fit, fits
+from feedstock_tool.bump.releases import PassedOver, Upstream
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.upstream.archives import Tree, archive_tree, without_root
+from feedstock_tool.versions import is_same
+
+Address = tuple[str, ...]
+
+
+@dataclass
+class Inspection:
+    digests: dict[Address, fetching.Digests] = field(default_factory=dict)
+    declared: tuple[Declaration, Declaration] | None = None  # by the old and the new main source
+    patches: dict[str, set[Fit]] = field(default_factory=dict)  # how each fits, in all variants
+    notes: list[str] = field(default_factory=list)
+
+    def other_version(self, draft: Draft) -> str:
+        """What a tag's source calls itself, if that is not the tag's version though the last one's was."""
+        if self.declared is None or not draft.release.tag:
+            return ""
+        old, new = (declaration.version for declaration in self.declared)
+        is_reliable = is_same(old, draft.subject.spelled)
+        return new if is_reliable and not is_same(new.partition("+")[0], draft.release.version) else ""
+
+
+def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Executor) -> Inspection:
+    """A file that has a hash must be had. Any other failure is one more thing to check, and no more."""
+    moves = {move.new.address: move for move in reversed(draft.moves) if move.is_moved}
+    work = {
+        address: downloads.submit(_download, draft, move, upstream)
+        for address, move in reversed(moves.items())
+    }
+    result, files = Inspection(), {}
+    for address, download in work.items():
+        if found := download.result():
+            files[address], result.digests[address] = found
+    for address, move in reversed(moves.items()):
+        is_main = draft.main is not None and address == draft.main.new.address
+        lists = dict.fromkeys(
+            tuple(m.new.node["patches"].texts) for m in draft.moves if m.new.address == address
+        )
+        if not move.new.is_tree or not (is_main or any(lists)):
+            continue
+        try:
+            commit = _commit_of(draft, move)
+            path = files.get(address) or fetching.archive_of(
+                move.new, draft.release.version, commit, upstream
+            )
+            with archive_tree(path) as whole:
+                tree = without_root(whole)
+                for names in filter(None, lists):
+                    for name, fit in fits(_patch_files(draft, names), tree):
+                        result.patches.setdefault(name, set()).add(fit)
+                if is_main:
+                    with archive_tree(
+                        fetching.archive_of(move.old, draft.subject.spelled, old_commit, upstream)
+                    ) as old:
+                        result.declared = declaration_in(without_root(old)), declaration_in(tree)
+                        result.notes += _lost_licenses(draft, without_root(old), tree)
+        except (ToolError, PassedOver) as error:
+            result.notes.append(f"patches and dependencies are not fully checked: {error}")
+    return result
+
+
+def _is_of_release(draft: Draft, move: Move) -> bool:
+    return bool(draft.release.tag and draft.main and move.old.project == draft.main.old.project)
+
+
+def _commit_of(draft: Draft, move: Move) -> str:
+    """The commit that fixes a source's content. A release's asset can be replaced under the same tag."""
+    return (
+        draft.release.commit
+        if _is_of_release(draft, move) and move.new.place and not move.new.place.asset
+        else ""
+    )
+
+
+def _download(draft: Draft, move: Move, upstream: Upstream) -> tuple[Path, fetching.Digests] | None:
+    try:
+        if not move.new.is_git:
+            return fetching.download(move.new, move.file, _commit_of(draft, move), upstream)
+        if not _is_of_release(draft, move):
+            fetching.check_tag(move.new, upstream)
+        return None
+    except ToolError as error:
+        error.location = move.old.address_node.location
+        raise
+
+
+def _patch_files(draft: Draft, names: tuple[str, ...]) -> Mapping[str, bytes]:
+    folder = draft.subject.sweep.folder
+    return {name: (folder.path / name).read_bytes() for name in names if folder.has(name)}
+
+
+def _lost_licenses(draft: Draft, old: Tree, new: Tree) -> Iterator[str]:
+    names = (name for output in draft.subject.outputs for name in output.node["about"]["license_file"].texts)
+    for name in dict.fromkeys(names):
+        if name in old and name not in new:
+            yield f"the licence file {name} is gone from the source"

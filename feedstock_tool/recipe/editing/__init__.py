@@ -1,0 +1,1 @@
+"""The one model through which `render`, `bump` and `lint --fix` change files that a person owns."""
