@@ -1,8 +1,8 @@
 - id: feedstock-tool-lint
   name: feedstock-tool lint
-  description: Checks each conda recipe that a commit touches, in every variant.
+  description: Checks each conda recipe of the repository, in every variant.
   entry: feedstock-tool lint
   language: python
-  files: (^|/)(meta\.yaml|recipe\.yaml|conda-forge\.yml|recipe/.+)$
-  exclude: (^|/)\.feedstock-tool/
-  require_serial: true
+  # pre-commit names no deleted file, and a deleted patch breaks a recipe too.
+  always_run: true
+  pass_filenames: false

@@ -1,12 +1,17 @@
-"""Lints each recipe of the corpus alone, and draws 100 errors to be labelled: findings.py CORPUS [SEED]."""
+"""Lints each recipe of the corpus alone, and draws findings to be labelled: findings.py CORPUS SEED [COUNT]
+
+It draws 100 errors, and 100 warnings of the rules that release 0.1.0 lacks. COUNT limits the recipes.
+"""
 
 import random
+import re
+import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from corpus import recipes
+from corpus import drawn, recipes
 
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.finding import Finding
@@ -15,27 +20,28 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.settings import Settings
 
 LINTER = Linter.configured(Settings(Path("/")))
+RELEASED = set(
+    re.findall(r"(?m)^## (\S+)", subprocess.check_output(["git", "show", "2e2a430:docs/rules.md"], text=True))
+)
 
 
 def notable(feedstock: Feedstock) -> list[Finding]:
-    findings = LINTER.lint([feedstock])
-    return [f for f in findings if f.severity is Severity.ERROR or f.message.startswith("the rule failed")]
+    return [f for f in LINTER.lint([feedstock]) if f.severity is Severity.ERROR or f.rule not in RELEASED]
 
 
-def main(corpus: Path, seed: int) -> None:
-    feedstocks, recent = recipes(corpus), set(recipes(corpus, since=2024))
+def main(corpus: Path, seed: int, count: int = 0) -> None:
+    feedstocks = drawn(recipes(corpus), count, seed) if count else recipes(corpus)
     with ProcessPoolExecutor() as pool:
-        results = dict(zip(feedstocks, pool.map(notable, feedstocks, chunksize=50), strict=True))
-    findings = [finding for found in results.values() for finding in found]
-    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
-    unread = {feedstock for feedstock, found in results.items() if any(f.rule == "unreadable" for f in found)}
-    print(f"{len(feedstocks):,} recipes, no traceback; rules failed {len(findings) - len(errors)} times")
-    print(f"unreadable: {len(unread)}; from 2024 on, {len(unread & recent)} of {len(recent):,}")
-    print(f"{len(errors):,} errors:", dict(Counter(error.rule for error in errors).most_common()))
-    for error in sorted(random.Random(seed).sample(errors, 100), key=lambda error: error.rule):
-        place = f"{error.location.path.relative_to(corpus)}:{error.location.line}"
-        print(error.rule, place, error.location.excerpt.strip()[:80], error.message[:90], sep="\t")
+        findings = [finding for found in pool.map(notable, feedstocks, chunksize=50) for finding in found]
+    failures = sum(finding.message.startswith("the rule failed") for finding in findings)
+    print(f"{len(feedstocks):,} recipes, no traceback; rules failed {failures} times")
+    for severity in Severity:
+        own = [finding for finding in findings if finding.severity is severity]
+        print(f"{len(own):,} {severity}s:", dict(Counter(finding.rule for finding in own).most_common()))
+        for finding in sorted(own if count else random.Random(seed).sample(own, 100), key=lambda f: f.rule):
+            place = f"{finding.location.path.relative_to(corpus)}:{finding.location.line}"
+            print(finding.rule, place, finding.location.excerpt.strip()[:110], finding.message[:90], sep="\t")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1)
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -56,7 +56,7 @@ class Names:
     def own_name(self, pname: str) -> str:
         """A package keeps its name, unless conda-forge means something else by it."""
         name = pname.lower()
-        is_taken = name in self.foreign or name in _common_packages()
+        is_taken = name in self.foreign or name in common_packages()
         return self.renamed.get(name, name) if is_taken else name
 
     def name_for_project(self, project: str) -> str:
@@ -184,13 +184,13 @@ def builtin_names() -> Names:
 
 
 @cache
-def _common_packages() -> frozenset[str]:
+def common_packages() -> frozenset[str]:
     return frozenset(read_table("conda_forge")["names"].split())
 
 
 def names_for_specs(own: Mapping[str, str]) -> Names:
     """The built-in tables and conda-forge's common packages, under a user's own map. An empty name drops."""
-    names = builtin_names().with_spellings(_common_packages())
+    names = builtin_names().with_spellings(common_packages())
     dropped = {name: "the settings map it to nothing" for name, conda_name in own.items() if not conda_name}
 
     def others(table: Mapping[str, Any]) -> dict[str, Any]:

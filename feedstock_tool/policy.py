@@ -82,9 +82,10 @@ _OPTIONS = {
 }
 
 
-def load_policy(root: Path) -> Policy:
-    """The rules that ship with the tool, and those in `lint_rules/` below `root`."""
-    files = [path for folder in (shipped(FOLDER), root / FOLDER) for path in sorted(folder.glob("*.y*ml"))]
+def load_policy(*roots: Path) -> Policy:
+    """The rules that ship with the tool, and those in `lint_rules/` below each root."""
+    folders = dict.fromkeys([shipped(FOLDER), *(root / FOLDER for root in roots)])
+    files = [path for folder in folders for path in sorted(folder.glob("*.y*ml"))]
     try:
         return Policy(tuple(dict.fromkeys(rule for path in files for rule in _read(path))))
     except ToolError as error:

@@ -59,7 +59,13 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
             with archive_tree(path) as whole:
                 tree = without_root(whole)
                 for names in filter(None, lists):
-                    for name, fit in fits(_patch_files(draft, names), tree):
+                    contents = _patch_files(draft, names)
+                    result.notes += (
+                        f"the patch {n} is not in the feedstock, and is not checked"
+                        for n in names
+                        if n not in contents
+                    )
+                    for name, fit in fits(contents, tree).items():
                         result.patches.setdefault(name, set()).add(fit)
                 if is_main:
                     with archive_tree(

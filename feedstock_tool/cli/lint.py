@@ -1,6 +1,8 @@
 """`feedstock-tool lint`."""
 
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,12 +14,11 @@ from feedstock_tool.cli.options import (
     paths_argument,
     pinning_option,
     rule_ids,
-    with_settings,
 )
 from feedstock_tool.cli.progress import Progress
 from feedstock_tool.cli.terminal import is_terminal, show
 from feedstock_tool.diagnostics import counted
-from feedstock_tool.settings import Settings
+from feedstock_tool.settings import load_settings
 
 
 @click.command(short_help="Check recipes, in every variant.")
@@ -42,16 +43,24 @@ from feedstock_tool.settings import Settings
     metavar="REF",
     help="Compare with this git commit, and check the build numbers of what changed.",
 )
+@click.option(
+    "-c",
+    "--channel",
+    "channels",
+    multiple=True,
+    metavar="CHANNEL",
+    help="Check that this channel has the required packages; repeat it for more.",
+)
 @pinning_option
 @output_format("github", "sarif")
-@with_settings
 def lint(
     paths: tuple[Path, ...],
     fix: bool,
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     changed_since: str | None,
-    settings: Settings,
+    channels: tuple[str, ...],
+    pinning: Path | None,
     output_format: str,
 ) -> None:
     """Check recipes, in every variant. Exits 1 if there is an error; warnings don't count.
@@ -60,21 +69,33 @@ def lint(
     Examples:
       feedstock-tool lint --fix
       feedstock-tool lint recipe/meta.yaml --ignore missing-maintainer
+      feedstock-tool lint --channel conda-forge
       feedstock-tool lint --changed-since origin/main --output-format github
     """
     from feedstock_tool.lint import fixes, formats
     from feedstock_tool.lint.engine import Linter
     from feedstock_tool.lint.rule import Severity
-    from feedstock_tool.recipe.discovery import find_feedstocks
+    from feedstock_tool.policy import load_policy
+    from feedstock_tool.recipe.discovery import Feedstock, by_settings, find_feedstocks
 
-    linter = Linter.configured(settings, listed(select), listed(ignore), changed_since)
-    feedstocks = find_feedstocks(paths)
+    own_root, feedstocks = load_settings(Path.cwd()).root, find_feedstocks(paths)
+
+    def linters() -> Iterator[tuple[Linter, list[Feedstock]]]:
+        for root, group in by_settings(feedstocks).items():
+            settings = load_settings(root)
+            settings = replace(settings, pinning=pinning or settings.pinning)
+            linter = Linter.configured(settings, listed(select), listed(ignore), changed_since, channels)
+            yield replace(linter, policy=load_policy(own_root, settings.root)), group
+
+    list(linters())  # so that a wrong setting is refused before any output
     tally = formats.Tally()
     with Progress(f"linting {counted(len(feedstocks), 'recipe')}") as progress:
         if fix:
-            count = sum(fixes.fix(feedstock, linter) for feedstock in feedstocks)
+            count = sum(fixes.fix(feedstock, linter) for linter, group in linters() for feedstock in group)
             progress.announce(f"mended {counted(count, 'finding')}")
-        pieces = formats.FORMATS[output_format](map(tally.count, linter.lint(feedstocks)))
+        pieces = formats.FORMATS[output_format](
+            tally.count(f) for linter, group in linters() for f in linter.lint(group)
+        )
         if not is_terminal():
             sys.stdout.writelines(pieces)
         elif output_format == "text":

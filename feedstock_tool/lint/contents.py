@@ -1,6 +1,6 @@
 """The parts of a recipe that go into a package. A change to any of them needs a new build number."""
 
-from feedstock_tool.lint.scripts import build_scripts, code_lines
+from feedstock_tool.lint.scripts.settings import build_scripts, code_lines
 from feedstock_tool.recipe.model import Job, Output
 from feedstock_tool.yaml_nodes import Node
 

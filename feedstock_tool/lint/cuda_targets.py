@@ -10,7 +10,7 @@ from feedstock_tool.cuda.lists import Entry, entries_in, list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.rule import Severity
-from feedstock_tool.lint.scripts import UNKNOWN, Setting, settings
+from feedstock_tool.lint.scripts.settings import UNKNOWN, Setting, settings
 from feedstock_tool.recipe.model import Job, Output
 
 _NVCC_OPTION = re.compile(r"(arch|code|architecture)[= ]\W?(sm|compute)_")

@@ -3,19 +3,32 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from feedstock_tool.diagnostics import Location, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.lint.finding import Finding
 from feedstock_tool.lint.products import Product, products_of
-from feedstock_tool.lint.rule import Context, Fault, Rule, Scope, Severity
+from feedstock_tool.lint.rule import (
+    BatchCheck,
+    ChangeCheck,
+    Context,
+    Fault,
+    JobCheck,
+    OutputCheck,
+    RecipeCheck,
+    Rule,
+    SetCheck,
+    Severity,
+    ShellCheck,
+)
 from feedstock_tool.lint.rules import all_rules
+from feedstock_tool.lint.scripts.gathering import scripts_of
 from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_by
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
@@ -50,6 +63,7 @@ class Linter:
     ignore_in: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     pinning: Path | None = None
     changed_since: str | None = None
+    channels: tuple[str, ...] = ()
 
     @classmethod
     def configured(
@@ -58,6 +72,7 @@ class Linter:
         select: Collection[str] = (),
         ignore: Collection[str] = (),
         changed_since: str | None = None,
+        channels: tuple[str, ...] = (),
     ) -> "Linter":
         """A rule that is selected by name runs even if the settings ignore it."""
         for id in chain(select, ignore, settings.ignore, *settings.ignore_in.values()):
@@ -67,7 +82,9 @@ class Linter:
         else:
             chosen = [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
         ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
-        return cls(ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since)
+        return cls(
+            ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since, channels
+        )
 
     def lint(self, feedstocks: Sequence[Feedstock]) -> Iterator[Finding]:
         """The findings of each feedstock in turn. Results wait on disk, so that memory stays flat."""
@@ -86,11 +103,15 @@ class Linter:
                         roots.append(product.root)
             partners = self._partners(made)
             known = made.keys() | {product.name for product in partners}
-            products = [product.needing_only(known) for _, found in results() for product in found]
+            products = [
+                product if self.channels else product.needing_only(known)
+                for _, found in results()
+                for product in found
+            ]
             across = self._across([*products, *partners])
             for feedstock, (findings, _) in zip(feedstocks, results(), strict=True):
                 yield from sorted([*findings, *across.pop(feedstock.recipe, ())], key=_place)
-            yield from across.get(Path(), ())
+            yield from chain(*across.values())
 
     def new_error(self, before: Sequence[Feedstock], after: Sequence[Feedstock]) -> Finding | None:
         """An error that an edit of some feedstocks would bring. Lines may move, so errors are counted."""
@@ -108,8 +129,8 @@ class Linter:
     def _across(self, products: Sequence[Product]) -> dict[Path, list[Finding]]:
         """The findings of the rules that compare feedstocks, by their recipe."""
         found: dict[Path, list[Finding]] = {}
-        for rule in _rules(self.ids)[Scope.ALL]:
-            for finding in _findings(rule, [_Call((products, self.context()))], Path(), 0):
+        for rule in _rules(self.ids, SetCheck):
+            for finding in _findings(rule, [_Call((products, self.context()))], Path(), frozenset()):
                 path = finding.location.path
                 is_off = rule.id in ignored_in(Feedstock(path).name, self.ignore_in)
                 if path == Path() or not (is_off or is_suppressed(finding, read_text(path))):
@@ -117,7 +138,7 @@ class Linter:
         return found
 
     def context(self) -> Context:
-        return Context(self.policy, builtin_names(), _all_ids())
+        return Context(self.policy, builtin_names(), _all_ids(), self.channels)
 
     def read(self, feedstock: Feedstock) -> Recipe:
         return read_recipe(feedstock, _read_options(self.pinning))
@@ -145,10 +166,10 @@ def _all_ids() -> frozenset[str]:
 
 
 @cache
-def _rules(ids: tuple[str, ...]) -> dict[Scope, list[Rule]]:
-    return {
-        scope: [rule for rule in all_rules() if rule.id in ids and rule.scope is scope] for scope in Scope
-    }
+def _rules(ids: tuple[str, ...], kind: object) -> list[Rule]:
+    """The chosen rules whose signature is that of one kind of check."""
+    parameters = tuple(get_args(kind)[0])
+    return [rule for rule in all_rules() if rule.id in ids and rule.given == parameters]
 
 
 @cache
@@ -168,27 +189,31 @@ class _Call(NamedTuple):
 
 def _lint_one(linter: Linter, feedstock: Feedstock) -> _Result:
     recipe = linter.read(feedstock)
-    context, rules = linter.context(), _rules(linter.ids)
+    context = linter.context()
     ignored = ignored_in(feedstock.name, linter.ignore_in) | skipped_by(recipe.forge_config)
+    built = frozenset(job.id for job in recipe.jobs if job.is_built)
 
-    def run(scope: Scope, calls: Sequence[_Call]) -> Iterator[Finding]:
-        for rule in rules[scope]:
+    def run(kind: object, calls: Sequence[_Call]) -> Iterator[Finding]:
+        for rule in _rules(linter.ids, kind) if calls else ():
             if rule.id not in ignored or rule.id in _UNFINISHED:
-                yield from _findings(rule, calls, feedstock.recipe, len(recipe.jobs))
+                yield from _findings(rule, calls, feedstock.recipe, built)
 
+    shell_scripts, batch_scripts = scripts_of(recipe)
     findings = [
-        *run(Scope.RECIPE, [_Call((recipe, context))]),
-        *run(Scope.JOB, [_Call((job, context), job.id) for job in recipe.jobs]),
-        *run(Scope.OUTPUT, [_Call((o, job, context), job.id) for job in recipe.jobs for o in job.outputs]),
+        *run(RecipeCheck, [_Call((recipe, context))]),
+        *run(JobCheck, [_Call((job, context), job.id) for job in recipe.jobs]),
+        *run(OutputCheck, [_Call((o, job, context), job.id) for job in recipe.jobs for o in job.outputs]),
+        *run(ShellCheck, [_Call((script, context)) for script in shell_scripts]),
+        *run(BatchCheck, [_Call((script, context)) for script in batch_scripts]),
     ]
     if linter.changed_since:
         from feedstock_tool.lint.history import as_it_was  # GitPython is slow to import
 
         with as_it_was(feedstock, linter.changed_since) as earlier:
             if earlier:
-                findings += run(Scope.CHANGE, [_Call((linter.read(earlier), recipe, context))])
+                findings += run(ChangeCheck, [_Call((linter.read(earlier), recipe, context))])
     standing = [f for f in findings if f.rule in _UNFINISHED or not is_suppressed(f, _text_at(f, recipe))]
-    return standing, products_of(recipe) if rules[Scope.ALL] else []
+    return standing, products_of(recipe) if _rules(linter.ids, SetCheck) else []
 
 
 def _text_at(finding: Finding, recipe: Recipe) -> str:
@@ -202,14 +227,20 @@ def _place(finding: Finding) -> tuple[Location, str, str]:
     return finding.location, finding.rule, finding.message
 
 
-def _findings(rule: Rule, calls: Iterable[_Call], path: Path, variant_count: int) -> list[Finding]:
-    """Faults with one place and message are one finding, which is an error if any of them is."""
+def _findings(rule: Rule, calls: Iterable[_Call], path: Path, built: frozenset[str]) -> list[Finding]:
+    """Faults with one place and message are one finding, which is an error if any of them is.
+
+    `built` holds the ids of the jobs that the feedstock has, as opposed to those that are only checked.
+    """
+    check: Callable[..., Iterable[Fault]] = rule.check
     try:
-        found = [(fault, job) for arguments, job in calls for fault in rule.check(*arguments)]
+        found = [(fault, job) for arguments, job in calls for fault in check(*arguments)]
     except Exception as error:  # one faulty rule must not hide what the others find
         message = f"the rule failed, and checked nothing here: {error!r}"
-        help = "this is a bug in feedstock-tool; please report it"
-        return [Finding(rule.id, Severity.WARNING, Location(path), message, help)]
+        help = f"this is a bug in feedstock-tool; please report it, and meanwhile ignore {rule.id}"
+        return [Finding(rule.id, Severity.ERROR, Location(path), message, help)]
+    if not found:
+        return []
     merged: dict[tuple[Location, str], tuple[Fault, dict[str, None]]] = {}
     for fault, job in found:
         _, jobs = merged.setdefault((fault.location, fault.message), (fault, {}))
@@ -218,10 +249,7 @@ def _findings(rule: Rule, calls: Iterable[_Call], path: Path, variant_count: int
             merged[fault.location, fault.message] = fault, jobs
     findings = []
     for fault, jobs in merged.values():
-        severity, location = fault.severity or rule.severity, fault.location
-        findings.append(
-            Finding(
-                rule.id, severity, location, fault.message, fault.help, fault.fix, tuple(jobs), variant_count
-            )
-        )
+        own = tuple(job for job in jobs if job in built)
+        said = fault.severity or rule.severity, fault.location, fault.message, fault.help, fault.fix
+        findings.append(Finding(rule.id, *said, own or tuple(jobs), len(built) if own else 0))
     return findings

@@ -15,4 +15,4 @@ class Finding:
     help: str
     fix: Fix | None = None
     variants: tuple[str, ...] = ()  # the ids of the jobs that it affects
-    variant_count: int = 0  # how many the recipe has
+    variant_count: int = 0  # how many jobs the recipe has; 0 if it affects only those that are not built

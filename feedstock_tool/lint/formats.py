@@ -47,6 +47,8 @@ def _affected(finding: Finding) -> str:
         return ""
     if count == total:
         return f"in all {total} variants"
+    if not total:
+        return f"in {finding.variants[0]}, which the feedstock does not build yet"
     return f"in {finding.variants[0]}" + (f" and {count - 1} more of {total} variants" if count > 1 else "")
 
 

@@ -1,30 +1,23 @@
 """What a rule is, what it is given, and what it reports."""
 
-import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
-from typing import Any, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from feedstock_tool.diagnostics import Location
+from feedstock_tool.lint.products import Product
+from feedstock_tool.lint.scripts.batch import BatchScript
+from feedstock_tool.lint.scripts.shell import ShellScript
 from feedstock_tool.names import Names
 from feedstock_tool.policy import Policy
+from feedstock_tool.recipe.model import Job, Output, Recipe
 
 
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
-
-
-class Scope(Enum):
-    """What a rule's function takes before its `Context`."""
-
-    RECIPE = auto()  # a `Recipe`
-    JOB = auto()  # a `Job`, once for each variant
-    OUTPUT = auto()  # an `Output` and its `Job`
-    CHANGE = auto()  # the `Recipe` at an earlier commit, and now
-    ALL = auto()  # a `Product` for each package of every recipe that is checked
 
 
 class Fix(NamedTuple):
@@ -55,32 +48,55 @@ class Context:
     policy: Policy
     names: Names
     rule_ids: frozenset[str]
+    channels: tuple[str, ...] = ()  # those that `--channel` names; without any, no rule uses the network
+
+
+# A rule's signature says what it is given, and so how often it runs.
+RecipeCheck = Callable[[Recipe, Context], Iterable[Fault]]
+JobCheck = Callable[[Job, Context], Iterable[Fault]]  # once for each variant
+OutputCheck = Callable[[Output, Job, Context], Iterable[Fault]]
+ShellCheck = Callable[[ShellScript, Context], Iterable[Fault]]
+BatchCheck = Callable[[BatchScript, Context], Iterable[Fault]]
+ChangeCheck = Callable[[Recipe, Recipe, Context], Iterable[Fault]]  # the recipe at an earlier commit, and now
+SetCheck = Callable[
+    [Sequence[Product], Context], Iterable[Fault]
+]  # the packages of all recipes that are checked
+Check = RecipeCheck | JobCheck | OutputCheck | ShellCheck | BatchCheck | ChangeCheck | SetCheck
 
 
 @dataclass(frozen=True)
 class Rule:
     id: str
     severity: Severity
-    scope: Scope
-    summary: str
-    reason: str
+    docstring: str
     bad: str
     good: str
-    check: Callable[..., Iterable[Fault]]
+    check: Check
+
+    @property
+    def given(self) -> tuple[object, ...]:
+        """The types of the check's parameters."""
+        return tuple(kind for name, kind in self.check.__annotations__.items() if name != "return")
+
+    @property
+    def summary(self) -> str:
+        return self.docstring.partition("\n\n")[0]
+
+    @property
+    def reason(self) -> str:
+        return " ".join(self.docstring.partition("\n\n")[2].split())
 
 
-def rule(severity: Severity, scope: Scope, *, bad: str, good: str) -> Callable[[Callable[..., Any]], Rule]:
+def rule(severity: Severity, *, bad: str, good: str) -> Callable[[Check], Rule]:
     """Makes a rule of a function. Its name is the id; its docstring is a summary, and then the reason.
 
     An example is a meta.yaml. A line `--- PATH` begins another file; those in `before/` are the last
     commit's.
     """
 
-    def make(check: Callable[..., Iterable[Fault]]) -> Rule:
-        summary, _, reason = inspect.cleandoc(check.__doc__ or "").partition("\n\n")
+    def make(check: Check) -> Rule:
         wrong, right = (example.strip("\n") + "\n" for example in (bad, good))
-        id = check.__name__.replace("_", "-")
-        return Rule(id, severity, scope, summary, " ".join(reason.split()), wrong, right, check)
+        return Rule(check.__name__.replace("_", "-"), severity, check.__doc__ or "", wrong, right, check)
 
     return make
 

@@ -1,17 +1,20 @@
 """Finds the feedstocks that a path stands for."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, UsageError, shown
-from feedstock_tool.files import read_text
+from feedstock_tool.files import MAX_FILE_BYTES, read_text
+from feedstock_tool.settings import settings_in
 from feedstock_tool.yaml_nodes import parse_file
 
 RECIPE_FILES = ("meta.yaml", "recipe.yaml")
+_MISNAMED = ("meta.yml", "recipe.yml")  # found only to be reported
 FORGE_CONFIG = "conda-forge.yml"
 DEFAULT_FOLDER = Path("feedstocks")
 
@@ -57,7 +60,13 @@ def feedstock_at(folder: Path) -> Feedstock | None:
     for place in (folder / "recipe", folder):
         if found := [Feedstock(place / name) for name in RECIPE_FILES if os.path.lexists(place / name)]:
             return found[-1] if len(found) > 1 and _wants_v1(found[0].root / FORGE_CONFIG) else found[0]
-    return None
+    misnamed = (place / name for place in (folder / "recipe", folder) for name in _MISNAMED)
+    return next((Feedstock(path) for path in misnamed if path.is_file() and _begins_package(path)), None)
+
+
+def _begins_package(path: Path) -> bool:
+    with path.open("rb") as file:
+        return re.search(rb"(?m)^(package|outputs):", file.read(MAX_FILE_BYTES)) is not None
 
 
 def _wants_v1(config: Path) -> bool:
@@ -109,3 +118,24 @@ def _holding(file: Path) -> list[Feedstock]:
         if (found := feedstock_at(folder)) or (folder / ".git").exists():
             return [found] if found else []
     return []
+
+
+def by_settings(feedstocks: Sequence[Feedstock]) -> dict[Path, list[Feedstock]]:
+    """Groups feedstocks by the folder whose settings and lint_rules/ hold for them.
+
+    That is the nearest one above a feedstock that has either, within its repository. Otherwise it is the
+    current folder.
+    """
+
+    @cache
+    def nearest(folder: Path) -> Path | None:
+        if settings_in(folder) or (folder / "lint_rules").is_dir():
+            return folder
+        return None if (folder / ".git").exists() or folder == folder.parent else nearest(folder.parent)
+
+    groups: dict[Path, list[Feedstock]] = {}
+    for feedstock in feedstocks:
+        groups.setdefault(
+            nearest(Path(os.path.normpath(feedstock.root.absolute()))) or Path.cwd(), []
+        ).append(feedstock)
+    return groups

@@ -80,6 +80,12 @@ class RecipeFolder:
         """The recipe, or a configuration file of its feedstock."""
         if self._is_pending(path):
             return self._decoded(path)
+        if path == self.feedstock.recipe and path.suffix == ".yml":
+            raise ToolError(
+                "conda-forge's tools do not find a recipe of this name",
+                Location(path),
+                f"rename it to {path.stem}.yaml",
+            )
         if path.is_symlink() and not is_within(path, self.feedstock.root):
             message = "the file is a link that leaves the feedstock"
             raise ToolError(message, Location(path), "put the file itself here")

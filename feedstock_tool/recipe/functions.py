@@ -128,7 +128,7 @@ def _platform_test(name: str) -> object:
     return lambda platform: name in SELECTOR_NAMES.get(platform, ())
 
 
-_PLATFORM_TESTS = {f"is_{name}": _platform_test(name) for name in ("linux", "osx", "unix", "win")}
+_PLATFORM_TESTS = {f"is_{name}": _platform_test(name) for name in ("linux", "osx", "unix")}
 _PLATFORM_TESTS["is_windows"] = _platform_test("win")
 
 
@@ -183,11 +183,16 @@ def _pin(name: object, lower_bound: object, upper_bound: object, exact: bool) ->
 
 def pin_range(version: str, low: str, high: str) -> str:
     """The range that two bounds make of a version. A bound is `x.x`-style, or a version itself."""
-    parts = re.split(r"[._]", version.partition("+")[0])
+    epoch, mark, release = version.partition("+")[0].rpartition("!")
+    parts = re.split(r"[._]", release)
     if low.startswith("x"):
-        low = ".".join(parts[: low.count("x")])
+        low = epoch + mark + ".".join(parts[: low.count("x")])
     if high.startswith("x"):
         *kept, last = parts[: high.count("x")]
         digits = re.sub(r"\D.*", "", last)
-        high = ".".join([*kept, f"{int(digits[:18] or 0) + 1}{'.0a0' if digits == last else 'a'}"])
+        high = (
+            epoch
+            + mark
+            + ".".join([*kept, f"{int(digits[:18] or 0) + 1}{'.0a0' if digits == last else 'a'}"])
+        )
     return ",".join(filter(None, [low and f">={low}", high and f"<{high}"]))

@@ -117,6 +117,11 @@ class Job(Rendered):
     def feedstock(self) -> Feedstock:
         return self.folder.feedstock
 
+    @property
+    def is_built(self) -> bool:
+        """False for a platform or a Python that is read only to be checked."""
+        return self.is_enabled and ("python" in self.variants.nodes or self.python in (None, "3.12"))
+
     def where_set(self, key: str) -> Location | None:
         """The line of a variant file that gives this job its value of a key; None for a built-in default."""
         items = (item for node in self.variants.nodes.get(key, ()) for item in node.items)

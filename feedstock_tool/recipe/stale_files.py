@@ -11,14 +11,19 @@ RERENDER = "run `conda smithy rerender`, or delete .ci_support"
 
 def stale_values(recipe: Recipe) -> Iterator[tuple[str, Node]]:
     """Each such value with its key, unless the recipe skips it anyway."""
-    if not any((recipe.feedstock.root / ".ci_support").glob("*.yaml")):
+    if not recipe.variant_file or not any((recipe.feedstock.root / ".ci_support").glob("*.yaml")):
         return
     platforms = tuple(dict.fromkeys(job.platform for job in recipe.jobs))
     built = {pair for job in recipe.jobs for pair in job.variant.items()}
     keys = {key for key, _ in built}
+    listed = (
+        node for variants in recipe.variants for key in keys for node in variants.nodes.get(key, ())[:1]
+    )
+    if all((node.key and node.key.text, text) in built for node in listed for text in node.texts):
+        return  # which spares a second reading
     options = ReadOptions(platforms=platforms, skips_ci_support=True)
     seen: set[tuple[str, str]] = set()
-    for job in read_recipe(recipe.feedstock, options).jobs if recipe.variant_file and platforms else ():
+    for job in read_recipe(recipe.feedstock, options).jobs if platforms else ():
         for key, value in job.variant.items():
             if key in keys and (key, value) not in built | seen:
                 seen.add((key, value))

@@ -71,7 +71,11 @@ class Evaluation:
         return self._render(source, condition, late=False, in_condition=True) == "1"
 
     def is_skipped(self, build: Node) -> bool:
-        results = [self.holds(condition) for condition in self.items(build["skip"])]  # the keys of each count
+        """rattler-build passes over a condition that names something undefined."""
+        results = []
+        for condition in self.items(build["skip"]):  # the keys of each count
+            known = len(self.undefined)
+            results.append(self.holds(condition) and len(self.undefined) == known)
         return any(results)
 
     def items(self, node: Node) -> Iterator[Node]:

@@ -10,13 +10,15 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.files import is_within, read_text
+from feedstock_tool.platforms import DEFAULT_PLATFORM, Target
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
 from feedstock_tool.recipe.editing.text import Text
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.variant_files import VARIANT_FILE, UnevenZip, VariantFile
 from feedstock_tool.render.files import RECIPE, V1_RECIPE
 from feedstock_tool.render.recipe_merge import in_source, merged_recipe, version_of
-from feedstock_tool.render.text_merge import merge
+from feedstock_tool.render.text_merge import clash, merge
 from feedstock_tool.versions import is_older, is_same
 
 Files = Mapping[str, bytes]  # by their paths from the feedstock's root
@@ -133,4 +135,14 @@ def _merged(folder: Path, name: str, current: bytes, before: bytes, now: bytes) 
         text = merge(
             edited, Text.of(before).plain, Text.of(now).plain, is_yaml=name.endswith((".yaml", ".yml"))
         )
+    if name.endswith(VARIANT_FILE) and "<<<<<<<" not in text and _is_uneven(folder / name, text):
+        text = clash(edited, Text.of(now).plain)  # git took two equal values of different rows for one
     return Text.of(current).saved_alike(text).content
+
+
+def _is_uneven(path: Path, text: str) -> bool:
+    try:
+        VariantFile(path, text).on(Target(DEFAULT_PLATFORM, DEFAULT_PLATFORM), {})
+    except UnevenZip:
+        return True
+    return False

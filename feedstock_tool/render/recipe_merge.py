@@ -12,7 +12,7 @@ from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.sweep import Sweep
 from feedstock_tool.render.text_merge import clash, merge
-from feedstock_tool.versions import is_older, is_same
+from feedstock_tool.versions import is_older, is_same, package_name
 
 _REVISION_KEYS = ("sha256", "sha512", "sha1", "md5", "git_rev", "rev", "tag")
 _ADDRESS_KEYS = ("url", "git_url", "git")
@@ -97,9 +97,10 @@ def _without_shared_items(new: RecipeText, base: RecipeText, edited: RecipeText)
 
     before, own = items(base), items(edited)
     lists = {path for path, _ in before}
+    named = {(path, f"- {package_name(line[2:])}") for path, line in own if "#" not in line}
     for item, entry in items(new).items():
         if (
-            item in own
+            item in own.keys() | named
             and item not in before
             and entry.path in lists
             and entry.path[-1] not in ("then", "else")

@@ -11,7 +11,7 @@ from pathlib import Path
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.files import digest_of
 from feedstock_tool.lint.contents import contents_of
-from feedstock_tool.lint.scripts import build_scripts
+from feedstock_tool.lint.scripts.settings import build_scripts
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags, words_in

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cache, lru_cache
+from functools import lru_cache
 
-import tree_sitter
-import tree_sitter_bash
 from tree_sitter import Node
+
+from feedstock_tool.shell.grammar import syntax_tree
 
 _BARE = re.compile(r"[\w.,:=/+*@%-]+")
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
@@ -73,16 +73,6 @@ class Statement(Span):
     assignments: tuple[Assignment, ...]
     variables: tuple[Variable, ...]
     lint_codes: frozenset[str]  # what shellcheck would say of code that is kept as its author wrote it
-
-
-@cache
-def _parser() -> tree_sitter.Parser:
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-
-
-def syntax_tree(text: str) -> Node:
-    """Parsed with one byte for each character, so that the tree's offsets are the text's."""
-    return _parser().parse(re.sub(r"[^\x01-\x7f]", "_", text).encode() + b"\n").root_node
 
 
 class Script:

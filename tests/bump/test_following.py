@@ -78,6 +78,8 @@ def test_a_bound_that_followed_upstream_moves(follow, name, written, old, new, e
         ("wren 1.2.5", ["wren"], ["wren>=1.1"]),
         ("wren >=1.2,<1.4", ["wren>=1.2"], ["wren>=1.4"]),
         ("wren  # for the plugins", ["wren", "lark"], ["lark"]),
+        ("wren >=1", ["wren>=1"], ['wren>=1,<2; python_version<"3.12"']),
+        ("wren  # [linux]", ['wren; sys_platform=="linux"'], ["wren"]),
         ("wren", ["wren"], []),  # a source that lists nothing may compute its requirements
         ("wren", ["wren"], ["wren", "unheard-of"]),
         ("wren", ["wren", "lark>=1"], ["wren", "lark>=2"]),
@@ -89,6 +91,29 @@ def test_what_is_in_doubt_is_said_and_stays(follow, written, old, new):
     assert body == run_list(written)
     assert entry["edits"] == []
     assert len(entry["notes"]) == 1
+
+
+def test_a_package_that_another_project_has_taken_over_stays(follow):
+    assert follow(run_list("py-opencv"), ["opencv-python"], ["opencv-python-headless"])[0] == run_list(
+        "py-opencv"
+    )
+
+
+@pytest.mark.parametrize("hunk", ["+++ /dev/null\n@@ -1 +0,0 @@\n-old\n", "+++ b/a\n@@ -3 +2,0 @@\n-other\n"])
+def test_a_patch_that_only_deletes_is_never_taken_for_merged(follow, hunk):
+    write("tern/recipe", {"a.patch": f"--- a/a\n{hunk}"})
+    assert follow("  patches:\n    - a.patch\n", files=[{"a": "old\nmore\n"}] * 2)[1]["edits"] == []
+
+
+def test_merged_patches_that_build_on_each_other(follow):
+    write(
+        "tern/recipe",
+        {"a.patch": patch("a"), "b.patch": patch("a").replace("new", "newer").replace("old", "new")},
+    )
+    assert (
+        follow("  patches:\n    - a.patch\n    - b.patch\n", files=({"a": "old\n"}, {"a": "newer\n"}))[0]
+        == ""
+    )
 
 
 def test_a_bound_in_a_variable(follow):

@@ -25,6 +25,7 @@ def test_example(tool, here, rule, kind):
         "--output-format",
         "json",
         *["--changed-since", "HEAD"] * bool(before),
+        *["--channel", here / "channel"] * (here / "channel").exists(),
     ]
     findings = tool(*lint).json
     assert [(f["rule"], f["severity"]) for f in findings] == [(rule.id, rule.severity)] * (kind == "bad")

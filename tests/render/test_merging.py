@@ -79,10 +79,11 @@ def test_a_counter_of_the_maintainer_is_reset(render, changes):
     assert jobs_of(RECIPE)[0].outputs[0].build_number == 0
 
 
-def test_a_requirement_that_both_sides_add_stands_once(render, recipe):
-    edit(recipe, "  run:\n    - python\n", "  run:\n    - python\n    - other\n")
+@pytest.mark.parametrize("own", ["other", "other >=2"])
+def test_a_requirement_that_both_sides_add_stands_once(render, recipe, own):
+    edit(recipe, "  run:\n    - python\n", f"  run:\n    - python\n    - {own}\n")
     assert render(*NEWER).status == 0
-    assert texts(jobs_of(recipe)[0], "run") == ["python", "other", "numpy"]
+    assert texts(jobs_of(recipe)[0], "run") == ["python", own, "numpy"]
 
 
 def test_a_removed_file_stays_removed(render):

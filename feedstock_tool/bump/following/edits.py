@@ -61,6 +61,9 @@ def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[P
             f"the patch {name} is in this release already",
             f"removed the patch {name}",
             all_edits if lines[name] else [],
+            caveat="the comment above it is still there"
+            if any(map(text.has_comment_above, lines[name]))
+            else "",
             removed_files=[] if is_used_elsewhere else [folder.path / name],
         )
 
@@ -78,8 +81,8 @@ def made(draft: Draft, text: RecipeText, proposals: Sequence[Proposal], channels
         before, result.text = after, text.edited(taken)
         result.followed.append(Followed(proposal.summary, proposal.evidence.partition("; the recipe has")[0]))
         result.removed_files += proposal.removed_files
-        if proposal.is_partial:
-            result.notes.append(f"{proposal.evidence}, which follows that only in part")
+        if proposal.caveat:
+            result.notes.append(f"{proposal.summary}, but {proposal.caveat}")
         if proposal.spec and channels.lacks(proposal.spec):
             result.notes.append(f"the channels have nothing that meets `{proposal.spec}` yet")
     result.followed = list(dict.fromkeys(result.followed))

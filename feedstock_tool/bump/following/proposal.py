@@ -17,4 +17,4 @@ class Proposal:
     package: str = ""  # the one whose requirements the edits may change
     spec: str = ""  # a requirement that the edits bring, which the channels should be able to meet
     removed_files: Sequence[Path] = ()
-    is_partial: bool = False  # the maintainer has to look at the rest
+    caveat: str = ""  # what the maintainer has to look at all the same

@@ -28,7 +28,7 @@ def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Pr
         return
     evidence = f"upstream needs Python {new or '*'} (was {old or '*'})"
     floors = [next((p for p in PYTHONS if side and admits_python(side, p)), "") for side in (old, new)]
-    edits = []
+    edits, results = [], []
     for requirement in _python_lines(draft):
         written = bounds.clauses_in(range_in(requirement.node.text))
         is_literal = "{{" not in text[text.line(requirement.node.location.line)]
@@ -40,13 +40,14 @@ def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Pr
             if is_at_floor
             else bounds.moved(written, was, now)
         )
+        results.append(clauses)
         edits += range_edits(text, requirement, clauses) if clauses != written else []
     if all(floors) and PYTHONS.index(floors[0]) < PYTHONS.index(floors[1]):
         edits += [*_minimum_edits(draft, text, *floors), *_skip_edits(text, *floors)]
-    has_other_change = not bounds.is_same(*([c for c in side if c.side != "lower"] for side in (was, now)))
-    yield Proposal(
-        evidence, "moved the recipe's range of Pythons", edits, "python", is_partial=has_other_change
-    )
+    has_new_limit = not bounds.is_same(*([c for c in side if c.side != "lower"] for side in (was, now)))
+    is_followed = any(bounds.is_same(clauses, now) for clauses in results)
+    caveat = f"upstream's whole range is now {new}" if has_new_limit and not is_followed else ""
+    yield Proposal(evidence, "moved the recipe's range of Pythons", edits, "python", caveat=caveat)
 
 
 def _python_lines(draft: Draft) -> list[Requirement]:
@@ -72,6 +73,6 @@ def _minimum_edits(draft: Draft, text: RecipeText, old: str, new: str) -> Iterat
 def _skip_edits(text: RecipeText, old: str, new: str) -> Iterator[Edit]:
     """As in `skip: true  # [py<310]`, or `skip: match(python, "<3.10")`."""
     pattern = re.compile(rf"""(?<=py)\s*<\s*({old.replace(".", "")})\b|["']<({re.escape(old)})["']""")
-    for key in text.with_key("skip"):
+    for key in (key for key in text.with_key("skip") if " and " not in text.written(text.lines_of(key))):
         for found in pattern.finditer(text.raw, *text.lines_of(key)):
             yield Edit(Span(*found.span(found.lastindex or 0)), new.replace(".", "") if found[1] else new)

@@ -34,6 +34,7 @@ class _Difference:
     now: Sequence[Declared]
     is_for_build: bool
     is_optional: bool = False
+    extras: Sequence[str] = ()  # those of the new release that list it
 
     @property
     def section(self) -> str:
@@ -41,7 +42,9 @@ class _Difference:
 
     def evidence(self, own: Requirement | None) -> str:
         verb = "builds with" if self.is_for_build else "needs"
-        recipe = f"; the recipe has `{own.node.text}`" if own else ""
+        recipe = f"; the recipe has `{own.name if own.pin else own.node.text}`" if own else ""
+        if not self.now and self.extras:
+            return f"upstream now needs {self.name} only for the extra {self.extras[0]}{recipe}"
         if not self.now:
             return f"upstream no longer {verb} {self.name}{recipe}"
         was = f"was {_spelled(self.was)}" if self.was else "new"
@@ -105,7 +108,9 @@ class Comparison:
         for name in sorted(names - {canonical(new.project.name)}):
             was, now = needed(old.run, name, 0), needed(new.run, name, 1)
             if now or was:
-                found.append(_Difference(name, was, now, is_for_build=False))
+                found.append(
+                    _Difference(name, was, now, False, extras=extras_in(map(str, new.optional.get(name, ()))))
+                )
             elif now := needed(new.optional, name, 1):
                 found.append(_Difference(name, needed(old.optional, name, 0), now, False, is_optional=True))
         for name in sorted({*old.build, *new.build} if new.build else ()):
@@ -123,14 +128,19 @@ class Comparison:
         found = (
             r for output in outputs for r in output.required(*sections) if canonical(r.name) in spellings
         )
-        return list({r.node.location.line: r for r in found}.values())
+        return list({(r.node.location, r.name): r for r in found}.values())
 
     def _in_recipe(self, difference: _Difference) -> list[Requirement]:
         if difference.is_for_build:
             return self._named(difference.name, self._outputs, "build", "host")
         at_run_time = self._named(difference.name, self._outputs, "run")
-        if not difference.now:
-            return at_run_time
+        if not difference.now:  # unless another project, which is still needed, has the same package
+            needed = {
+                r.name
+                for name in self.new.run.keys() - {difference.name}
+                for r in self._named(name, self._outputs, "run")
+            }
+            return [requirement for requirement in at_run_time if requirement.name not in needed]
         others = self._named(difference.name, self._outputs, "run_constrained", "test")
         if difference.name not in self.new.build:
             others += self._named(difference.name, self._outputs, "host")
@@ -139,31 +149,59 @@ class Comparison:
         return [*at_run_time, *others] if at_run_time or difference.is_optional else []
 
     def _moving(self, difference: _Difference, own: Sequence[Requirement]) -> Iterator[Proposal]:
-        has_new_extras = {e for r in difference.now for e in r.extras} - {
-            e for r in difference.was for e in r.extras
-        }
+        was, now = self._needing(difference.was), self._needing(difference.now)
         for requirement in own:
             evidence, written = (
                 difference.evidence(requirement),
                 bounds.clauses_in(range_in(requirement.node.text)),
             )
-            pair = self._ranges(difference, written)
+            pair, caveat = self._ranges(difference, written), self._caveat(difference, requirement)
             if pair and bounds.has_change(written, *pair):
-                yield from [Proposal(evidence)] * bool(has_new_extras)
-                continue
-            is_pinned = requirement.pin or requirement.text != requirement.node.text
-            is_pinned = is_pinned or (
-                difference.is_for_build and not written and requirement.name in self.names.pinned
-            )
-            if not pair or is_pinned or (difference.is_optional and not written):
+                yield from [Proposal(evidence)] * bool(caveat)
+            elif not pair or not set(was) <= set(now) or self._is_pinned(difference, requirement):
                 yield Proposal(evidence)
-                continue
-            clauses = bounds.moved(written, *pair)
-            spec = f"{requirement.name} {','.join(map(str, clauses))}".rstrip()
-            edits = range_edits(self.text, requirement, clauses) if clauses != written else []
-            is_partial = bool(has_new_extras) or not bounds.has_change(clauses, *pair)
-            summary = f"moved `{requirement.node.text}` to `{spec}`"
-            yield Proposal(evidence, summary, edits, requirement.name, spec, is_partial=is_partial)
+            else:
+                clauses = bounds.moved(written, *pair)
+                spec = f"{requirement.name} {','.join(map(str, clauses))}".rstrip()
+                edits = range_edits(self.text, requirement, clauses) if clauses != written else []
+                if not bounds.has_change(clauses, *pair):
+                    caveat = f"upstream asks for {_spelled(difference.now)}"
+                elif self._comment_on(requirement):
+                    caveat = caveat or "its line has a comment"
+                summary = (
+                    f"moved `{requirement.name} {range_in(requirement.node.text)}".rstrip() + f"` to `{spec}`"
+                )
+                yield Proposal(evidence, summary, edits, requirement.name, spec, caveat=caveat)
+
+    def _needing(self, requirements: Sequence[Declared]) -> list[Machine]:
+        return [machine for machine in self._machines[1] if any(map(machine.needs, requirements))]
+
+    def _is_pinned(self, difference: _Difference, requirement: Requirement) -> bool:
+        """Whether something else than its own line gives a requirement its range, or it is meant to have
+        none.
+        """
+        is_bare = not range_in(requirement.node.text)
+        is_global = difference.is_for_build and requirement.name in self.names.pinned
+        return (
+            bool(requirement.pin)
+            or requirement.text != requirement.node.text
+            or (is_bare and (is_global or difference.is_optional))
+        )
+
+    def _caveat(self, difference: _Difference, requirement: Requirement) -> str:
+        """What changed besides the range."""
+        old_extras, new_extras = (
+            {e for r in side for e in r.extras} for side in (difference.was, difference.now)
+        )
+        if added := sorted(new_extras - old_extras):
+            return f"upstream also needs its extra {added[0]}"
+        item = self.text.item_on(line := requirement.node.location.line)
+        is_conditional = "[" in self.text.comment_on(line) or not item or item.path[-1] in ("then", "else")
+        is_wider = difference.was and set(self._needing(difference.now)) - set(self._needing(difference.was))
+        return "upstream needs it in more places than before" if is_conditional and is_wider else ""
+
+    def _comment_on(self, requirement: Requirement) -> str:
+        return re.sub(r"#\s*\[.*", "", self.text.comment_on(requirement.node.location.line)).strip()
 
     def _ranges(
         self, difference: _Difference, written: Sequence[bounds.Clause]
@@ -187,9 +225,11 @@ class Comparison:
         )
 
     def _dropping(self, difference: _Difference, own: Sequence[Requirement]) -> Proposal:
-        """A comment on the line, or another use of the package, is a sign that the maintainer wants it."""
+        """A comment at the line, or another use of the package, is a sign that the maintainer wants it."""
         evidence, lines = difference.evidence(own[0]), [r.node.location.line for r in own]
-        comments = (re.sub(r"#\s*\[.*", "", self.text.comment_on(line)).strip() for line in lines)
+        has_comment = any(map(self._comment_on, own)) or any(map(self.text.has_comment_above, lines))
+        installing = self._named(difference.name, self._python_outputs(difference), "build", "host", "run")
+        is_elsewhere = not set(lines) <= {requirement.node.location.line for requirement in installing}
         if difference.is_for_build:
             is_wanted = (
                 difference.name in (*_ALWAYS_IN_HOST, *self.new.run) or own[0].name in self.names.tools
@@ -197,7 +237,7 @@ class Comparison:
         else:
             is_wanted = self._has_extra_with(difference.name)
         edits = removing_requirements(self.text, lines)
-        if any(comments) or is_wanted or not edits:
+        if has_comment or is_elsewhere or is_wanted or not edits:
             return Proposal(evidence)
         return Proposal(
             evidence, f"dropped `{own[0].node.text}` from {difference.section}", edits, own[0].name
@@ -219,11 +259,12 @@ class Comparison:
         evidence, name = difference.evidence(None), self._conda_name(difference.name)
         outputs = self._python_outputs(difference)
         ranges = {requirement.specifier for requirement in difference.now}
-        machines = self._machines[1]
-        needing = [m for m in machines if any(map(m.needs, difference.now))]
-        condition = condition_for(needing, machines)
-        if condition and all(output.noarch for output in outputs):
-            condition = None if condition[0] else ("", "")  # one package serves every Python
+        condition = condition_for(self._needing(difference.now), self._machines[1])
+        if condition and any(condition) and all(output.noarch for output in outputs):
+            # One package serves every Python, so only a range that suits them all can be required.
+            sides = {clause.side for specifiers in ranges for clause in bounds.of_upstream(specifiers)}
+            is_harmless = not sides or (sides == {"lower"} and condition[1].startswith("<"))
+            condition = ("", "") if is_harmless and not condition[0] else None
         is_certain = outputs and len(ranges) == 1 and not any(r.url for r in difference.now)
         is_tool = difference.is_for_build and name in self.names.tools | self.names.pinned
         if difference.was or not is_certain or not condition or is_tool:
@@ -235,9 +276,9 @@ class Comparison:
             edit = item_after(
                 self.text, outputs, difference.section, name, self.text.item_lines(spec, *condition)
             )
-            is_partial = any(requirement.extras for requirement in difference.now)
+            caveat = "upstream also needs an extra of it" if any(r.extras for r in difference.now) else ""
             summary = f"added `{spec}` to {difference.section}"
-            yield Proposal(evidence, summary, [edit] if edit else [], name, spec, is_partial=is_partial)
+            yield Proposal(evidence, summary, [edit] if edit else [], name, spec, caveat=caveat)
 
     def _in_channels(self, name: str) -> str:
         spellings = dict.fromkeys([name, name.replace("-", "_"), name.replace("-", ".")])

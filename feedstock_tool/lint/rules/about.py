@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, is_static
 
 _ABOUT = "about:\n  home: https://example.org/tern\n  license: MIT\n"
@@ -15,7 +15,6 @@ _FAMILIES = "AGPL APACHE BSD CC GPL GPL2 GPL3 LGPL MIT MOZILLA NONE OTHER PROPRI
 
 @rule(
     Severity.WARNING,
-    Scope.JOB,
     bad="extra:\n  recipe-maintainers:",
     good="extra:\n  recipe-maintainers:\n    - conda-forge/cuda",
 )
@@ -34,7 +33,6 @@ def missing_maintainer(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.JOB,
     bad="about:\n  license: MIT",
     good="about:\n  license: MIT\n  license_file: LICENSE",
 )
@@ -49,7 +47,7 @@ def missing_license_file(job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(about["license"].key_location, "`about` names no licence file", help)
 
 
-@rule(Severity.WARNING, Scope.JOB, bad=_ABOUT, good=_ABOUT + "  summary: Counts terns")
+@rule(Severity.WARNING, bad=_ABOUT, good=_ABOUT + "  summary: Counts terns")
 def missing_about(job: Job, context: Context) -> Iterator[Fault]:
     """`about` lacks the home page, the licence or the summary.
 
@@ -70,7 +68,6 @@ def missing_about(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.OUTPUT,
     bad="about:\n  license: Apache 2 License",
     good="about:\n  license: Apache-2.0",
 )
@@ -94,6 +91,23 @@ def license_not_spdx(output: Output, job: Job, context: Context) -> Iterator[Fau
         yield Fault(license.location, f"`{license.text}` is not an SPDX expression", help, fix)
 
 
+@rule(Severity.WARNING, bad="about:\n  license: GPL-3.0", good="about:\n  license: GPL-3.0-only")
+def deprecated_license(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """The licence has an identifier that SPDX has deprecated.
+
+    `GPL-3.0` and its kin do not say whether later versions are allowed, and conda-forge's linter objects.
+    """
+    license = output.node["about"]["license"] or job.document["about"]["license"]
+    if found := re.search(r"\b((?:[AL]?GPL|GFDL)-\d\.\d)(\+?)(?![-\w])", license.text):
+        fix = replacing(license.location, found[0], f"{found[1]}-or-later") if found[2] else None
+        yield Fault(
+            license.location,
+            f"`{found[0]}` is deprecated",
+            f"write `{found[1]}-only` or `{found[1]}-or-later`",
+            fix,
+        )
+
+
 @lru_cache(maxsize=256)
 def _canonical(expression: str) -> str:
     try:
@@ -104,7 +118,6 @@ def _canonical(expression: str) -> str:
 
 @rule(
     Severity.ERROR,
-    Scope.JOB,
     bad="about:\n  license_family: BSD-3-Clause",
     good="about:\n  license_family: BSD",
 )
@@ -135,7 +148,6 @@ def invalid_license_family(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.OUTPUT,
     bad="package:\n  name: tern",
     good="package:\n  name: tern\ntest:\n  imports:\n    - tern",
 )

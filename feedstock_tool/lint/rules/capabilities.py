@@ -7,8 +7,8 @@ from feedstock_tool.cuda.capabilities import Capability, cards_range
 from feedstock_tool.cuda.lists import list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities, toolkit_of, toolkits
 from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
-from feedstock_tool.lint.scripts import UNKNOWN, build_scripts, code_lines
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
+from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines
 from feedstock_tool.recipe.model import Job, Output
 from feedstock_tool.versions import admits
 
@@ -20,7 +20,6 @@ _GPUS = _TOOLKIT + 'gpu:\n  - "8.0"\n  - "9.0"'
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_SETS.format("CUDAARCHS=70;90") + _TOOLKIT,
     good=_SETS.format("CUDAARCHS=75;90") + _TOOLKIT,
 )
@@ -46,9 +45,7 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
         yield Fault(first.location, message, f"{span} {names[0]}; {remedy}", severity=toolkit_severity(job))
 
 
-@rule(
-    Severity.ERROR, Scope.OUTPUT, bad=_SETS.format("CUDAARCHS=8.0,9.0"), good=_SETS.format("CUDAARCHS=80;90")
-)
+@rule(Severity.ERROR, bad=_SETS.format("CUDAARCHS=8.0,9.0"), good=_SETS.format("CUDAARCHS=80;90"))
 def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A list of capabilities is in the wrong spelling for its variable.
 
@@ -93,7 +90,6 @@ def _unquoted_lists(output: Output, job: Job) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.OUTPUT,
     bad=_EACH + _GPUS,
     good=_EACH + "  run:\n    - cuda-arch >={{ gpu }},<{{ gpu | int + 1 }}\n" + _GPUS,
 )

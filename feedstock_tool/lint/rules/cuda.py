@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from feedstock_tool.cuda.toolkits import toolkit_of
 from feedstock_tool.lint.cuda_targets import toolkit_severity
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
-from feedstock_tool.lint.scripts import build_scripts, code_lines
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
+from feedstock_tool.lint.scripts.settings import build_scripts, code_lines
 from feedstock_tool.recipe.model import Job, Output, Requirement
 from feedstock_tool.versions import (
     admits,
@@ -33,7 +33,7 @@ def _compiles_cuda(output: Output, job: Job) -> bool:
     return job.toolkit is not None and "cuda_compiler" in output.toolchain
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_WITH_GCC + "15", good=_WITH_GCC + "14")
+@rule(Severity.ERROR, bad=_WITH_GCC + "15", good=_WITH_GCC + "14")
 def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """nvcc does not accept the gcc that is paired with it.
 
@@ -62,7 +62,6 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_HOST + "cuda-version 12.6\n" + _VARIANTS,
     good=_HOST + "cuda-version {{ cuda_compiler_version }}\n" + _VARIANTS,
 )
@@ -72,7 +71,7 @@ def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterato
     In `host`, it picks headers and libraries of another toolkit than nvcc's. In `run`, it contradicts the
     range that the compiler exports. A lower floor within the same major version is fine.
     """
-    if not _compiles_cuda(output, job):
+    if not _compiles_cuda(output, job) or any(_PREBUILT.search(url.text) for url in job.urls):
         return
     for section in ("build", "host", "run", "run_constrained"):
         for requirement in output.named("cuda-version", section):
@@ -83,13 +82,13 @@ def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterato
                 yield Fault(requirement.node.location, message, help, severity=toolkit_severity(job))
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_HOST + "libcublas", good=_HOST + "libcublas-dev")
+@rule(Severity.ERROR, bad=_HOST + "libcublas", good=_HOST + "libcublas-dev")
 def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A CUDA library is built against without its `-dev` package.
 
     From CUDA 12 on, headers and the unversioned `.so` are in the `-dev` package, which also exports the
-    library to `run`. It is missing where the script links the library, or `host` has only its run-time
-    package.
+    library to `run`. It is missing where `host` has only the run-time package. Where the script links the
+    library it is a warning, since the build may get the library in another way.
     """
     if not _compiles_cuda(output, job) or (job.toolkit or "").startswith(("10.", "11.")):
         return
@@ -123,22 +122,24 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
             if found := option.search(line):
                 location = script.locate(offset + found.start(), offset + found.end())
                 yield Fault(
-                    location, f"the script links {library}, but `host` lacks {dev}", f"add `{dev}` to `host`"
+                    location,
+                    f"the script links {library}, but `host` lacks {dev}",
+                    f"add `{dev}` to `host`",
+                    None,
+                    Severity.WARNING,
                 )
 
 
 @rule(
-    Severity.ERROR,
-    Scope.OUTPUT,
+    Severity.WARNING,
     bad=_HOST + "pytorch\n  run:\n    - pytorch * cuda*",
     good=_HOST + "pytorch\n    - pytorch * cuda*\n  run:\n    - pytorch * cuda*",
 )
 def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A CUDA build can get the CPU build of pytorch.
 
-    A bare name admits both builds, and its run export keeps only the version. In `host`, the extension is
-    then compiled without CUDA; in `run`, it fails at import. Where only the export puts it in `run`, this is
-    a warning.
+    A bare name admits both builds, and its run export keeps only the version. Solvers prefer the CUDA build
+    where they see a driver. Elsewhere the extension is compiled without CUDA, or fails at import.
     """
     if not _compiles_cuda(output, job):
         return
@@ -152,10 +153,10 @@ def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[F
                 location = (listed or in_host)[0].node.location
                 message = f"{section} admits the CPU build of {name} in a CUDA build"
                 help = f"add `{name} * {pattern}` to `{section}`, beside the bare name"
-                yield Fault(location, message, help, severity=Severity.ERROR if listed else Severity.WARNING)
+                yield Fault(location, message, help)
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_UNEXPORTED + ">=9.1", good=_UNEXPORTED + ">=9.13,<10")
+@rule(Severity.ERROR, bad=_UNEXPORTED + ">=9.1", good=_UNEXPORTED + ">=9.13,<10")
 def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`run` admits an older library than the package was built against.
 

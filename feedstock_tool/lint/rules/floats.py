@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags
@@ -18,7 +18,6 @@ _IN_VARIANT_FILE = re.compile(r"\s*- +(\d+\.\d*[1-9]0+)")
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="{% set version = 2.10 %}\npackage:\n  version: {{ version }}",
     good='{% set version = "2.10" %}\npackage:\n  version: {{ version }}',
 )

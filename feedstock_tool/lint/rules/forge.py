@@ -5,7 +5,7 @@ from functools import cache
 
 from feedstock_tool.diagnostics import Location, did_you_mean
 from feedstock_tool.files import read_table
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.platforms import SELECTOR_NAMES
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.versions import is_older
@@ -25,7 +25,6 @@ def _settings() -> list[str]:
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad=_CONFIG + "provider:\n  linux-aarch64: default",
     good=_CONFIG + "provider:\n  linux_aarch64: default",
 )
@@ -61,7 +60,6 @@ def forge_config(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad=_MACOS.format("MACOSX_DEPLOYMENT_TARGET"),
     good=_MACOS.format("c_stdlib_version"),
 )
@@ -107,7 +105,6 @@ def macos_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad=_V1 + "--- recipe/bld.bat\nnmake",
     good=_V1 + "--- recipe/build.bat\nnmake",
 )

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
-from feedstock_tool.lint.scripts import code_lines
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
+from feedstock_tool.lint.scripts.settings import code_lines
 from feedstock_tool.recipe.model import Job, Output, Recipe
 
 _NIX = re.compile(
@@ -20,7 +20,6 @@ _RUN = "requirements:\n  run:\n    - "
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="build:\n  script: cp tern $out/bin",
     good="build:\n  script: cp tern $PREFIX/bin",
 )
@@ -47,7 +46,7 @@ def nix_leftover(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_RUN + "torch >=2", good=_RUN + "pytorch >=2")
+@rule(Severity.ERROR, bad=_RUN + "torch >=2", good=_RUN + "pytorch >=2")
 def foreign_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement has its name from PyPI or nixpkgs, and conda-forge has no such package.
 

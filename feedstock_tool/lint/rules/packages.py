@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.cuda_targets import cuda_targets
-from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
-from feedstock_tool.lint.scripts import UNKNOWN, build_scripts, code_lines, settings
+from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
+from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines, settings
 from feedstock_tool.policy import PackageRule
 from feedstock_tool.recipe.folder import GPU_TEST
 from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static
@@ -79,7 +79,7 @@ def _fault(
     return Fault(location, message, f"{help}. {package_rule.reason}", fix, Severity(package_rule.severity))
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_PINNED.format("=1.4.0"), good=_PINNED.format("==1.4.0"))
+@rule(Severity.ERROR, bad=_PINNED.format("=1.4.0"), good=_PINNED.format("==1.4.0"))
 def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package does not pin its partner to exactly its own version.
 
@@ -120,7 +120,6 @@ def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_REQUIRING.format("libcudnn 9.*", *_CUDNN),
     good=_REQUIRING.format("libcudnn >=9.8,<10", *_CUDNN),
 )
@@ -153,7 +152,6 @@ def required_dependency(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_REQUIRING.format("cuda-version >=12", *_CUDA_12),
     good=_REQUIRING.format("cuda-version >=12,<13", *_CUDA_12),
 )
@@ -187,7 +185,6 @@ def unsupported_toolkit(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_SETTING.format("CUDAARCHS=70", *_FROM_75),
     good=_SETTING.format("CUDAARCHS=75", *_FROM_75),
 )
@@ -205,7 +202,6 @@ def excluded_capability(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_SETTING.format("TERN_HOPPER=1", *_NO_HOPPER),
     good=_SETTING.format("TERN_HOPPER=0", *_NO_HOPPER),
 )
@@ -239,7 +235,6 @@ def required_variable(output: Output, job: Job, context: Context) -> Iterator[Fa
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_REQUIRING.format("python", *_OLD_NAME),
     good=_REQUIRING.format("python\n  run_constrained:\n    - sterna <0a0", *_OLD_NAME),
 )
@@ -262,7 +257,6 @@ def missing_exclusion(output: Output, job: Job, context: Context) -> Iterator[Fa
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_SETTING.format("TERN_UNSAFE=1", *_FORBIDS),
     good=_SETTING.format("TERN_FAST=1", *_FORBIDS),
 )

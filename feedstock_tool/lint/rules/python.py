@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
-from feedstock_tool.lint.scripts import build_scripts
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
+from feedstock_tool.lint.scripts.settings import build_scripts
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES
 from feedstock_tool.recipe.model import Job, Output, Recipe
 from feedstock_tool.recipe.tags import words_in
@@ -25,7 +25,7 @@ def _repacks_wheel(job: Job) -> bool:
     return any(url.text.endswith(".whl") for url in job.urls)
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad="build:\n  noarch: true", good=_NOARCH)
+@rule(Severity.ERROR, bad="build:\n  noarch: true", good=_NOARCH)
 def invalid_noarch(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`noarch` is neither `python` nor `generic`.
 
@@ -40,7 +40,7 @@ def invalid_noarch(output: Output, job: Job, context: Context) -> Iterator[Fault
         )
 
 
-@rule(Severity.WARNING, Scope.RECIPE, bad=_NOARCH + _PLAIN + "    - pywin32  # [win]", good=_NOARCH + _PLAIN)
+@rule(Severity.WARNING, bad=_NOARCH + _PLAIN + "    - pywin32  # [win]", good=_NOARCH + _PLAIN)
 def noarch_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A noarch package has a `skip` or a requirement that depends on the platform or Python.
 
@@ -69,7 +69,7 @@ def _conditions_on_requirements(text: str) -> Iterator[tuple[int, str]]:
             yield number, found[1] or found[2] or ""
 
 
-@rule(Severity.WARNING, Scope.RECIPE, bad=_PLAIN, good=_NOARCH + _PLAIN)
+@rule(Severity.WARNING, bad=_PLAIN, good=_NOARCH + _PLAIN)
 def could_be_noarch(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A package that seems to be pure Python is built for each platform and Python.
 
@@ -84,7 +84,7 @@ def could_be_noarch(recipe: Recipe, context: Context) -> Iterator[Fault]:
         yield Fault(location, "the package could probably be noarch", "add `noarch: python`")
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_NOARCH + _PYTHON.format("", " >=3.10"), good=_MINIMUM)
+@rule(Severity.WARNING, bad=_NOARCH + _PYTHON.format("", " >=3.10"), good=_MINIMUM)
 def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A `noarch: python` package does not follow `python_min`.
 
@@ -104,6 +104,10 @@ def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
         return
     for section in ("host", "run", "test"):
         listed = output.named("python", section)
+        if section == "host" and listed and re.search(r">.*python_min", listed[0].node.location.excerpt):
+            yield Fault(
+                listed[0].node.location, "`host` admits a newer Python than `python_min`", "take the `>=` out"
+            )
         if not any("python_min" in requirement.node.location.excerpt for requirement in listed):
             location = listed[0].node.location if listed else output.node["build"]["noarch"].location
             yield Fault(
@@ -114,7 +118,7 @@ def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
             return
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_PYTHON.format(" >=3.11", ""), good=_PLAIN)
+@rule(Severity.WARNING, bad=_PYTHON.format(" >=3.11", ""), good=_PLAIN)
 def interpreter_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package that is built for each Python or R bounds it, or leaves it out of `run`.
 
@@ -140,7 +144,7 @@ def interpreter_requirement(output: Output, job: Job, context: Context) -> Itera
                 )
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_PLAIN, good=_PLAIN.replace("- pip", "- pip\n    - setuptools"))
+@rule(Severity.WARNING, bad=_PLAIN, good=_PLAIN.replace("- pip", "- pip\n    - setuptools"))
 def missing_build_backend(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`host` has pip, but no build backend.
 
@@ -161,7 +165,6 @@ def missing_build_backend(output: Output, job: Job, context: Context) -> Iterato
 
 @rule(
     Severity.WARNING,
-    Scope.OUTPUT,
     bad="build:\n  script: python setup.py install",
     good="build:\n  script: python -m pip install .",
 )
@@ -183,7 +186,6 @@ def setup_py_install(output: Output, job: Job, context: Context) -> Iterator[Fau
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad='build:\n  skip: true  # [is_abi3 == "false"]',
     good="build:\n  skip: true  # [not is_abi3]",
 )

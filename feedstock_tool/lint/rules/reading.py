@@ -1,18 +1,25 @@
 """Whether a recipe can be read, and is finished."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from feedstock_tool.diagnostics import Location, closest, did_you_mean
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.lint.products import Product
+from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
 from feedstock_tool.lint.suppression import SUPPRESSION, suppressed_ids
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import InvalidSelector
 from feedstock_tool.recipe.variant_files import UnevenZip
 
+# What recipe.yaml has in place of the names of meta.yaml.
+_IN_RECIPE_YAML = {
+    "PKG_HASH": "hash",
+    "PKG_BUILDNUM": "build_number",
+    "CONDA_PY": "python | version_to_buildstring",
+}
 
-@rule(Severity.ERROR, Scope.RECIPE, bad="package:\n  name: {{ name\n", good="package:\n  name: tern\n")
+
+@rule(Severity.ERROR, bad="package:\n  name: {{ name\n", good="package:\n  name: tern\n")
 def unreadable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The recipe or one of its files cannot be read.
 
@@ -26,7 +33,6 @@ def unreadable(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="source:\n  # TODO(feedstock-tool): the patch fix.patch is not beside the spec\n  path: ..",
     good="source:\n  path: ..",
 )
@@ -42,7 +48,6 @@ def open_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="package:\n  name: tern\n--- recipe/build.sh\n<<<<<<< edited\nmake all\n=======\nmake\n>>>>>>> spec",
     good="package:\n  name: tern\n--- recipe/build.sh\nmake all",
 )
@@ -59,7 +64,6 @@ def merge_conflict(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad='{% set version = "1.4" %}\npackage:\n  version: {{ verison }}',
     good='{% set version = "1.4" %}\npackage:\n  version: {{ version }}',
 )
@@ -72,10 +76,14 @@ def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     variant_lines = recipe.variant_file.lines if recipe.variant_file else []
     for entry in recipe.undefined:
         is_listed = any(line.startswith(f"{entry.name}:") and "#" not in line for line in variant_lines)
-        if not entry.in_condition and not entry.name.isupper() and not is_listed:
-            own = re.findall(r"set\s+(\w+)\s*=", recipe.text)
-            known = set(own) | {k for v in recipe.variants for k in v.values}
-            known |= {name for job in recipe.jobs for name in job.native["context"].mapping}
+        if recipe.feedstock.is_v1 and entry.name in _IN_RECIPE_YAML:
+            meant_there = _IN_RECIPE_YAML[entry.name]
+            fix = Fix(entry.location, meant_there) if meant_there == "hash" else None
+            yield Fault(entry.location, f"only meta.yaml has `{entry.name}`", f"write `{meant_there}`", fix)
+        elif not entry.in_condition and not entry.name.isupper() and not is_listed:
+            known = {setter.name for setter in recipe.written.setters} | {
+                k for v in recipe.variants for k in v.values
+            }
             meant = closest(entry.name, known - {entry.name}, 0.8)
             is_certain = recipe.knows_all_keys or (meant and meant not in _near_pins(recipe))
             help = f"did you mean `{meant}`?" if meant else "define it, here or in a variant file"
@@ -90,7 +98,6 @@ def _near_pins(recipe: Recipe) -> set[str]:
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad="package:\n  name: tern  # feedstock-tool: ignore missing-test",
     good="package:\n  name: tern  # feedstock-tool: ignore missing-tests",
 )
@@ -104,3 +111,20 @@ def unknown_suppression(recipe: Recipe, context: Context) -> Iterator[Fault]:
             if id not in context.rule_ids:
                 help = did_you_mean(id, context.rule_ids, "`feedstock-tool rule` lists them")
                 yield Fault(recipe.span(*found.span()), f"there is no rule `{id}`", help)
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- lint_rules/tern.yaml\n- package: tern.\n  requires: numpy\n  reason: It imports it.",
+    good="package:\n  name: tern\n--- lint_rules/tern.yaml\n- package: tern\n  requires: python\n  reason: It imports it.",
+)
+def idle_package_rule(products: Sequence[Product], context: Context) -> Iterator[Fault]:
+    """A package rule names its package with a stray character at one end.
+
+    It never applies.
+    """
+    for package_rule in context.policy.rules:
+        for name in (name for name in package_rule.packages if name != name.strip(".-")):
+            yield Fault(
+                package_rule.location, f"no package is called `{name}`", f"write `{name.strip('.-')}`"
+            )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, Pin, is_static
 from feedstock_tool.versions import is_package_spec, is_strict
 
@@ -22,7 +22,7 @@ _LICENSE_TOOLS = {
 }
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_RUN + "numpy >= 1.26", good=_RUN + "numpy >=1.26")
+@rule(Severity.ERROR, bad=_RUN + "numpy >= 1.26", good=_RUN + "numpy >=1.26")
 def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement is not a match spec that the build tool accepts.
 
@@ -45,9 +45,14 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 else:
                     help = "write `name`, `name >=1.2,<2` or `name 1.2.* build`"
                     yield Fault(location, f"`{text}` is not a valid match spec", help)
+            elif re.search(r"""["';]$|~=\d+(?![\w.])|\s-\s""", text):
+                help = "write `name >=1.2,<2`; `~=` needs two numbers, and each item a line of its own"
+                yield Fault(location, f"`{text}` is not a valid match spec", help, None, Severity.WARNING)
             elif job.feedstock.is_v1 and text == requirement.node.text and not is_strict(text):
                 # Earlier releases of rattler-build checked only what was written out.
-                severity = Severity.WARNING if "{{" in location.excerpt else None
+                severity = (
+                    Severity.WARNING if "{{" in location.excerpt or re.search(r"==\S+\.\*", text) else None
+                )
                 help = "write `name ==1.2`, `name 1.2.*` or `name * build*`"
                 yield Fault(location, f"rattler-build does not accept `{text}`", help, None, severity)
 
@@ -58,7 +63,7 @@ def _as_conda_guesses(match_spec: str) -> str:
     return re.sub(r"\[[\w,-]+\]", "", re.sub(r"([<>]) =", r"\1=", turned))
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")
+@rule(Severity.WARNING, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")
 def requirement_spacing(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement is not written as `name [version [build]]`.
 
@@ -83,7 +88,6 @@ def requirement_spacing(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_RUN + "{{ pin_subpackage('numpy') }}",
     good=_RUN + "{{ pin_compatible('numpy') }}",
 )
@@ -116,7 +120,7 @@ def wrong_pin_function(output: Output, job: Job, context: Context) -> Iterator[F
             )
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_BUILD, good=_STDLIB)
+@rule(Severity.WARNING, bad=_BUILD, good=_STDLIB)
 def missing_stdlib(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A compiler is used without `stdlib('c')`.
 
@@ -131,7 +135,7 @@ def missing_stdlib(output: Output, job: Job, context: Context) -> Iterator[Fault
         )
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_STDLIB + "    - sysroot_linux-64 2.28", good=_STDLIB)
+@rule(Severity.WARNING, bad=_STDLIB + "    - sysroot_linux-64 2.28", good=_STDLIB)
 def legacy_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement does by hand what conda-forge now does in another way.
 
@@ -153,7 +157,7 @@ def legacy_requirement(output: Output, job: Job, context: Context) -> Iterator[F
         yield Fault(requirement.node.location, f"requiring {requirement.name} in this way is outdated", help)
 
 
-@rule(Severity.WARNING, Scope.OUTPUT, bad=_RUST, good=_RUST + "    - cargo-bundle-licenses")
+@rule(Severity.WARNING, bad=_RUST, good=_RUST + "    - cargo-bundle-licenses")
 def unbundled_licenses(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A Rust or Go package does not collect the licences of its dependencies.
 

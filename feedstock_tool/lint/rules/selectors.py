@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, closest
-from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, replacing, rule
+from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, replacing, rule
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, Target
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, Selector, parse_selector, selector_names
@@ -76,7 +77,6 @@ def _is_prose(text: SelectedText, line: int) -> bool:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="test:\n  commands:\n    - pip show tern[gpu]",
     good='test:\n  commands:\n    - "pip show tern[gpu]"',
 )
@@ -113,7 +113,7 @@ def _block_list(location: Location, selector: Selector) -> Fix | None:
     )
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_ITEM.format("  # [osx, win]"), good=_ITEM.format("  # [osx or win]"))
+@rule(Severity.ERROR, bad=_ITEM.format("  # [osx, win]"), good=_ITEM.format("  # [osx or win]"))
 def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector fails, or means something else than it seems to.
 
@@ -159,6 +159,7 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 'a variant\'s value is the text "None", and never None',
                 'write `"None"`',
                 Fix(span, '"None"'),
+                None if TOOLKIT_KEY in selector.text else Severity.WARNING,
             )
         elif keys := [name for name in called if name not in _DEFINED_FROM_THE_START]:
             message = f"`{keys[0]}` is false on conda-build's first pass, and has no methods then"
@@ -170,7 +171,7 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
             )
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_ITEM.format("  # [linxu]"), good=_ITEM.format("  # [linux]"))
+@rule(Severity.ERROR, bad=_ITEM.format("  # [linxu]"), good=_ITEM.format("  # [linux]"))
 def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector or condition uses a name that nothing defines.
 
@@ -196,11 +197,17 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         # conda-build also offers the environment's variables, and two names are written to be false.
         if name.isupper() or name in ("undefined", "false"):
             continue
+        if name in keys:
+            help = "give it a value on every platform, or test the platform first"
+            yield Fault(location, f"some platforms have no value for `{name}`", help, None, Severity.WARNING)
+            continue
         meant = _MEANT.get(name) or closest(name, ALL_SELECTOR_NAMES | keys)
         is_python = re.fullmatch(r"py(\d\d+)?", name)
         if is_python:
             meant = 'match(python, "<3.12")' if recipe.feedstock.is_v1 else f"py=={is_python[1]}"
-        is_compared = re.search(rf"\b{name}\s*([<>=!]|in\b|not in\b)|\({name}\b|,\s*{name}\b", condition)
+        is_compared = re.search(
+            rf"= *{name}\b|\b{name}\s*([<>=!]|in\b|not in\b)|\({name}\b|,\s*{name}\b", condition
+        )
         is_certain = (
             recipe.knows_all_keys
             or is_python
@@ -210,7 +217,10 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         )
         is_safe = meant and " " not in meant and (name in _MEANT or is_python)
         help = f"did you mean `{meant}`?" if meant else "define it in conda_build_config.yaml, or remove it"
-        severity = Severity.ERROR if is_certain else Severity.WARNING
+        is_in_skip = recipe.feedstock.is_v1 and "skip" in next(
+            (e.path for e in recipe.written.entries if e.line == location.line), ()
+        )
+        severity = Severity.ERROR if is_certain and not (is_in_skip and not meant) else Severity.WARNING
         fix = Fix(location, meant) if meant and is_safe else None
         yield Fault(location, f"`{name}` is not a selector name or variant key", help, fix, severity)
     yield from _target_platform_in_variant_file(recipe)
@@ -224,7 +234,7 @@ def _target_platform_in_variant_file(recipe: Recipe) -> Iterator[Fault]:
                 yield Fault(text.location(selector), message, "use names such as `linux` and `aarch64`")
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_ITEM.format("  # [py<3.11]"), good=_ITEM.format("  # [py<311]"))
+@rule(Severity.ERROR, bad=_ITEM.format("  # [py<3.11]"), good=_ITEM.format("  # [py<311]"))
 def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """`py` is compared with something that is not a Python version in its form.
 
@@ -258,7 +268,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.WARNING, Scope.RECIPE, bad=_ITEM.format("  # [py36]"), good=_ITEM.format("  # [py==36]"))
+@rule(Severity.WARNING, bad=_ITEM.format("  # [py36]"), good=_ITEM.format("  # [py==36]"))
 def old_python_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector uses `py27`, `py34`, `py35` or `py36`.
 
@@ -276,7 +286,7 @@ def old_python_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.WARNING, Scope.RECIPE, bad=_ITEM.format(" #[linux]"), good=_ITEM.format("  # [linux]"))
+@rule(Severity.WARNING, bad=_ITEM.format(" #[linux]"), good=_ITEM.format("  # [linux]"))
 def selector_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector is not written as two spaces, `#`, one space and the brackets.
 
@@ -297,7 +307,6 @@ def selector_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="--- recipe/recipe.yaml\nrequirements:\n  run:\n    - pywin32  # [win]",
     good="--- recipe/recipe.yaml\nrequirements:\n  run:\n    - if: win\n      then: pywin32",
 )

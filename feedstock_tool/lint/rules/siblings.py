@@ -6,7 +6,7 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import shown
 from feedstock_tool.lint.products import Need, Product
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import is_static
 from feedstock_tool.versions import admits, is_exactly, is_older, is_same, lowest_admitted
@@ -57,7 +57,6 @@ def _partners(product: Product, context: Context) -> Iterator[str]:
 
 @rule(
     Severity.ERROR,
-    Scope.ALL,
     bad=_RULE + _KERNELS + _TERN.replace("1.4.0", "1.5.0"),
     good=_RULE + _KERNELS + _TERN,
 )
@@ -86,7 +85,7 @@ def lockstep(products: Sequence[Product], context: Context) -> Iterator[Fault]:
                 yield Fault(product.location(product.version_line), message, "move both to the same version")
 
 
-@rule(Severity.ERROR, Scope.ALL, bad=_KERNELS + _TERN.replace("1.4.0", "1.3.0"), good=_KERNELS + _TERN)
+@rule(Severity.ERROR, bad=_KERNELS + _TERN.replace("1.4.0", "1.3.0"), good=_KERNELS + _TERN)
 def unsatisfied_pin(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """A requirement rules out the version that the package's own feedstock builds.
 
@@ -112,7 +111,6 @@ def unsatisfied_pin(products: Sequence[Product], context: Context) -> Iterator[F
 
 @rule(
     Severity.ERROR,
-    Scope.ALL,
     bad=_BOTH + _PYTHONS.format("tern", "3.11"),
     good=_BOTH + _PYTHONS.format("tern", "3.13"),
 )
@@ -144,7 +142,6 @@ def unserved_variant(products: Sequence[Product], context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    Scope.ALL,
     bad=_KERNELS + _RECIPE.format("tern", "1.4.0", "tern-kernels"),
     good=_KERNELS + _TERN,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import did_you_mean
 from feedstock_tool.files import is_within
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.recipe.model import Job, Recipe, is_static
 from feedstock_tool.yaml_nodes import Node
 
@@ -21,7 +21,6 @@ _PATCHED = "source:\n  path: ..\n  patches:\n    - fix.patch\n"
 
 @rule(
     Severity.WARNING,
-    Scope.JOB,
     bad="source:\n  url: https://example.org/tern-1.0-cp312-cp312-manylinux_2_28_x86_64.whl",
     good="source:\n  url: https://example.org/tern-1.0.tar.gz",
 )
@@ -36,7 +35,7 @@ def compiled_wheel(job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(job.document["source"].key_location, "the recipe repacks a compiled wheel", help)
 
 
-@rule(Severity.WARNING, Scope.JOB, bad=_URL.replace(".tar.gz", "-py3-none-any.whl"), good=_URL)
+@rule(Severity.WARNING, bad=_URL.replace(".tar.gz", "-py3-none-any.whl"), good=_URL)
 def pure_wheel(job: Job, context: Context) -> Iterator[Fault]:
     """The source is a pure Python wheel.
 
@@ -47,7 +46,7 @@ def pure_wheel(job: Job, context: Context) -> Iterator[Fault]:
             yield Fault(url.location, "the source is a wheel", "use the sdist, if there is one")
 
 
-@rule(Severity.WARNING, Scope.JOB, bad=_URL.replace("example.org", "pypi.example.io/packages"), good=_URL)
+@rule(Severity.WARNING, bad=_URL.replace("example.org", "pypi.example.io/packages"), good=_URL)
 def old_pypi_address(job: Job, context: Context) -> Iterator[Fault]:
     """The source comes from PyPI's former `.io` address.
 
@@ -58,7 +57,7 @@ def old_pypi_address(job: Job, context: Context) -> Iterator[Fault]:
             yield Fault(url.location, "this is PyPI's former address", "use its `.org` address")
 
 
-@rule(Severity.WARNING, Scope.JOB, bad=_URL, good=_URL + _HASH)
+@rule(Severity.WARNING, bad=_URL, good=_URL + _HASH)
 def missing_hash(job: Job, context: Context) -> Iterator[Fault]:
     """A download has no hash.
 
@@ -73,7 +72,6 @@ def missing_hash(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.JOB,
     bad=_URL + "  sha256: sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=",
     good=_URL + _HASH,
 )
@@ -97,7 +95,7 @@ def invalid_hash(job: Job, context: Context) -> Iterator[Fault]:
                 yield Fault(node.location, message, f"download the file, and take its `{key}sum`")
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_TWO.format("not linux") + _HASH, good=_URL + _HASH)
+@rule(Severity.ERROR, bad=_TWO.format("not linux") + _HASH, good=_URL + _HASH)
 def shared_hash(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Two different files have one hash.
 
@@ -121,7 +119,6 @@ def shared_hash(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad=_TWO.format("win").replace("[linux]", "[osx]"),
     good=_TWO.format("not linux"),
 )
@@ -140,11 +137,7 @@ def variant_without_source(recipe: Recipe, context: Context) -> Iterator[Fault]:
         next((job for job in recipe.jobs if job.sources and job not in lacking), None) if lacking else None
     )
     if having:
-        built = [
-            job
-            for job in lacking
-            if job.is_enabled and ("python" in job.variants.nodes or job.python in (None, "3.12"))
-        ]
+        built = [job for job in lacking if job.is_built]
         jobs = tuple(job.id for job in built or lacking)
         severity = Severity.ERROR if built else Severity.WARNING
         help = "add a source for each, or skip them"
@@ -157,7 +150,7 @@ def variant_without_source(recipe: Recipe, context: Context) -> Iterator[Fault]:
         )
 
 
-@rule(Severity.ERROR, Scope.JOB, bad=_PATCHED, good=_PATCHED + "--- recipe/fix.patch\n+a line")
+@rule(Severity.ERROR, bad=_PATCHED, good=_PATCHED + "--- recipe/fix.patch\n+a line")
 def missing_patch(job: Job, context: Context) -> Iterator[Fault]:
     """A patch file is not in the recipe's folder.
 

@@ -7,13 +7,15 @@ from functools import cache
 
 from feedstock_tool.diagnostics import closest
 from feedstock_tool.files import read_table
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, replacing, rule
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.names import is_package_name
 from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
 from feedstock_tool.versions import parse_version
 from feedstock_tool.yaml_nodes import Node
 
 _LISTS = ("source", "outputs", "tests")
+_DESCRIPTIVE = ("summary", "description", "home", "dev_url", "doc_url", "license_family", "license_url")
+_FOR_TESTS = ("test", "requires", "commands", "imports", "source_files")
 _RUN = "requirements:\n  run:\n    - numpy\n"
 _PACKAGE = "package:\n  name: {}\n  version: {}"
 _OTHER_FORMAT = {
@@ -40,12 +42,21 @@ def _sections(job: Job) -> Iterator[tuple[str, Node]]:
                 yield from ((name, item) for item in (node.items if name in _LISTS else [node]))
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_RUN + "  run:\n    - scipy", good=_RUN + "    - scipy")
+def _inner_sections(job: Job) -> Iterator[tuple[str, Node]]:
+    """The mappings inside those sections that have fixed keys, named as in `build.python`."""
+    known = _known_keys(job.feedstock.is_v1)
+    for section, node in _sections(job):
+        inner = ((f"{section}.{key}", value) for key, value in node.mapping.items() if value.mapping)
+        yield from ((name, value) for name, value in inner if name in known)
+
+
+@rule(Severity.ERROR, bad=_RUN + "  run:\n    - scipy", good=_RUN + "    - scipy")
 def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A key stands twice in one variant.
 
     The last one wins, and the first is lost without a word. Keys under selectors that exclude each other are
-    fine. It is a warning where the values are equal, or a selected value overrides a plain one.
+    fine. In meta.yaml it is a warning where the package stays sound: the values are equal, a selected value overrides
+    another, or the key only describes or tests the package.
     """
     files = [*{id(job.native): job.native for job in recipe.jobs}.values(), recipe.forge_config]
     files += (
@@ -59,16 +70,18 @@ def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
         assert earlier is not None
         first, second = earlier.key_location, node.key_location
         key = node.key.text if node.key else ""
-        is_equal = [n.text for n in earlier.walk()] == [n.text for n in node.walk()]
-        overrides = isinstance(node.value, str) and "# [" in second.excerpt and "# [" not in first.excerpt
+        is_equal = [n.text.lower() for n in earlier.walk()] == [n.text.lower() for n in node.walk()]
+        overrides = isinstance(node.value, str) and ("# [" in second.excerpt or key in _DESCRIPTIVE)
+        is_harmless = (
+            is_equal or overrides or not earlier or key in _FOR_TESTS
+        ) and not recipe.feedstock.is_v1
         if not (key == "skip" and is_equal):
-            is_harmless = (is_equal or overrides or not earlier) and not recipe.feedstock.is_v1
             message = f"`{key}` is given again; this hides the one on line {first.line}"
             help = "merge the two, or give them selectors that exclude each other"
             yield Fault(second, message, help, severity=Severity.WARNING if is_harmless else Severity.ERROR)
 
 
-@rule(Severity.ERROR, Scope.JOB, bad=_RUN.replace("requirements", "requirments"), good=_RUN)
+@rule(Severity.ERROR, bad=_RUN.replace("requirements", "requirments"), good=_RUN)
 def unknown_key(job: Job, context: Context) -> Iterator[Fault]:
     """A key is not one that its section has.
 
@@ -76,24 +89,29 @@ def unknown_key(job: Job, context: Context) -> Iterator[Fault]:
     one that resembles no real key, or is only descriptive, gives a warning.
     """
     is_v1 = job.feedstock.is_v1
-    for section, node in _sections(job):
+    for section, node in (*_sections(job), *_inner_sections(job)):
         known = _known_keys(is_v1)[section]
         for key, value in node.mapping.items():
             if key not in known:
                 renamed = _OTHER_FORMAT if is_v1 else {new: old for old, new in _OTHER_FORMAT.items()}
                 meant = renamed[key] if renamed.get(key) in known else closest(key, known, 0.8)
-                is_error = is_v1 or (meant and section != "about")
+                homes = [name for name, keys in _known_keys(is_v1).items() if key in keys and name != "top"]
+                is_error = (is_v1 and "." not in section) or (meant and section not in ("about", "test"))
                 where = "a recipe" if section == "top" else f"`{section}`"
-                help = f"did you mean `{meant}`?" if meant else "remove it, or move it to where it belongs"
+                help = f"move it under `{homes[0]}`" if homes else "remove it, or check its spelling"
+                help = f"did you mean `{meant}`?" if meant else help
                 yield Fault(
                     value.key_location,
                     f"{where} has no key `{key}`",
                     help,
+                    replacing(value.key_location, f"{key}:", f"{meant}:")
+                    if renamed.get(key) == meant and meant not in node.mapping and key[:4] != "test"
+                    else None,
                     severity=Severity.ERROR if is_error else Severity.WARNING,
                 )
 
 
-@rule(Severity.ERROR, Scope.JOB, bad="requirements:\n  run:\n    - numpy: 2", good=_RUN)
+@rule(Severity.ERROR, bad="requirements:\n  run:\n    - numpy: 2", good=_RUN)
 def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
     """A section or requirement has the wrong shape.
 
@@ -113,8 +131,9 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
                         "a requirement must be a line of text",
                         "write `name >=1.2`, with no `:`",
                     )
-    for script in (node["script"] for section, node in _sections(job) if section == "build"):
-        for item in (script["content"] if script.mapping else script).items:
+    for section, node in _sections(job):
+        script = node["commands" if section == "test" else "script"]
+        for item in (script["content"] if script.mapping else script).items if section != "top" else ():
             if item.mapping:
                 yield Fault(
                     item.location, "YAML reads this command as a mapping", "quote it, because of its `:`"
@@ -129,7 +148,6 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.JOB,
     bad=_RUN + "  host:\n    - pip",
     good="requirements:\n  host:\n    - pip\n  run:\n    - numpy",
 )
@@ -153,7 +171,7 @@ def key_order(job: Job, context: Context) -> Iterator[Fault]:
                 break
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad=_PACKAGE.format("Tern", "1"), good=_PACKAGE.format("tern", "1"))
+@rule(Severity.ERROR, bad=_PACKAGE.format("Tern", "1"), good=_PACKAGE.format("tern", "1"))
 def invalid_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The package has no name, or one that conda does not allow.
 
@@ -170,7 +188,6 @@ def invalid_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.OUTPUT,
     bad=_PACKAGE.format("tern", "1.0-rc1"),
     good=_PACKAGE.format("tern", "1.0rc1"),
 )
@@ -185,7 +202,7 @@ def invalid_version(output: Output, job: Job, context: Context) -> Iterator[Faul
         yield Fault(output.version_node.location, message, "use digits, letters, `.` and `_`")
 
 
-@rule(Severity.ERROR, Scope.OUTPUT, bad="build:\n  string: cuda-12_0", good="build:\n  string: cuda12_0")
+@rule(Severity.ERROR, bad="build:\n  string: cuda-12_0", good="build:\n  string: cuda12_0")
 def invalid_build_string(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The build string holds a character that conda-build does not allow.
 
@@ -200,7 +217,6 @@ def invalid_build_string(output: Output, job: Job, context: Context) -> Iterator
 
 @rule(
     Severity.WARNING,
-    Scope.OUTPUT,
     bad="build:\n  noarch: generic",
     good="build:\n  number: 0\n  noarch: generic",
 )
@@ -225,7 +241,6 @@ def build_number(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.JOB,
     bad="extra:\n  feedstock-name: tern-feedstock",
     good="extra:\n  feedstock-name: tern",
 )

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Fix, Scope, Severity, rule
+from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
 from feedstock_tool.recipe.editing.jinja_tags import Tag
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Span
 from feedstock_tool.recipe.model import Recipe
 
 
-@rule(
-    Severity.WARNING, Scope.RECIPE, bad="package:\n  name: {{'tern'}}", good="package:\n  name: {{ 'tern' }}"
-)
+@rule(Severity.WARNING, bad="package:\n  name: {{'tern'}}", good="package:\n  name: {{ 'tern' }}")
 def jinja_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A Jinja tag is not spaced as `{{ x }}` or `{% set x = y %}`.
 
@@ -41,7 +39,7 @@ def _usual_form(tag: Tag, text: RecipeText) -> str | None:
     return None
 
 
-@rule(Severity.WARNING, Scope.RECIPE, bad="package:\n  name: tern\n \n", good="package:\n  name: tern")
+@rule(Severity.WARNING, bad="package:\n  name: tern\n \n", good="package:\n  name: tern")
 def trailing_blank_lines(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The recipe ends in blank lines.
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Scope, Severity, rule
-from feedstock_tool.lint.scripts import code_lines
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
+from feedstock_tool.lint.scripts.settings import code_lines
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES
 from feedstock_tool.recipe.model import Job, Output, Pin, Recipe, is_static
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
@@ -32,7 +32,6 @@ _EVERY_PYTHON = ("2.7", *(f"3.{minor}" for minor in range(5, 16)))
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="package:\n  name: tern\n" + _SCRIPT,
     good="build:\n  script_env:\n    - GPU={{ gpu }}\n" + _SCRIPT,
 )
@@ -98,12 +97,15 @@ def _use_in_selectors(key: str, recipe: Recipe) -> Location | None:
 
 
 def _unseen_in_outputs(recipe: Recipe) -> Iterator[Fault]:
-    """Two jobs in which an output differs, though conda-build takes it to be the same package."""
+    """Two jobs in which an output differs, though conda-build takes it to be the same package.
+
+    Each file of .ci_support is a build of its own, so only jobs of one file are compared.
+    """
     first: dict[object, tuple[Output, Job]] = {}
     for job in (job for job in recipe.jobs if job.document["outputs"]):
         for output in job.outputs:
             other, other_job = first.setdefault(
-                (job.platform, output.name, *output.variant.items()), (output, job)
+                (id(job.variants), output.name, *output.variant.items()), (output, job)
             )
             differs = [[r.text for r in o.required("host", "run") if not r.pin] for o in (output, other)]
             keys = [key for key, value in job.variant.items() if other_job.variant.get(key) != value]
@@ -116,7 +118,7 @@ def _unseen_in_outputs(recipe: Recipe) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_NAMED.format("cuda_0"), good=_NAMED.format("cuda_h{{ PKG_HASH }}_0"))
+@rule(Severity.ERROR, bad=_NAMED.format("cuda_0"), good=_NAMED.format("cuda_h{{ PKG_HASH }}_0"))
 def same_file_name(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Several variants give one file name.
 
@@ -138,7 +140,7 @@ def same_file_name(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, Scope.RECIPE, bad=_ZIPPED, good=_ZIPPED + "  - 4")
+@rule(Severity.ERROR, bad=_ZIPPED, good=_ZIPPED + "  - 4")
 def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Keys that are zipped together have different numbers of values.
 
@@ -152,7 +154,6 @@ def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="build:\n  skip: true  # [linux or not linux]",
     good="build:\n  skip: true  # [not linux]",
 )
@@ -188,7 +189,6 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    Scope.RECIPE,
     bad=_FRONT.format("exact=True") + _GPUS,
     good=_FRONT.format("max_pin='x.x.x'") + _GPUS,
 )
@@ -200,11 +200,11 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """
     if recipe.feedstock.is_v1:
         return
-    built: dict[tuple[str, str, str], set[str]] = {}
+    built: dict[tuple[int, str, str], set[str]] = {}
     for job in recipe.jobs:
         for output in job.outputs:
             for key, value in output.variant.items():
-                built.setdefault((job.platform, output.name, key), set()).add(value)
+                built.setdefault((id(job.variants), output.name, key), set()).add(value)
     for job in recipe.jobs:
         variants = {output.name: output.variant for output in job.outputs}
         for output in job.outputs:
@@ -213,7 +213,7 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 r for r in output.required("run") if r.pin is Pin.EXACT_SUBPACKAGE and r.name in variants
             ):
                 for key in sorted(variants[pinned.name].keys() - output.variant.keys() - zipped):
-                    if (count := len(built[job.platform, pinned.name, key])) > 1:
+                    if (count := len(built[id(job.variants), pinned.name, key])) > 1:
                         message = (
                             f"{output.name} is built once, so its pin reaches 1 of the {count} "
                             f"`{key}` variants of {pinned.name}"
@@ -228,7 +228,6 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    Scope.RECIPE,
     bad="--- recipe/recipe.yaml\npackage:\n  name: tern\n--- recipe/variants.yaml\ngpu:\n  - a\n" + _GPUS,
     good="--- recipe/recipe.yaml\npackage:\n  name: tern\n" + _GPUS,
 )

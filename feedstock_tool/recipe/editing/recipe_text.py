@@ -97,6 +97,9 @@ class RecipeText(Text, ABC):
         """The comment or selector at the end of a line, with the spaces before it."""
         return self.written(self.line(line))[len(self[self.line(line)].rstrip()) :]
 
+    def has_comment_above(self, line: int) -> bool:
+        return line > 1 and self.written(self.line(line - 1)).lstrip().startswith("#")
+
     def with_key(self, *keys: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.key in keys]
 

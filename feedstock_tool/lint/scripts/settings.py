@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from feedstock_tool.shell.trace import Trace
 
 UNKNOWN = "\0"  # as in a trace, for each part of a value that only a run could tell
-_FILE_NAME = re.compile(r"[\w./-]+\.(sh|bat)")
+FILE_NAME = re.compile(r"[\w./-]+\.(sh|bat)")
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ def build_scripts(output: Output, job: Job) -> Iterator[ScriptText]:
     commands = [
         item for item in (*output.node["build"]["script"].items, *output.node["script"].items) if item.text
     ]
-    names = [item.text for item in commands if _FILE_NAME.fullmatch(item.text)]
+    names = [item.text for item in commands if FILE_NAME.fullmatch(item.text)]
     for item in commands:
         if item.text not in names:
             names += re.findall(r"RECIPE_DIR\W{0,3}/([\w./-]+\.sh)", item.text)
-            yield ScriptText(item.text, partial(_within, item, job), not on_windows)
+            yield ScriptText(item.text, partial(in_command, item, job), not on_windows)
     if not commands or job.document["outputs"]:
         batch_file = "build.bat" if job.feedstock.is_v1 else "bld.bat"
         names.append(batch_file if on_windows else "build.sh")
@@ -68,12 +68,13 @@ def _in_file(job: Job, name: str, text: str, start: int, end: int) -> Location:
     return Location.at_offset(job.folder.path / name, text, start, len(text[start:end].partition("\n")[0]))
 
 
-def _within(item: Node, job: Job, start: int, end: int) -> Location:
+def in_command(item: Node, job: Job, start: int, end: int) -> Location:
     """A place in a command of the recipe, which may be a block of many lines."""
     location, wanted = item.location, item.text[start:end].partition("\n")[0]
     if location.excerpt[location.column - 1 :].startswith(("|", ">")):
         lines = (job.folder.text(job.feedstock.recipe.name) or "").split("\n")
-        for number, line in enumerate(lines[location.line :], location.line + 1):
+        skipped = item.text.count("\n", 0, start)  # selectors may have taken out more lines before it
+        for number, line in enumerate(lines[location.line + skipped :], location.line + skipped + 1):
             if (column := line.find(wanted.partition("=")[0])) >= 0:
                 return Location(location.path, number, column + 1, len(wanted), line)
     return location.find(wanted) or location

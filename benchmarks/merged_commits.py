@@ -1,0 +1,52 @@
+"""Runs `lint --changed-since` on merged commits: merged_commits.py HISTORIES HALF
+
+It lists each commit that would be stopped, to be labelled. The commits are from 2023 on, at most seven of a
+feedstock in each half. HALF is 1 or 2, and the halves share no commit.
+"""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from histories import checked_out, clones_in, git, merged_commits
+
+from feedstock_tool.lint.engine import Linter
+from feedstock_tool.lint.rule import Severity
+from feedstock_tool.settings import Settings
+
+LINTER = Linter.configured(Settings(Path("/")), changed_since="HEAD")
+
+
+def errors_of(clone: Path, commit: str, scratch: Path) -> list[str]:
+    folder = scratch / clone.name
+    checked_out(clone, f"{commit}^", folder)
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
+    for command in (
+        ["init", "-q"],
+        ["add", "-f", "."],
+        [*identity, "commit", "-qm", "Before", "--allow-empty"],
+    ):
+        git(folder, *command)
+    (folder / ".git").rename(scratch / "git")
+    feedstock = checked_out(clone, commit, folder)
+    (scratch / "git").rename(folder / ".git")
+    errors = (f for f in LINTER.lint([feedstock] if feedstock else []) if f.severity is Severity.ERROR)
+    return [
+        f"{f.rule} {f.location.path.name}:{f.location.line} {f.message} | {f.location.excerpt.strip()}"
+        for f in errors
+    ]
+
+
+if __name__ == "__main__":
+    chance, count, stopped = random.Random(1), 0, 0
+    for name, clone in clones_in(Path(sys.argv[1])).items():
+        commits = merged_commits(clone, "2023-01-01")
+        chance.shuffle(commits)
+        for commit in commits[int(sys.argv[2]) - 1 :: 2][:7]:
+            with tempfile.TemporaryDirectory() as scratch:
+                errors = errors_of(clone, commit, Path(scratch))
+            count, stopped = count + 1, stopped + bool(errors)
+            if errors:
+                print(f"{name} {commit[:10]}", *errors, sep="\n    ", flush=True)
+    print(f"{stopped} of {count} commits are stopped")

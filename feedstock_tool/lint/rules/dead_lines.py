@@ -1,0 +1,125 @@
+"""Conditions in a recipe that never hold, or always do."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
+from feedstock_tool.lint.rules.shell_conditions import meant_value
+from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
+from feedstock_tool.recipe.model import Recipe
+from feedstock_tool.recipe.selectors import SelectedText, parse_selector, selector_names
+from feedstock_tool.yaml_nodes import Node
+
+_COMPARISON = re.compile(r"""\b([a-z_]\w*) *(?:[=!]= *(["'])([^"'\n]*)\2|[=!]= *(\d+)\b(?!\.))""")
+_PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 17)))
+
+
+@lru_cache(maxsize=2048)
+def _holds_on(selector: str) -> frozenset[tuple[str, str]] | None:
+    """The platforms and Pythons on which a selector holds. None if it reads anything else."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        names = {node.id for node in ast.walk(parse_selector(selector)) if isinstance(node, ast.Name)}
+        if names and names <= ALL_SELECTOR_NAMES | {"py"}:
+            text = SelectedText(Path(), f"x  # [{selector}]")
+            cases = [
+                (platform, python)
+                for platform in SELECTOR_NAMES
+                for python in (_PYTHONS if "py" in names else ["3.12"])
+            ]
+            held = frozenset(
+                (platform, python if "py" in names else "")
+                for platform, python in cases
+                if not text.choices(selector_names(Target(platform, platform), {"python": python}, {}))
+            )
+            return None if text.faults else held
+    return None
+
+
+@rule(
+    Severity.WARNING,
+    bad="requirements:\n  run:\n    - numpy  # [linux and osx]",
+    good="requirements:\n  run:\n    - numpy  # [linux or osx]",
+)
+def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A selector or condition never holds, or always does.
+
+    It joins platforms or Pythons with the wrong one of `and` and `or`, or compares a variant key with a near
+    miss of one of its values.
+    """
+    for text in recipe.selected:
+        for selector in (s for s in text.selectors if " and " in s.text or " or " in s.text):
+            held = _holds_on(selector.text)
+            if held is not None and len(held) in (
+                0,
+                len(SELECTOR_NAMES) * (len(_PYTHONS) if re.search(r"\bpy\b", selector.text) else 1),
+            ):
+                message = f"this selector {'always' if held else 'never'} holds"
+                yield Fault(text.location(selector), message, "check its `and`, `or` and `not`")
+    for found in _COMPARISON.finditer(recipe.text) if "= " in recipe.text or '="' in recipe.text else ():
+        location = recipe.span(*found.span())
+        if location.excerpt.lstrip().startswith("#") or "[[" in location.excerpt:
+            continue
+        values = _values_of(found[1], recipe)
+        if found[3] and found[3] not in values and (meant := meant_value(found[3], values)):
+            yield Fault(location, f"`{found[1]}` is never `{found[3]}`", f"did you mean `{meant}`?")
+        elif found[4] and _is_text(
+            found[1], recipe, is_in_selector="#" in location.excerpt[: location.column]
+        ):
+            yield Fault(location, f"`{found[1]}` is text, and never equals a number", f'write `"{found[4]}"`')
+
+
+def _values_of(key: str, recipe: Recipe) -> list[str]:
+    if key in ("target_platform", "build_platform", "host_platform"):
+        return [*SELECTOR_NAMES, "noarch", "emscripten-wasm32", "win-arm64"]
+    return sorted({value for variants in recipe.variants for value in variants.values.get(key, ())})
+
+
+def _is_text(name: str, recipe: Recipe, is_in_selector: bool) -> bool:
+    """Selectors get whole numbers for variant values, and Jinja gets text."""
+    if recipe.feedstock.is_v1 or is_in_selector:
+        return False
+    values = [recipe.written[setter.value] for setter in recipe.written.setters if setter.name == name]
+    return all(
+        re.fullmatch(r"""["'][^"']*["']|[\w.]+\.split\(.*\)\[\d\]""", value) for value in values
+    ) and bool(values)
+
+
+@rule(
+    Severity.WARNING,
+    bad="source:\n  path: ..\n  patches:  # [osx]\n    - a.patch  # [osx]\n    - b.patch",
+    good="source:\n  path: ..\n  patches:\n    - a.patch  # [osx]\n    - b.patch",
+)
+def orphaned_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A key has a selector, and an item under it is selected in more variants than the key.
+
+    Where the key is left out, YAML joins the item to the value or the list above.
+    """
+    if recipe.feedstock.is_v1 or not re.search(r"\w: +# *\[", recipe.text):
+        return
+    text = recipe.written
+    selectors = {selector.line: selector.text for selector in recipe.selected[0].selectors}
+    for key in (entry for entry in text.entries if entry.key and entry.line in selectors):
+        held = _holds_on(selectors[key.line])
+        has_twin = sum(
+            other.path == key.path and abs(other.line - key.line) == 1 for other in text.with_key(key.key)
+        )
+        for item in (entry for entry in text.below(key) if entry.line > key.line and not has_twin):
+            own = _holds_on(selectors[item.line]) if item.line in selectors else None
+            is_wider = item.line not in selectors or (
+                held is not None and own is not None and {p for p, _ in own} - {p for p, _ in held}
+            )
+            if is_wider and any(key.line not in _lines_of(job.native) for job in recipe.jobs):
+                yield Fault(
+                    recipe.line(item.line),
+                    f"this line stays where `{key.key}` is left out",
+                    "give both the same selector",
+                )
+                break
+
+
+def _lines_of(document: Node) -> set[int]:
+    return {node.key_location.line for node in document.walk()}

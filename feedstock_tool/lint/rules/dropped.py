@@ -1,0 +1,239 @@
+"""Settings that the build tool takes, and that do not have the effect that was meant."""
+
+import re
+from collections.abc import Iterator
+
+from feedstock_tool.diagnostics import Location, did_you_mean
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
+from feedstock_tool.lint.scripts.settings import FILE_NAME
+from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
+from feedstock_tool.versions import package_name
+
+_COMPILER = re.compile(r"\b(compiler|stdlib) *\(")
+_OTHER_JINJA = {
+    False: (re.compile(r"\$\{\{ *(?:compiler|stdlib|pin_\w+|version|name)\b"), "${{", "{{"),
+    True: (re.compile(r"(?<![$\w{])\{\{ *[A-Za-z_]\w*(?: *\}\}|\(| *\|)"), "{{", "${{"),
+}
+_SINGLE_BRACES = re.compile(r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{(\w+)\}")
+_NESTED = re.compile(r"\{\{ *[a-z_]\w* *\}\}")
+
+
+@rule(
+    Severity.WARNING,
+    bad="build:\n  ignore_run_exports:\n    - {{ compiler('cuda') }}",
+    good="build:\n  ignore_run_exports_from:\n    - {{ compiler('cuda') }}",
+)
+def ineffective_ignore(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """`ignore_run_exports` names something that is not exported, so nothing is ignored.
+
+    That key, `by_name` in recipe.yaml, takes the names that are exported. The package that exports them, such
+    as a compiler or a `-dev` package, goes under `ignore_run_exports_from` or `from_package`.
+    """
+    right_key = "from_package" if job.feedstock.is_v1 else "ignore_run_exports_from"
+    for item in output.node["build"]["ignore_run_exports"].items:
+        name = package_name(item.text)
+        component = context.names.component(name)
+        if _COMPILER.search(item.location.excerpt) or (component and name.endswith("-dev")):
+            yield Fault(
+                item.location,
+                "no run export has this name, so none is ignored",
+                f"list it under `{right_key}`",
+            )
+
+
+@rule(
+    Severity.ERROR,
+    bad="build:\n  script: make install\n--- recipe/build.sh\nmake install",
+    good="build:\n  number: 0\n--- recipe/build.sh\nmake install",
+)
+def script_beside_file(job: Job, context: Context) -> Iterator[Fault]:
+    """A meta.yaml has `build.script`, and a build.sh or bld.bat lies beside it.
+
+    conda-build refuses that, but only once the environments and the source are in place. On Windows it
+    overwrites bld.bat, which gives a warning.
+    """
+    script, on_windows = job.document["build"]["script"], job.platform.startswith("win")
+    name = "bld.bat" if on_windows else "build.sh"
+    if script and not job.feedstock.is_v1 and name in job.folder.names:
+        severity = Severity.ERROR if job.is_built and not on_windows else Severity.WARNING
+        yield Fault(script.key_location, f"there is a {name} too", "keep one of the two", None, severity)
+
+
+@rule(
+    Severity.ERROR,
+    bad="outputs:\n  - name: tern\n    script: install.sh\n--- recipe/instal.sh\nmake install",
+    good="outputs:\n  - name: tern\n    script: instal.sh\n--- recipe/instal.sh\nmake install",
+)
+def missing_file(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """An output's script, or a file for its tests, is not in the recipe's folder.
+
+    The build tool looks for it only when it gets there, after all that comes before. A name that the source may
+    supply gives a warning.
+    """
+    test = output.node["test"]
+    named = [*output.node["script"].items, *test["script"].items, *test["files"].items]
+    named += (item for entry in test["others"].items for item in entry["files"]["recipe"].items)
+    commands = output.node["build"]["script"].items
+    in_doubt = [
+        item
+        for item in commands
+        if len(commands) == 1 and FILE_NAME.fullmatch(item.text) and "/" not in item.text
+    ]
+    for item in (*named, *(in_doubt if job.feedstock.is_v1 or job.document["outputs"] else ())):
+        name = item.text.strip().removeprefix("./").replace("\\", "/").rstrip("/")
+        if re.fullmatch(r"\w[\w./-]*", name) and not any(
+            f"{other}/".startswith(f"{name}/") for other in job.folder.names
+        ):
+            severity = Severity.ERROR if job.is_built and item not in in_doubt else Severity.WARNING
+            help = did_you_mean(name, job.folder.names, "add the file, or mend its name")
+            yield Fault(item.location, f"the recipe's folder has no {name}", help, None, severity)
+
+
+@rule(
+    Severity.WARNING,
+    bad="source:\n  path: ..\n--- recipe/fix.patch\n+a line",
+    good="source:\n  path: ..\n  patches:\n    - fix.patch\n--- recipe/fix.patch\n+a line",
+)
+def unused_patch(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A patch lies in the recipe's folder, and nothing names it.
+
+    It is not applied.
+    """
+    patches = [name for name in recipe.folder.names if name.endswith((".patch", ".diff"))]
+    others = (
+        [n for n in recipe.folder.names if n.endswith((".sh", ".bat", ".yaml", ".py"))] if patches else []
+    )
+    text = "\n".join(recipe.folder.text(name) or "" for name in others)
+    if not re.search(r"[*}]\S*\.(patch|diff)|patches/[*$]", text):
+        for name in (name for name in patches if name.rpartition("/")[2] not in text):
+            yield Fault(
+                Location(recipe.folder.path / name),
+                "this patch is not applied",
+                "list it under `patches`, or delete it",
+            )
+
+
+@rule(
+    Severity.WARNING,
+    bad="--- recipe/recipe.yaml\ncontext:\n  name: tern\nabout:\n  summary: Tools of {{ name }}",
+    good="--- recipe/recipe.yaml\ncontext:\n  name: tern\nabout:\n  summary: Tools of ${{ name }}",
+)
+def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """A template is in the other recipe format's form, lacks a brace, or stands inside another.
+
+    meta.yaml writes `{{ x }}`, and recipe.yaml `${{ x }}`. Any other form stays in the result as text.
+    """
+    text, is_v1 = recipe.written, recipe.feedstock.is_v1
+    pattern, wrong, right = _OTHER_JINJA[is_v1]
+    for found in pattern.finditer(text.code):
+        location = recipe.span(found.start(), found.start() + len(wrong))
+        yield Fault(
+            location,
+            f"this format writes `{right} … }}}}`",
+            f"write `{right}`",
+            replacing(location, wrong, right),
+        )
+    for found in _SINGLE_BRACES.finditer(text.code):
+        name = found[found.lastindex or 0]
+        if any(setter.name == name for setter in text.setters) and not re.search(
+            rf"\b{name}=|\b{name}: *\$\{{\{{ *{name}", recipe.text
+        ):
+            yield Fault(
+                recipe.span(*found.span()), f"`{found[0]}` is no template", f"write `{right} {name} }}}}`"
+            )
+    for token in (token for tag in text.tags for token in tag.tokens if token.kind == "string"):
+        if _NESTED.search(token.text):
+            yield Fault(
+                recipe.span(*token.span),
+                "a template inside a string is not rendered",
+                "join the parts with `~`",
+            )
+
+
+@rule(
+    Severity.WARNING,
+    bad="{% set number = 2 %}\nbuild:\n  number: 0",
+    good="{% set number = 2 %}\nbuild:\n  number: {{ number }}",
+)
+def unused_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
+    """The recipe sets a variable that nothing reads.
+
+    Its value may be written out where it was meant to be used, and then a change to it has no effect.
+    """
+    text = recipe.written
+    for setter in text.setters:
+        uses = len(re.findall(rf"\b{setter.name}\b(?![-:]| *=[^=])", recipe.text))
+        is_special = setter.name in ("name", "python_min") or any(
+            setter.name in v.values for v in recipe.variants
+        )
+        if (
+            not uses
+            and not is_special
+            and not any(token.text == setter.name for tag in text.tags for token in tag.tokens[2:])
+        ):
+            location = recipe.line(text.line_of(setter.value.start))
+            yield Fault(location, f"nothing reads `{setter.name}`", "use it, or delete it")
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+--- recipe/recipe.yaml
+build:
+  number: 3
+outputs:
+  - staging:
+      name: compile
+  - package:
+      name: tern
+    inherit: compile
+""",
+    good="""
+--- recipe/recipe.yaml
+outputs:
+  - staging:
+      name: compile
+  - package:
+      name: tern
+    inherit: compile
+    build:
+      number: 3
+""",
+)
+def lost_build_number(job: Job, context: Context) -> Iterator[Fault]:
+    """An output that inherits from a staging output does not get the recipe's build number.
+
+    rattler-build 0.63 gives it 0, so a rebuild has the old file's name.
+    """
+    number = job.native["build"]["number"]
+    for node in (
+        job.native["outputs"].items if number.text not in ("", "0") and is_static(number.text) else ()
+    ):
+        if node["inherit"] and not node["build"]["number"]:
+            help = "repeat `number` in its own `build`"
+            yield Fault(
+                node["inherit"].key_location,
+                f"this output gets the build number 0, and not {number.text}",
+                help,
+            )
+
+
+@rule(
+    Severity.ERROR,
+    bad="build:\n  entry_points:\n    - tern = tern.cli.main",
+    good="build:\n  entry_points:\n    - tern = tern.cli:main",
+)
+def invalid_python_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """An entry point, or a module that the tests import, is not in Python's form.
+
+    An entry point is `command = module:function`, and a module's name holds no `-` and no `/`.
+    """
+    build = output.node["build"]
+    for item in (*build["entry_points"].items, *build["python"]["entry_points"].items):
+        if is_static(item.text) and not re.fullmatch(r"\s*[^\s=]+\s*=\s*[^\s:]+\s*:\s*[\w.]+.*", item.text):
+            yield Fault(item.location, "this is no entry point", "write `command = module:function`")
+    for item in output.node["test"]["imports"].items if output.named("python", "run") else ():
+        if re.fullmatch(r"[\w.]*[-/][\w./-]*", item.text):
+            yield Fault(
+                item.location, f"`{item.text}` cannot be imported", "give the module's name, with `_` and `.`"
+            )

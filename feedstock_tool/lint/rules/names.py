@@ -1,0 +1,128 @@
+"""The names of required packages: near misses, and with `--channel`, what the channels lack."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
+from feedstock_tool.files import read_table
+from feedstock_tool.lint.products import Need, Product
+from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
+from feedstock_tool.lint.spelling import Speller
+from feedstock_tool.names import builtin_names, canonical, common_packages
+from feedstock_tool.platforms import DEFAULT_PLATFORM
+from feedstock_tool.recipe.model import Job, Output, is_static
+from feedstock_tool.versions import admits
+
+_PLATFORM_SUFFIX = re.compile(r"_(linux|osx|win)-\w+$")
+_SHORTEST = 6  # nearly every shorter name is one letter from another
+
+
+@cache
+def _well_known() -> dict[str, str]:
+    """Each name by its form without separators."""
+    cuda = (name for component in builtin_names().cuda.values() for name in component.names)
+    return {re.sub(r"[-_.]", "", name): name for name in sorted({*common_packages(), *cuda})}
+
+
+@cache
+def _speller() -> Speller:
+    return Speller(_well_known().values())
+
+
+@cache
+def _lookalikes() -> frozenset[str]:
+    return frozenset(read_table("conda_forge")["lookalikes"].split())
+
+
+@lru_cache(maxsize=4096)
+def near_miss(name: str) -> str | None:
+    """The well-known package that a name is a slip for, or differs from only in its separators."""
+    stem = _PLATFORM_SUFFIX.sub("", name)
+    if stem in common_packages() or stem.startswith("__"):
+        return None
+    meant = _well_known().get(re.sub(r"[-_.]", "", stem)) or (
+        _speller().meant(stem) if len(stem) >= _SHORTEST else None
+    )
+    return meant + name[len(stem) :] if meant and meant != stem else None
+
+
+@rule(
+    Severity.WARNING,
+    bad="requirements:\n  run:\n    - setuptols",
+    good="requirements:\n  run:\n    - setuptools",
+)
+def misspelled_package(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A requirement's name is a near miss of a common package of conda-forge.
+
+    The environment does not solve. To conda, `-`, `_` and `.` are different characters. `--channel` checks all
+    names for certain.
+    """
+    for requirement in output.required():
+        meant = None if requirement.toolchain else near_miss(requirement.name)
+        if (
+            meant
+            and requirement.name not in _lookalikes()
+            and all(o.name != requirement.name for o in job.outputs)
+        ):
+            location = requirement.node.location
+            fix = (
+                replacing(location, requirement.name, meant)
+                if canonical(meant) == canonical(requirement.name)
+                else None
+            )
+            yield Fault(
+                location,
+                f"conda-forge is not known to have `{requirement.name}`",
+                f"did you mean `{meant}`?",
+                fix,
+            )
+
+
+@rule(
+    Severity.ERROR,
+    bad='requirements:\n  run:\n    - wren >=2\n--- channel/noarch/repodata.json\n{"packages.conda": {"wren-1.0-0.conda":\n  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}',
+    good='requirements:\n  run:\n    - wren >=1\n--- channel/noarch/repodata.json\n{"packages.conda": {"wren-1.0-0.conda":\n  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}',
+)
+def missing_package(products: Sequence[Product], context: Context) -> Iterator[Fault]:
+    """The channels lack a required package, or have no version of it that fits.
+
+    The environment does not solve, and for a `run` requirement that shows only after the build. This is
+    checked only with `--channel`. Packages of the feedstocks that are linted count as there.
+    """
+    if not context.channels:
+        return
+    from feedstock_tool.upstream.channels import builds_of, gateway
+
+    reader, made = gateway(), {product.name for product in products} | {CAPABILITY_PACKAGE}
+
+    @cache
+    def versions_of(name: str, platform: str) -> list[str]:
+        return [
+            str(v)
+            for v in sorted({build.version for build in builds_of(context.channels, name, platform, reader)})
+        ]
+
+    for product in (product for product in products if product.is_checked):
+        for need, builds in product.needs.items():
+            if need.name not in made and not need.name.startswith("__") and is_static(need.name):
+                for platform in sorted({build.platform or DEFAULT_PLATFORM for build in builds}):
+                    if fault := _lacking(product, need, platform, versions_of(need.name, platform)):
+                        yield fault
+                        break
+
+
+def _lacking(product: Product, need: Need, platform: str, versions: Sequence[str]) -> Fault | None:
+    if any(admits(need.versions, version) for version in versions):
+        return None
+    location = product.location(need.line, need.column)
+    if versions:
+        return Fault(
+            location, f"no {need.name} for {platform} is {need.versions}", f"the newest is {versions[-1]}"
+        )
+    help = (
+        f"did you mean `{meant}`?"
+        if (meant := near_miss(need.name))
+        else f"check the name, or render pypi:{need.name}"
+    )
+    return Fault(location, f"the channels have no {need.name} for {platform}", help)

@@ -1,0 +1,217 @@
+"""What the commands of build and test scripts do."""
+
+import ast
+import re
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+
+from feedstock_tool.diagnostics import did_you_mean
+from feedstock_tool.lint.rule import Context, Fault, Severity, rule
+from feedstock_tool.lint.rules.shell_syntax import certain
+from feedstock_tool.lint.scripts.batch import BatchScript
+from feedstock_tool.lint.scripts.script import Role, Script, words
+from feedstock_tool.lint.scripts.shell import Command, ShellScript
+
+_NATIVE = re.compile(
+    r"-m(?:arch|cpu)=native|-arch[= ]native|(?:CUDA_?ARCH\w*)(?::\w+)?=[\"']?(?:native|Auto)\b|-xHost\b"
+)
+_IN_RECIPE_FOLDER = re.compile(
+    r"""(?:\$\{?RECIPE_DIR\}?|%RECIPE_DIR%)["']?[/\\]["']?([\w.+/\\-]*\w)(?=["']?(?:\s|$|[;)]))""",
+    re.MULTILINE,
+)
+_TEST_FILTER = re.compile(r"""pytest\b[^\n]*? -[km] ?("[^"\n]*"|'[^'\n]*')""")
+
+
+def _is_essential(command: Command) -> bool:
+    """A command that builds, installs or tests. Cleaning up, or asking for help, may fail."""
+    name = next((word for word in command.words[:3] if word in ("pip", "pytest")), command.name)
+    is_optional = {"clean", "distclean", "uninstall", "--version", "--help", "list", "show"}.intersection(
+        command.words
+    )
+    return name in words("essential") and not is_optional
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- recipe/build.sh\nmake install | tee make.log",
+    good="package:\n  name: tern\n--- recipe/build.sh\nset -o pipefail\nmake install | tee make.log",
+)
+def swallowed_failure(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """The failure of a command that builds or tests does not stop the script.
+
+    That is so before `|| true` or `|| cat LOG`, before a `|` without `pipefail`, and after a `!`. The job
+    then passes with a package that is incomplete or untested.
+    """
+    if "|" not in script.text and "!" not in script.text:
+        return
+    for command in script.commands:
+        node = command.node
+        while node.parent and node.parent.type == "redirected_statement":
+            node = node.parent
+        operator, holder = node.next_sibling, node.parent
+        is_check = script.role is Role.TEST and command.name == "test"
+        if (
+            not holder
+            or not (_is_essential(command) or is_check)
+            or (
+                script.is_conditional(holder)
+                and holder.parent
+                and holder.parent.type in ("list", "command_substitution")
+            )
+        ):
+            continue
+        is_condition = holder.next_sibling is not None and script.text[holder.end_byte :].lstrip(
+            "; \n"
+        ).startswith(("then", "do"))
+        rest = script.text[operator.end_byte : holder.end_byte].strip() if operator else ""
+        if is_condition:
+            continue
+        if (
+            operator
+            and operator.type == "||"
+            and re.fullmatch(r"true|:|exit 0|(cat|echo|tail) [^;&|]*", rest)
+            and not is_check
+        ):
+            yield Fault(
+                script.at(command.node),
+                f"`|| {rest.split()[0]}` hides a failure of `{command.name}`",
+                "end with `exit 1`",
+            )
+        elif (
+            operator
+            and operator.type == "|"
+            and "pipefail" not in script.text
+            and re.match(r"(tee|tail|head|sed)\b", rest)
+        ):
+            yield Fault(
+                script.at(command.node),
+                f"the pipe hides a failure of `{command.name}`",
+                "add `set -o pipefail`",
+            )
+        elif (
+            holder.type == "negated_command"
+            and not script.is_conditional(holder)
+            and holder.next_named_sibling
+        ):
+            yield Fault(
+                script.at(holder),
+                "bash never stops at a command with `!`",
+                "write `test ! …`, or add `|| exit 1`",
+            )
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_CUDA_ARCHITECTURES=native .",
+    good="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_CUDA_ARCHITECTURES=90 .",
+)
+def built_for_this_machine(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """The build compiles for the builder's own processor or card.
+
+    The package passes its tests there, and can crash on other machines.
+    """
+    for found in script.search(_NATIVE) if script.role is not Role.TEST else ():
+        if not re.search(
+            r"\$\{\w+//?[^}]*$", script.text[max(0, found.start() - 40) : found.start()]
+        ):  # which removes it
+            yield Fault(
+                script.locate(*found.span()),
+                f"`{found[0]}` follows the builder's hardware",
+                "name the oldest target",
+            )
+
+
+def _missing_files(script: Script, matches: Iterator[re.Match[str]]) -> Iterator[Fault]:
+    folder = script.around.recipe.folder
+    for found in matches:
+        name = re.sub(r"^(parent|\.)/", "", re.sub(r"[/\\]+", "/", found[1]))
+        is_there = any(f"{other.lower()}/".startswith(f"{name.lower()}/") for other in folder.names)
+        line = script.text[script.text.rfind("\n", 0, found.start()) + 1 : found.start()]
+        is_made = (
+            re.search(r"(>|\b(mkdir|rm|if|cd|touch)\b.*|-[oef] *|=)[\s\"']*$", line)
+            or script.around.text.count(found[1]) > 1
+        )
+        is_read = re.search(
+            r"^\s*(cp|copy|source|bash|call|patch|cat|install|\S*python\S*|\S*PYTHON\S*|\.)(\s+-\w+)*[\s\"'<]*$|^\s*$",
+            line,
+        )
+        if not is_there and not name.startswith(".") and (is_read or not is_made):
+            help = did_you_mean(name, folder.names, "add the file, or mend its name")
+            yield Fault(script.locate(*found.span(1)), f"the recipe's folder has no {name}", help)
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- recipe/build.sh\ncp ${RECIPE_DIR}/activate.sh ${PREFIX}/etc",
+    good="package:\n  name: tern\n--- recipe/build.sh\ncp ${RECIPE_DIR}/build.sh ${PREFIX}/etc",
+)
+def missing_script_input(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """A shell script names a file in the recipe's folder that is not there.
+
+    The command fails, often as one of the last of a long build.
+    """
+    if "RECIPE_DIR" in script.text:
+        yield from _missing_files(script, script.search(_IN_RECIPE_FOLDER))
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- recipe/bld.bat\ncopy %RECIPE_DIR%\\activate.bat %PREFIX%",
+    good="package:\n  name: tern\n--- recipe/bld.bat\ncopy %RECIPE_DIR%\\bld.bat %PREFIX%",
+)
+def missing_batch_input(script: BatchScript, context: Context) -> Iterator[Fault]:
+    """A batch script names a file in the recipe's folder that is not there.
+
+    cmd goes on after the failure, and the package lacks the file.
+    """
+    yield from _missing_files(script, (found for _, found in script.search(_IN_RECIPE_FOLDER)))
+
+
+@rule(
+    Severity.ERROR,
+    bad='test:\n  commands:\n    - pytest -k "not (slow or gpu"',
+    good='test:\n  commands:\n    - pytest -k "not (slow or gpu)"',
+)
+def malformed_argument(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """The filter of `pytest -k`, or the code of `python -c`, has a fault of syntax.
+
+    The tests fail after the whole build.
+    """
+    for found in script.search(_TEST_FILTER) if "pytest" in script.text else ():
+        operands = re.sub(
+            r"[^\s()]+", lambda word: word[0] if word[0] in ("and", "or", "not") else "x", found[1][1:-1]
+        )
+        if (
+            not re.search(r"[$`=]", found[1])
+            and operands.strip()
+            and (_fault_in(operands.strip()) or re.search(r"[x)]\s*\(|\(\s*\)", operands))
+        ):
+            help = "balance the parentheses, and put `and` or `or` between each two names"
+            yield Fault(
+                script.locate(*found.span(1)), "pytest cannot read this filter", help, None, certain(script)
+            )
+    for command in script.commands if " -c " in script.text else ():
+        if "python" in command.name.lower() and command.words[1:2] == ["-c"] and len(command.words) > 2:
+            with suppress(ValueError):
+                code = "".join(shlex.split(command.words[2]))
+                if not re.search(r"[$`\\]|\bprint [^(]", command.words[2]) and (fault := _fault_in(code)):
+                    yield Fault(
+                        script.at(command.parts[2]),
+                        f"Python says: {fault}",
+                        "check the quotes",
+                        None,
+                        Severity.WARNING,
+                    )
+
+
+def _fault_in(code: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except SyntaxError as error:
+        return error.msg
+    except (RecursionError, MemoryError, ValueError):
+        pass
+    return ""

@@ -1,0 +1,1 @@
+"""The scripts of a recipe, as the rules are given them."""

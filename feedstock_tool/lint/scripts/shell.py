@@ -1,0 +1,119 @@
+"""A bash script, parsed."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from feedstock_tool.diagnostics import Location
+from feedstock_tool.lint.scripts.script import Script
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Query
+
+_TYPES = """(program) (command) (variable_assignment) (simple_expansion) (expansion) (string)
+    (raw_string) (for_statement) (comment) (heredoc_body)"""
+
+_RESERVED = frozenset(["then", "else", "elif", "fi", "do", "done", "esac", "}", "]]", "in"])
+
+
+class Command(NamedTuple):
+    node: "Node"
+    words: Sequence[str]  # as they are written, beginning with the command's name
+    parts: Sequence["Node"]  # the node of each word
+
+    @property
+    def name(self) -> str:
+        return self.words[0].strip("\"'").rpartition("/")[2]
+
+
+class _Parsed(NamedTuple):
+    nodes: Mapping[str, Sequence["Node"]]  # by their type in tree-sitter's grammar
+    commands: Sequence[Command]
+
+
+@lru_cache(maxsize=1)
+def _query() -> "Query":
+    from tree_sitter import Query
+
+    from feedstock_tool.shell.grammar import BASH
+
+    return Query(BASH, " ".join(f"{pattern} @{pattern[1:-1]}" for pattern in _TYPES.split()))
+
+
+@lru_cache(maxsize=256)  # many recipes have the same commands
+def _parsed(text: str) -> _Parsed:
+    from tree_sitter import QueryCursor
+
+    from feedstock_tool.shell.grammar import syntax_tree
+
+    captured = QueryCursor(_query()).captures(syntax_tree(text))
+    nodes = {kind: sorted(found, key=lambda node: node.start_byte) for kind, found in captured.items()}
+    commands = []
+    for node in nodes.get("command", ()):
+        if parts := [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]:
+            commands.append(Command(node, [text[part.start_byte : part.end_byte] for part in parts], parts))
+    return _Parsed(nodes, commands)
+
+
+class ShellScript(Script):
+    """Indexing it with a node gives that node's text."""
+
+    def __getitem__(self, node: "Node | None") -> str:
+        return self.text[node.start_byte : node.end_byte] if node else ""
+
+    def at(self, node: "Node") -> Location:
+        return self.locate(node.start_byte, node.end_byte)
+
+    def nodes(self, *types: str) -> Sequence["Node"]:
+        found = _parsed(self.text).nodes
+        return (
+            found.get(types[0], ()) if len(types) == 1 else [n for kind in types for n in found.get(kind, ())]
+        )
+
+    @property
+    def commands(self) -> Sequence[Command]:
+        return _parsed(self.text).commands
+
+    @cached_property
+    def _prose(self) -> list[range]:
+        nodes = [*self.nodes("comment", "heredoc_body")]
+        nodes += (
+            command.node
+            for command in self.commands
+            if command.name in ("echo", "printf", "sed", "awk", "perl")
+        )
+        return [range(node.start_byte, node.end_byte) for node in nodes]
+
+    def search(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        """The matches in code, as opposed to comments, here-documents and text that is printed or edited."""
+        for found in pattern.finditer(self.text):
+            if not any(found.start() in part for part in self._prose):
+                yield found
+
+    def is_quoted(self, offset: int) -> bool:
+        return any(node.start_byte <= offset < node.end_byte for node in self.nodes("string", "raw_string"))
+
+    def is_conditional(self, node: "Node") -> bool:
+        """Whether a command may be passed over, or its failure may be meant."""
+        parent = node.parent
+        while parent and parent.type in ("redirected_statement", "command", "concatenation", "string"):
+            parent = parent.parent
+        return parent is not None and parent.type != "program"
+
+    def syntax_error(self) -> tuple[int, str] | None:
+        """An offset and bash's own message. The parser is stricter than bash, so bash has the last word."""
+        programs = self.nodes("program")
+        has_stray_word = any(command.words[0] in _RESERVED for command in self.commands)
+        if (programs and not programs[0].has_error and not has_stray_word) or not (
+            bash := shutil.which("bash")
+        ):
+            return None
+        command = [bash, "--norc", "-O", "extglob", "-n"]  # which reads the commands, and runs none
+        process = subprocess.run(command, input=self.text.encode(), capture_output=True, env={})
+        if not (found := re.search(r"line (\d+): (.*)", process.stderr.decode(errors="replace"))):
+            return None
+        lines = self.text.rstrip().split("\n")
+        return sum(len(line) + 1 for line in lines[: min(int(found[1]), len(lines)) - 1]), found[2]
