@@ -1,8 +1,8 @@
 """Fixes, suppression, output formats, and the files that bring `lint` into a pull request."""
 
+import functools
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -104,16 +104,20 @@ def test_an_open_item_cannot_be_suppressed(tool, here):
     assert rules(tool) == ["open-item"]
 
 
-def test_a_rule_that_raises_does_not_stop_the_others(tool, here, monkeypatch):
+def test_a_rule_that_raises_is_an_error_and_does_not_stop_the_others(tool, here, monkeypatch):
+    def raising(check):
+        return functools.wraps(check)(lambda *_: 1 / 0)
+
     broken = [
-        replace(r, check=lambda *_: 1 / 0) if r.id in ("key-order", "lockstep") else r for r in all_rules()
+        replace(r, check=raising(r.check)) if r.id in ("key-order", "lockstep") else r for r in all_rules()
     ]
     monkeypatch.setattr(engine, "all_rules", lambda: broken)
     monkeypatch.setattr(engine, "_rules", engine._rules.__wrapped__)
     write(here, {"recipe/meta.yaml": TORCH.format("    - torch")})
     result = tool("lint")
     assert "error[foreign-name]" in result.out
-    assert result.out.count("the rule failed, and checked nothing here: ZeroDivisionError") == 2
+    for rule in ("key-order", "lockstep"):
+        assert f"error[{rule}]: the rule failed, and checked nothing here: ZeroDivisionError" in result.out
 
 
 def test_many_recipes_give_the_same_findings_in_several_processes(here):
@@ -184,7 +188,7 @@ def test_sarif_validates_against_its_schema(tool, here):
         ({"recipe/build.sh": "make all\n"}, ["build-number-not-raised"]),
         ({"recipe/fix.patch": "+b\n"}, ["build-number-not-raised"]),
         ({"recipe/conda_build_config.yaml": "gpu:\n  - 1\n  - 2\n  - 3\n"}, []),
-        ({"recipe/meta.yaml": ('"1"', '"2"')}, ["build-number-not-reset"]),
+        ({"recipe/meta.yaml": ('"1"', '"2"')}, []),
         ({"recipe/meta.yaml": ('"1" %}{% set n = 4', '"2" %}{% set n = 0')}, []),
         ({"recipe/meta.yaml": ("n = 4", "n = 5"), "recipe/build.sh": "make all\n"}, []),
     ],
@@ -225,10 +229,8 @@ def test_the_hook_s_files_lead_to_their_feedstock(tool, here):
     (hook,) = parse_file(ROOT, (ROOT / ".pre-commit-hooks.yaml").read_text()).items
     files = ["t/conda-forge.yml", "t/recipe/meta.yaml", "t/recipe/patches/a.patch"]
     write(here, dict.fromkeys(files, "") | {"t/recipe/meta.yaml": TORCH.format("    - torch")})
-    assert all(re.search(hook["files"].text, name) for name in files)
-    assert all(
-        tool(*hook["entry"].text.split()[1:], name).out.count("error[foreign-name]") == 1 for name in files
-    )
+    assert hook["always_run"].is_set  # or a commit that only deletes a patch would skip it
+    assert tool(*hook["entry"].text.split()[1:]).out.count("error[foreign-name]") == 1
 
 
 @pytest.mark.conda

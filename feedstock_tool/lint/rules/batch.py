@@ -28,6 +28,10 @@ _NOT_BATCH = {
         "write it for cmd, or select it for Unix only",
     ),
     re.compile(r"(?<=\s)\\[ \t]*$", re.MULTILINE): ("continues no line in cmd", "write `^`"),
+    re.compile(
+        r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b"
+    ): ("does not stop at a failure", "write `if errorlevel 1 exit 1`"),
+    re.compile(r'^[ \t]*set "[^"\n^]*$', re.MULTILINE | re.IGNORECASE): ("lacks its closing quote", "add it"),
     re.compile(r"\^[ \t]+$", re.MULTILINE): (
         "is followed by a space, so the line is not continued",
         "delete the space",
@@ -37,6 +41,7 @@ _NOT_BATCH = {
         "use double quotes",
     ),
 }
+_CONTINUED_TOO_FAR = re.compile(r"(?<=\s)\^\n[ \t]*(?:if (?:errorlevel|%errorlevel%)|rem\b|::)", _FLAGS)
 _SET_WITH_SPACE = re.compile(r"\bset +\"?(\w+)( +)=", _FLAGS)
 _SET = re.compile(r"\bset +(?:/[ap] +)?\"?(\w+)=", _FLAGS)
 _COMPARISON = re.compile(
@@ -61,7 +66,9 @@ def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
     for pattern, (fault, help) in _NOT_BATCH.items():
         for line, found in script.search(pattern):
             is_continued = script.text.endswith("^\n", 0, line.start) and found[0].endswith("=")
-            is_text = re.search(r"(?i)\becho\b", line.text) or (is_for_bash and found[0].startswith("$"))
+            is_text = re.search(r"(?i)^[^>]*\becho\b[^>]*$", line.text) or (
+                is_for_bash and found[0].startswith("$")
+            )
             if script.is_written(*found.span()) and not is_text and not is_continued:
                 yield Fault(script.locate(*found.span()), f"`{found[0].strip()}` {fault}", help)
     for line, found in script.search(_OPTION):
@@ -71,6 +78,10 @@ def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
                 "this option is run as a command",
                 "end the line before with ` ^`",
             )
+    for found in _CONTINUED_TOO_FAR.finditer(script.text):
+        yield Fault(
+            script.locate(found.start(), found.start() + 1), "this `^` takes the next line in", "delete it"
+        )
     for _, found in script.search(_SET_WITH_SPACE):
         location = script.locate(*found.span())
         fix = (
@@ -127,8 +138,6 @@ def batch_block(script: BatchScript, context: Context) -> Iterator[Fault]:
                     location, f"`{found[0]}` has its value from before the block", f"write `!{found[1]}!`"
                 )
         set_in_block |= {(line.block, name.upper()) for name in _SET.findall(line.text)}
-        if re.match(r"(?i)\s*\) *else\b", line.text):
-            set_in_block.clear()
     for offset in script.unclosed[:1]:
         yield Fault(script.locate(offset, offset + 1), "this block never ends", "add its `)`")
 
@@ -208,7 +217,7 @@ def unchecked_batch_command(script: BatchScript, context: Context) -> Iterator[F
         if (
             not is_checked
             and following[0].split()[0] not in words("essential")
-            and "--version" not in line.text
+            and not re.search("--version|shutdown|clean", line.text)
             and line.block < 0
         ):
             location = script.locate(line.start + name.start(1), line.start + name.end(1))

@@ -15,6 +15,8 @@ from feedstock_tool.recipe.selectors import SelectedText, parse_selector, select
 from feedstock_tool.yaml_nodes import Node
 
 _COMPARISON = re.compile(r"""\b([a-z_]\w*) *(?:[=!]= *(["'])([^"'\n]*)\2|[=!]= *(\d+)\b(?!\.))""")
+_BOTH = re.compile(r'(?<!and )\b(\w+) *(==|!=) *"([^"\n]*)" (and|or) \1 *\2 *"([^"\n]*)"')
+_DEEPER = re.compile(r"^( *)- [^\s|>#][^:#\n]*(?:#.*)?\n\1 +(- )", re.MULTILINE)
 _PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 17)))
 
 
@@ -59,6 +61,10 @@ def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
             ):
                 message = f"this selector {'always' if held else 'never'} holds"
                 yield Fault(text.location(selector), message, "check its `and`, `or` and `not`")
+    for found in _BOTH.finditer(recipe.text) if '" and ' in recipe.text or '" or ' in recipe.text else ():
+        if (found[2] == "!=") == (found[4] == "or") and found[3] != found[5]:
+            message = f"this condition {'always' if found[4] == 'or' else 'never'} holds"
+            yield Fault(recipe.span(*found.span()), message, "check its `and` and `or`")
     for found in _COMPARISON.finditer(recipe.text) if "= " in recipe.text or '="' in recipe.text else ():
         location = recipe.span(*found.span())
         if location.excerpt.lstrip().startswith("#") or "[[" in location.excerpt:
@@ -94,10 +100,14 @@ def _is_text(name: str, recipe: Recipe, is_in_selector: bool) -> bool:
     good="source:\n  path: ..\n  patches:\n    - a.patch  # [osx]\n    - b.patch",
 )
 def orphaned_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
-    """A key has a selector, and an item under it is selected in more variants than the key.
+    """A list item is not where it seems to be, so YAML joins it to the value above.
 
-    Where the key is left out, YAML joins the item to the value or the list above.
+    It is indented further than the item before it, or its key has a selector that it lacks.
     """
+    for found in _DEEPER.finditer(recipe.text):
+        location = recipe.span(*found.span(2))
+        if any(entry.line == location.line and entry.is_item for entry in recipe.written.entries):
+            yield Fault(location, "this item becomes a part of the one above", "indent both alike")
     if recipe.feedstock.is_v1 or not re.search(r"\w: +# *\[", recipe.text):
         return
     text = recipe.written

@@ -15,6 +15,12 @@ _OTHER_JINJA = {
     True: (re.compile(r"(?<![$\w{])\{\{ *[A-Za-z_]\w*(?: *\}\}|\(| *\|)"), "{{", "${{"),
 }
 _SINGLE_BRACES = re.compile(r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{(\w+)\}")
+_BY_CUSTOM = (
+    "name",
+    "python_min",
+    "posix",
+    "native",
+)  # which generated recipes set whether or not they need them
 _NESTED = re.compile(r"\{\{ *[a-z_]\w* *\}\}")
 
 
@@ -67,24 +73,27 @@ def script_beside_file(job: Job, context: Context) -> Iterator[Fault]:
 def missing_file(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """An output's script, or a file for its tests, is not in the recipe's folder.
 
-    The build tool looks for it only when it gets there, after all that comes before. A name that the source may
+    The build tool looks for it only when it gets there, after all that comes before. A test file, or a name that the source may
     supply gives a warning.
     """
     test = output.node["test"]
-    named = [*output.node["script"].items, *test["script"].items, *test["files"].items]
-    named += (item for entry in test["others"].items for item in entry["files"]["recipe"].items)
+    scripts = [*output.node["script"].items, *test["script"].items]
+    in_tests = [
+        *test["files"].items,
+        *(item for entry in test["others"].items for item in entry["files"]["recipe"].items),
+    ]
     commands = output.node["build"]["script"].items
     in_doubt = [
         item
         for item in commands
         if len(commands) == 1 and FILE_NAME.fullmatch(item.text) and "/" not in item.text
     ]
-    for item in (*named, *(in_doubt if job.feedstock.is_v1 or job.document["outputs"] else ())):
+    for item in (*scripts, *in_tests, *(in_doubt if job.feedstock.is_v1 or job.document["outputs"] else ())):
         name = item.text.strip().removeprefix("./").replace("\\", "/").rstrip("/")
         if re.fullmatch(r"\w[\w./-]*", name) and not any(
             f"{other}/".startswith(f"{name}/") for other in job.folder.names
         ):
-            severity = Severity.ERROR if job.is_built and item not in in_doubt else Severity.WARNING
+            severity = Severity.ERROR if job.is_built and item in scripts else Severity.WARNING
             help = did_you_mean(name, job.folder.names, "add the file, or mend its name")
             yield Fault(item.location, f"the recipe's folder has no {name}", help, None, severity)
 
@@ -163,9 +172,7 @@ def unused_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     text = recipe.written
     for setter in text.setters:
         uses = len(re.findall(rf"\b{setter.name}\b(?![-:]| *=[^=])", recipe.text))
-        is_special = setter.name in ("name", "python_min") or any(
-            setter.name in v.values for v in recipe.variants
-        )
+        is_special = setter.name in _BY_CUSTOM or any(setter.name in v.values for v in recipe.variants)
         if (
             not uses
             and not is_special

@@ -94,7 +94,7 @@ def unused_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
         if not r.toolchain
     }
     for key, node in ((key, node) for key, node in own.items() if key not in used):
-        if key in required and len(set(node.texts)) > 1:
+        if key in required and key != "python" and len(set(node.texts)) > 1:
             help = f"list the bare name `{required[key].name}` too"
             yield Fault(
                 required[key].node.location, f"with this bound, the variants of `{key}` are not built", help

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
+from feedstock_tool.diagnostics import closest
 from feedstock_tool.files import read_table
 from feedstock_tool.lint.products import Need, Product
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
@@ -44,6 +45,8 @@ def near_miss(name: str) -> str | None:
     meant = _well_known().get(re.sub(r"[-_.]", "", stem)) or (
         _speller().meant(stem) if len(stem) >= _SHORTEST else None
     )
+    if meant is None and stem.startswith(("cuda-", "libcu")):
+        meant = closest(stem, (known for known in _speller().words if known[:5] == stem[:5]), 0.88)
     return meant + name[len(stem) :] if meant and meant != stem else None
 
 

@@ -37,6 +37,7 @@ def invalid_noarch(output: Output, job: Job, context: Context) -> Iterator[Fault
             location,
             f"`{output.noarch}` is no kind of noarch",
             "write `python` or `generic`, or remove the key",
+            severity=None if output.named("python") or not any(output.required()) else Severity.WARNING,
         )
 
 

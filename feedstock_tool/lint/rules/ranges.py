@@ -22,7 +22,12 @@ def impossible_range(output: Output, job: Job, context: Context) -> Iterator[Fau
     """
     for requirement in output.required("build", "host", "run", "test"):
         text = requirement.text
-        if re.match(r"\S+ [=<>]*None\b", text) and requirement.node.text != requirement.name:
+        if (
+            re.match(r"\S+ [=<>]*None\b", text)
+            and job.is_built
+            and not requirement.toolchain
+            and requirement.node.text != requirement.name
+        ):
             yield Fault(
                 requirement.node.location,
                 f"this is `{text}` in a build without it",

@@ -27,9 +27,16 @@ _TEST_FILTER = re.compile(r"""pytest\b[^\n]*? -[km] ?("[^"\n]*"|'[^'\n]*')""")
 def _is_essential(command: Command) -> bool:
     """A command that builds, installs or tests. Cleaning up, or asking for help, may fail."""
     name = next((word for word in command.words[:3] if word in ("pip", "pytest")), command.name)
-    is_optional = {"clean", "distclean", "uninstall", "--version", "--help", "list", "show"}.intersection(
-        command.words
-    )
+    is_optional = {
+        "clean",
+        "distclean",
+        "shutdown",
+        "uninstall",
+        "--version",
+        "--help",
+        "list",
+        "show",
+    }.intersection(command.words)
     return name in words("essential") and not is_optional
 
 
@@ -126,7 +133,7 @@ def built_for_this_machine(script: ShellScript, context: Context) -> Iterator[Fa
 def _missing_files(script: Script, matches: Iterator[re.Match[str]]) -> Iterator[Fault]:
     folder = script.around.recipe.folder
     for found in matches:
-        name = re.sub(r"^(parent|\.)/", "", re.sub(r"[/\\]+", "/", found[1]))
+        name = re.sub(r"^(parent|\.|)/", "", re.sub(r"[/\\]+", "/", found[1]))
         is_there = any(f"{other.lower()}/".startswith(f"{name.lower()}/") for other in folder.names)
         line = script.text[script.text.rfind("\n", 0, found.start()) + 1 : found.start()]
         is_made = (
@@ -215,3 +222,25 @@ def _fault_in(code: str) -> str:
     except (RecursionError, MemoryError, ValueError):
         pass
     return ""
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake -DTERN=ON .\n--- conda-forge.yml\nbuild_platform:\n  osx_arm64: osx_64",
+    good="package:\n  name: tern\n--- recipe/build.sh\ncmake ${CMAKE_ARGS} -DTERN=ON .\n--- conda-forge.yml\nbuild_platform:\n  osx_arm64: osx_64",
+)
+def missing_cmake_args(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """A feedstock that cross-compiles runs CMake without `CMAKE_ARGS`.
+
+    That variable names the target's compilers and libraries, so CMake finds the builder's instead.
+    """
+    builders = script.around.recipe.forge_config["build_platform"].mapping
+    if (
+        any(node.text != target for target, node in builders.items())
+        and "CMAKE_ARGS" not in script.around.text
+    ):
+        for command in script.commands if script.role is Role.BUILD else ():
+            if command.name == "cmake" and any(word.startswith("-D") for word in command.words):
+                yield Fault(
+                    script.at(command.parts[0]), "CMake is not told the target", "add `${CMAKE_ARGS}`"
+                )

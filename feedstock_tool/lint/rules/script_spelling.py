@@ -42,7 +42,7 @@ _SUFFIX = re.compile(
 
 def _misspelled(script: Script, matches: Iterator[re.Match[str]]) -> Iterator[Fault]:
     for found in matches:
-        if found.re is _SUFFIX:
+        if found.re is _SUFFIX and script.is_written(*found.span()):
             message = (
                 "this option must begin with one `-`"
                 if found[3]

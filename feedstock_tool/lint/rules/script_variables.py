@@ -17,6 +17,11 @@ _SET_IN_SHELL = re.compile(
 )
 _SET_IN_BATCH = re.compile(r"\bset +(?:/[ap] +)?\"?(\w+) *[-+*]?=|\bdefined (\w+)", re.IGNORECASE)
 _USE_IN_BATCH = re.compile(r"(?<!%)%([A-Za-z_]\w+)(?::[^%\n]*)?%|!([A-Za-z_]\w+)!")
+_GLUED = re.compile(
+    r"""\$\{\w*(?:FLAGS|ARGS|OPTS|OPTIONS)\}-[-\w]|\b(?:[A-Z]*FLAGS|CMAKE_ARGS)\+=["']?-[^"'\n]*[^\s"']["']?$""",
+    re.MULTILINE,
+)
+_UNQUOTED = re.compile(r"""^[ \t]*export \w+=[^\s"'`(]* +(-\w)""", re.MULTILINE)
 _SPACED = re.compile(
     r"^[ \t]*(?:export +)?([A-Za-z_]\w*) +\+?=(?!=)|^[ \t]*(?:export +)?(\$\{?\w+\}?)=", re.MULTILINE
 )
@@ -68,7 +73,7 @@ def unset_variable(script: ShellScript, context: Context) -> Iterator[Fault]:
     """
     seen = set()
     for node in sorted(script.nodes("simple_expansion", "expansion"), key=lambda node: node.start_byte):
-        found = re.fullmatch(r"\s*\$\{?([A-Za-z_]\w+)\}?", script[node])
+        found = re.fullmatch(r"\s*\$\{?([A-Za-z_]\w+)(?:[/%#\[].*)?\}?", script[node])
         if not found or (name := found[1]) in words("provided") or name in seen:
             continue
         seen.add(name)
@@ -112,10 +117,26 @@ def unset_batch_variable(script: BatchScript, context: Context) -> Iterator[Faul
 def malformed_assignment(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A line that looks like an assignment is none.
 
-    bash allows no space before the `=`, and no `$` before the name.
+    bash allows no space before the `=`, and no `$` before the name. A value with spaces needs quotes, and an
+    option that is added to a list of them needs a space before it.
     """
+    for found in script.search(_GLUED) if "=" in script.text else ():
+        yield Fault(
+            script.locate(*found.span()),
+            "this option is glued to the one before",
+            "put a space before its `-`",
+        )
+    for found in script.search(_UNQUOTED) if "export" in script.text else ():
+        yield Fault(
+            script.locate(*found.span(1)), "this option is no part of the value", "quote the whole value"
+        )
     for found in script.search(_SPACED) if "=" in script.text else ():
-        if not script.is_quoted(found.end() - 1) and not script.text.endswith("\\\n", 0, found.start()):
+        is_indirect = found[2] and "export" in found[0] and found[2].strip("${}") not in words("provided")
+        if (
+            not is_indirect
+            and not script.is_quoted(found.end() - 1)
+            and not script.text.endswith("\\\n", 0, found.start())
+        ):
             location = script.locate(found.start(found.lastindex or 0), found.end())
             yield Fault(location, "this is no assignment", f"write `{(found[1] or found[2]).strip('${}')}=`")
 
@@ -131,6 +152,17 @@ def unused_value(script: ShellScript, context: Context) -> Iterator[Fault]:
     The variable is never used and not exported, or it is set again first. `CMAKE_ARGS` holds what
     cross-compiling needs, so a script must add to it and not replace it.
     """
+    for command in script.commands if script.text.count("-D") > 1 else ():
+        defined: dict[str, str] = {}
+        for word, part in zip(command.words, command.parts, strict=True):
+            if (option := re.match(r"-D(\w+)(?::\w+)?=(.*)", word)) and defined.setdefault(
+                option[1], option[2]
+            ) != option[2]:
+                yield Fault(
+                    script.at(part),
+                    f"this replaces the earlier value of `{option[1]}`",
+                    "keep one of the two",
+                )
     assignments = [n for n in script.nodes("variable_assignment") if n.parent and n.parent.type != "command"]
     for node in assignments:
         name = script[node.child_by_field_name("name")]

@@ -28,6 +28,7 @@ _MEANT = {
     **{f"not_{system}": f"not {system}" for system in ("linux", "osx", "unix", "win")},
     "windows": "win",
 }
+_NO_BRACKET = re.compile(r"\s*[^#\s][^#]*# *([^\[]*\]|[({](?:not )?(?:linux|osx|win|unix)[)}\]])\s*$")
 _PY_NUMBER = re.compile(r"2\d|3\d\d?|400")
 _PY_COMPARISON = re.compile(
     r"""\bpy\s*(?:[<>=!]=|[<>])\s*(["']?[\d.]+["']?)|(["']?\b[\d.]+["']?)\s*(?:[<>=!]=|[<>])\s*py\b"""
@@ -127,6 +128,15 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 yield Fault(
                     location, "the selector is never closed, so the line always holds", "end it with `]`"
                 )
+            elif "#" in line and (unopened := _NO_BRACKET.match(line)):
+                location = Location(text.path, number, unopened.start(1) + 1, len(unopened[1]), line)
+                yield Fault(
+                    location,
+                    "this is no selector, so the line always holds",
+                    "put it in `[ ]`",
+                    None,
+                    Severity.WARNING,
+                )
     for text, selector, tree in _selectors(recipe):
         location = text.location(selector)
         if not _is_meant_as_selector(selector, tree, recipe):
@@ -220,7 +230,8 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         is_in_skip = recipe.feedstock.is_v1 and "skip" in next(
             (e.path for e in recipe.written.entries if e.line == location.line), ()
         )
-        severity = Severity.ERROR if is_certain and not (is_in_skip and not meant) else Severity.WARNING
+        is_harmless = (is_in_skip and not meant) or re.fullmatch(r"py\d\d", name)
+        severity = Severity.ERROR if is_certain and not is_harmless else Severity.WARNING
         fix = Fix(location, meant) if meant and is_safe else None
         yield Fault(location, f"`{name}` is not a selector name or variant key", help, fix, severity)
     yield from _target_platform_in_variant_file(recipe)
@@ -239,7 +250,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """`py` is compared with something that is not a Python version in its form.
 
     `py` is a whole number such as 39 or 311. Against `3.11`, `3` or `40`, the answer is the same for every
-    Python, or wrong.
+    Python, or wrong. It is a warning where the number is of no Python 3 release.
     """
     places = [
         text.location(selector)
@@ -265,6 +276,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
                     f"`py` is a number such as 311, and never like {number}",
                     help,
                     Fix(span, meant) if meant else None,
+                    Severity.ERROR if re.search(r"3\.|3\d", number) else Severity.WARNING,
                 )
 
 

@@ -25,6 +25,9 @@ _BRACKETS = {
 }
 _OPERAND = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s\]"';)])+"""
 _COMPARISON = re.compile(rf"(\[\[?|&&|\|\||-[ao]|test) +(?:! +)?({_OPERAND}) +(?:==?|!=) +({_OPERAND})")
+_BOTH = re.compile(
+    r"""("?\$\{?\w+\}?"?) (==|!=) "?([\w.*-]+)"?(?: \]\]?)? (&&|\|\|) (?:\[\[? )?\1 \2 "?([\w.*-]+)"""
+)
 _VARIABLE = re.compile(r"\$\{?(\w+)(?::?-\w*)?\}?")
 _SYSTEMS = ("Linux", "Darwin", "FreeBSD", "MINGW64_NT", "MSYS_NT", "CYGWIN_NT", "SunOS", "AIX", "Windows")
 _OTHER_PLATFORMS = ("noarch", "linux-riscv64", "emscripten-wasm32", "wasi-wasm32", "win-arm64")
@@ -56,6 +59,16 @@ def constant_comparison(script: ShellScript, context: Context) -> Iterator[Fault
     A name lacks its `$`, a pattern is quoted or stands in `[ ]`, or the text is no value that the platform,
     `uname` or a variant key can have.
     """
+    for found in script.search(_BOTH) if "&&" in script.text or "||" in script.text else ():
+        if (
+            (found[2] == "!=") == (found[4] == "||")
+            and found[3] != found[5]
+            and "*" not in found[3] + found[5]
+        ):
+            result = "always" if found[4] == "||" else "never"
+            yield Fault(
+                script.locate(*found.span(4)), f"this condition {result} holds", "check its `&&` and `||`"
+            )
     for found in script.search(_COMPARISON) if "=" in script.text else ():
         left, right = (re.sub("[\"']", "", side) for side in found.group(2, 3))
         location, line = (

@@ -13,9 +13,31 @@ from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.recipe.model import Recipe
 
-_GIVEN = frozenset(
-    [*dir(builtins), "__file__", "WindowsError", "unicode", "xrange", "basestring", "raw_input"]
+_IN_PYTHON_2 = (
+    "basestring",
+    "cmp",
+    "execfile",
+    "file",
+    "long",
+    "raw_input",
+    "reduce",
+    "unichr",
+    "unicode",
+    "xrange",
 )
+_IN_PYTHON_2 = (
+    "basestring",
+    "cmp",
+    "execfile",
+    "file",
+    "long",
+    "raw_input",
+    "reduce",
+    "unichr",
+    "unicode",
+    "xrange",
+)
+_GIVEN = frozenset([*dir(builtins), "__file__", "WindowsError", *_IN_PYTHON_2])
 
 
 @rule(

@@ -161,3 +161,23 @@ def missing_patch(job: Job, context: Context) -> Iterator[Fault]:
         if patch.text and is_static(patch.text) and is_ours and not job.folder.has(patch.text):
             help = did_you_mean(patch.text, job.folder.names, "add the file, or remove this line")
             yield Fault(patch.location, f"the patch {patch.text} is not in the recipe's folder", help)
+
+
+@rule(
+    Severity.WARNING,
+    bad="package:\n  version: 1.5.0\nsource:\n  url: https://example.org/tern-1.4.0.tar.gz",
+    good="package:\n  version: 1.5.0\nsource:\n  url: https://example.org/tern-1.5.0.tar.gz",
+)
+def stale_address(job: Job, context: Context) -> Iterator[Fault]:
+    """The only source's address has another version written into it than the package's.
+
+    The package is then an old release under a new number.
+    """
+    if len(job.sources) == len(job.urls) == 1 and not job.document["outputs"]:
+        url, numbers = job.urls[0], re.findall(r"\d+", job.outputs[0].version)
+        found = re.search(r"(?<![\d.])\d+(\.\d+)+(?=\.(tar\.\w+|tgz|zip)$)", url.text)
+        written = found[0].split(".") if found and found[0] in url.location.excerpt else []
+        if len(written) == len(numbers) > 1 and list(map(int, written)) != list(map(int, numbers)):
+            yield Fault(
+                url.location, f"the address is that of version {'.'.join(written)}", "let it follow `version`"
+            )

@@ -9,13 +9,13 @@ from feedstock_tool.diagnostics import closest
 from feedstock_tool.files import read_table
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.names import is_package_name
+from feedstock_tool.recipe.discovery import FORGE_CONFIG
 from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
 from feedstock_tool.versions import parse_version
 from feedstock_tool.yaml_nodes import Node
 
 _LISTS = ("source", "outputs", "tests")
-_DESCRIPTIVE = ("summary", "description", "home", "dev_url", "doc_url", "license_family", "license_url")
-_FOR_TESTS = ("test", "requires", "commands", "imports", "source_files")
+_BESIDE_THE_PACKAGE = ("about", "extra", "source", "test", "requires", "commands", "imports", "source_files")
 _RUN = "requirements:\n  run:\n    - numpy\n"
 _PACKAGE = "package:\n  name: {}\n  version: {}"
 _OTHER_FORMAT = {
@@ -55,8 +55,8 @@ def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A key stands twice in one variant.
 
     The last one wins, and the first is lost without a word. Keys under selectors that exclude each other are
-    fine. In meta.yaml it is a warning where the package stays sound: the values are equal, a selected value overrides
-    another, or the key only describes or tests the package.
+    fine. rattler-build refuses any. In meta.yaml it is an error only where a list or mapping that makes the
+    package is lost.
     """
     files = [*{id(job.native): job.native for job in recipe.jobs}.values(), recipe.forge_config]
     files += (
@@ -71,10 +71,10 @@ def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
         first, second = earlier.key_location, node.key_location
         key = node.key.text if node.key else ""
         is_equal = [n.text.lower() for n in earlier.walk()] == [n.text.lower() for n in node.walk()]
-        overrides = isinstance(node.value, str) and ("# [" in second.excerpt or key in _DESCRIPTIVE)
-        is_harmless = (
-            is_equal or overrides or not earlier or key in _FOR_TESTS
-        ) and not recipe.feedstock.is_v1
+        is_lost = (
+            earlier and not is_equal and not isinstance(earlier.value, str) and key not in _BESIDE_THE_PACKAGE
+        )
+        is_harmless = second.path.name == FORGE_CONFIG or not (is_lost or recipe.feedstock.is_v1)
         if not (key == "skip" and is_equal):
             message = f"`{key}` is given again; this hides the one on line {first.line}"
             help = "merge the two, or give them selectors that exclude each other"
@@ -96,7 +96,9 @@ def unknown_key(job: Job, context: Context) -> Iterator[Fault]:
                 renamed = _OTHER_FORMAT if is_v1 else {new: old for old, new in _OTHER_FORMAT.items()}
                 meant = renamed[key] if renamed.get(key) in known else closest(key, known, 0.8)
                 homes = [name for name, keys in _known_keys(is_v1).items() if key in keys and name != "top"]
-                is_error = (is_v1 and "." not in section) or (meant and section not in ("about", "test"))
+                is_error = (is_v1 and "." not in section and section != "tests") or (
+                    meant and not section.startswith(("about", "test"))
+                )
                 where = "a recipe" if section == "top" else f"`{section}`"
                 help = f"move it under `{homes[0]}`" if homes else "remove it, or check its spelling"
                 help = f"did you mean `{meant}`?" if meant else help
@@ -136,7 +138,11 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
         for item in (script["content"] if script.mapping else script).items if section != "top" else ():
             if item.mapping:
                 yield Fault(
-                    item.location, "YAML reads this command as a mapping", "quote it, because of its `:`"
+                    item.location,
+                    "YAML reads this command as a mapping",
+                    "quote it, because of its `:`",
+                    None,
+                    Severity.WARNING if section == "tests" else None,
                 )
     if (maintainers := job.document["extra"]["recipe-maintainers"]) and not isinstance(
         maintainers.value, list

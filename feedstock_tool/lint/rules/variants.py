@@ -264,3 +264,25 @@ def _keys_with_dashes(recipe: Recipe) -> Iterator[Fault]:
             if node.key and "-" in node.key.text and _is_own(location := node.key_location):
                 message = f"conda-build allows no `-` in the key `{node.key.text}`"
                 yield Fault(location, message, f"write `{key}`")
+
+
+@rule(
+    Severity.WARNING,
+    bad="build:\n  number: 1\n  string: cuda_h{{ PKG_HASH }}",
+    good="build:\n  number: 1\n  string: cuda_h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}",
+)
+def unnumbered_build_string(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A build string has the hash, and not the build number.
+
+    A rebuild then gets the old file's name, and is never uploaded.
+    """
+    string = output.node["build"]["string"]
+    rest = string.text.replace("${PKG_HASH}", "")
+    if (
+        rest != string.text
+        and "$" not in rest
+        and not re.search(r"(?i)\{[^}]*(build|num)", string.location.excerpt)
+    ):
+        yield Fault(
+            string.location, "the build string lacks the build number", "end it with `_` and the number"
+        )

@@ -34,11 +34,18 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
         elif not _FOREIGN_INTERPRETER.match(text):
             shell.append(ShellScript(*parts))
     seen = set()
-    for job in sorted(recipe.jobs, key=lambda job: not job.is_built):
+    for_unix: set[str] = set()
+    for job in sorted(recipe.jobs, key=lambda job: (job.platform.startswith("win"), not job.is_built)):
         on_windows = job.platform.startswith("win")
-        for role, items, is_noarch in _commands_of(job):
+        for role, items in _commands_of(job):
+            if not on_windows:
+                for_unix.update(item.text for item in items)
+            elif (
+                not job.is_enabled
+            ):  # the recipe may never be built there, so only what is meant for it counts
+                items = [item for item in items if item.text not in for_unix]
             text = "\n".join(item.text for item in items)
-            if text and (on_windows, text) not in seen and (job.is_enabled or not (on_windows and is_noarch)):
+            if text and (on_windows, text) not in seen:
                 seen.add((on_windows, text))
                 listed = text, partial(_in_commands, items, job), "", role, job.is_built, around
                 batch.append(BatchScript(*listed)) if on_windows else shell.append(ShellScript(*listed))
@@ -52,9 +59,8 @@ def _role_of(name: str, recipe: Recipe) -> Role:
     return Role.BUILD if name in ("build.sh", "bld.bat", "build.bat") or is_named else Role.OTHER
 
 
-def _commands_of(job: Job) -> Iterator[tuple[Role, list[Node], bool]]:
-    """Each list of commands for the default interpreter, with whether it is a noarch package's."""
-    is_noarch = all(output.noarch for output in job.outputs)
+def _commands_of(job: Job) -> Iterator[tuple[Role, list[Node]]]:
+    """Each list of commands for the default interpreter."""
     for holder in (job.native, *job.native["outputs"].items):
         listed = [(Role.BUILD, holder["build"]["script"]), (Role.TEST, holder["test"]["commands"])]
         listed += ((Role.TEST, test["script"]) for test in holder["tests"].items)
@@ -62,7 +68,7 @@ def _commands_of(job: Job) -> Iterator[tuple[Role, list[Node], bool]]:
             if script and not script["interpreter"]:
                 items = (script["content"] if script.mapping else script).items
                 if not (len(items) == 1 and FILE_NAME.fullmatch(items[0].text)):
-                    yield role, [item for item in items if item.text], is_noarch
+                    yield role, [item for item in items if item.text]
 
 
 def _in_file(recipe: Recipe, name: str, text: str, start: int, end: int) -> Location:

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 _TYPES = """(program) (command) (variable_assignment) (simple_expansion) (expansion) (string)
     (raw_string) (for_statement) (comment) (heredoc_body)"""
 
+_KEYWORD = re.compile(
+    r"(?:^|;|&&|\|\||\b(?:then|else|do) )[ \t]*(if|elif|then|fi|do|done)(?=[\s;)]|$)", re.MULTILINE
+)
 _RESERVED = frozenset(["then", "else", "elif", "fi", "do", "done", "esac", "}", "]]", "in"])
 
 
@@ -104,12 +108,16 @@ class ShellScript(Script):
         return parent is not None and parent.type != "program"
 
     def syntax_error(self) -> tuple[int, str] | None:
-        """An offset and bash's own message. The parser is stricter than bash, so bash has the last word."""
+        """An offset and bash's own message.
+
+        The parser differs from bash both ways, so in doubt bash has the last word.
+        """
         programs = self.nodes("program")
+        count = Counter(_KEYWORD.findall(self.text)) if "\n" in self.text else Counter()
+        is_even = count["if"] == count["fi"] == count["then"] - count["elif"] and count["do"] == count["done"]
         has_stray_word = any(command.words[0] in _RESERVED for command in self.commands)
-        if (programs and not programs[0].has_error and not has_stray_word) or not (
-            bash := shutil.which("bash")
-        ):
+        is_sound = programs and not programs[0].has_error and is_even and not has_stray_word
+        if is_sound or not (bash := shutil.which("bash")):
             return None
         command = [bash, "--norc", "-O", "extglob", "-n"]  # which reads the commands, and runs none
         process = subprocess.run(command, input=self.text.encode(), capture_output=True, env={})
