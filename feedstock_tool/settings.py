@@ -101,15 +101,13 @@ def checked_maintainers(handles: Iterable[str]) -> tuple[str, ...]:
 def load_settings(start: Path) -> Settings:
     """The settings nearest to `start`, looking upwards as far as the root of its git repository."""
     describe_toolkits({})
-    root = settings_root(start.absolute())
-    found = settings_in(root) if root else None
-    return found[1] if found else Settings(root or start.absolute())
-
-
-def settings_root(start: Path) -> Path | None:
-    """The nearest folder that has settings, or is the root of a git repository."""
-    folders = (start, *start.parents)
-    return next((folder for folder in folders if settings_in(folder) or (folder / ".git").exists()), None)
+    start = start.absolute()
+    for folder in (start, *start.parents):
+        if found := settings_in(folder):
+            return found[1]
+        if (folder / ".git").exists():
+            return Settings(folder)
+    return Settings(start)
 
 
 def settings_in(folder: Path) -> tuple[Path, Settings] | None:

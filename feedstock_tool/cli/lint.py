@@ -1,7 +1,6 @@
 """`feedstock-tool lint`."""
 
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,26 +74,24 @@ def lint(
     from feedstock_tool.lint import fixes, formats
     from feedstock_tool.lint.engine import Linter
     from feedstock_tool.lint.rule import Severity
-    from feedstock_tool.policy import load_policy
-    from feedstock_tool.recipe.discovery import Feedstock, by_settings, find_feedstocks
+    from feedstock_tool.recipe.discovery import by_settings, find_feedstocks
 
-    own_root, feedstocks = load_settings(Path.cwd()).root, find_feedstocks(paths)
-
-    def linters() -> Iterator[tuple[Linter, list[Feedstock]]]:
-        for root, group in by_settings(feedstocks).items():
-            settings = load_settings(root)
-            settings = replace(settings, pinning=pinning or settings.pinning)
-            linter = Linter.configured(settings, listed(select), listed(ignore), changed_since, channels)
-            yield replace(linter, policy=load_policy(own_root, settings.root)), group
-
-    list(linters())  # so that a wrong setting is refused before any output
+    feedstocks = find_feedstocks(paths)
+    own, groups = load_settings(Path.cwd()), []
+    for root, group in by_settings(feedstocks).items():
+        settings = own if root in (None, own.root) else load_settings(root or own.root)
+        settings = replace(settings, pinning=pinning or settings.pinning)
+        linter = Linter.configured(
+            settings, listed(select), listed(ignore), changed_since, channels, own.root
+        )
+        groups.append((linter, group))
     tally = formats.Tally()
     with Progress(f"linting {counted(len(feedstocks), 'recipe')}") as progress:
         if fix:
-            count = sum(fixes.fix(feedstock, linter) for linter, group in linters() for feedstock in group)
+            count = sum(fixes.fix(feedstock, linter) for linter, group in groups for feedstock in group)
             progress.announce(f"mended {counted(count, 'finding')}")
         pieces = formats.FORMATS[output_format](
-            tally.count(f) for linter, group in linters() for f in linter.lint(group)
+            tally.count(f) for linter, group in groups for f in linter.lint(group)
         )
         if not is_terminal():
             sys.stdout.writelines(pieces)

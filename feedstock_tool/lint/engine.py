@@ -73,8 +73,12 @@ class Linter:
         ignore: Collection[str] = (),
         changed_since: str | None = None,
         channels: tuple[str, ...] = (),
+        *more_roots: Path,
     ) -> "Linter":
-        """A rule that is selected by name runs even if the settings ignore it."""
+        """A rule that is selected by name runs even if the settings ignore it.
+
+        The lint_rules/ of `more_roots` hold beside those of the settings.
+        """
         for id in chain(select, ignore, settings.ignore, *settings.ignore_in.values()):
             find_rule(id)  # refuses an unknown one
         if select:
@@ -83,7 +87,12 @@ class Linter:
             chosen = [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
         ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
         return cls(
-            ids, load_policy(settings.root), settings.ignore_in, settings.pinning, changed_since, channels
+            ids,
+            load_policy(settings.root, *more_roots),
+            settings.ignore_in,
+            settings.pinning,
+            changed_since,
+            channels,
         )
 
     def lint(self, feedstocks: Sequence[Feedstock]) -> Iterator[Finding]:

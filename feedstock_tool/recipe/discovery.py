@@ -120,11 +120,11 @@ def _holding(file: Path) -> list[Feedstock]:
     return []
 
 
-def by_settings(feedstocks: Sequence[Feedstock]) -> dict[Path, list[Feedstock]]:
+def by_settings(feedstocks: Sequence[Feedstock]) -> dict[Path | None, list[Feedstock]]:
     """Groups feedstocks by the folder whose settings and lint_rules/ hold for them.
 
-    That is the nearest one above a feedstock that has either, within its repository. Otherwise it is the
-    current folder.
+    That is the nearest one above a feedstock that has either, within its repository. None stands for no
+    such folder.
     """
 
     @cache
@@ -133,9 +133,7 @@ def by_settings(feedstocks: Sequence[Feedstock]) -> dict[Path, list[Feedstock]]:
             return folder
         return None if (folder / ".git").exists() or folder == folder.parent else nearest(folder.parent)
 
-    groups: dict[Path, list[Feedstock]] = {}
+    groups: dict[Path | None, list[Feedstock]] = {}
     for feedstock in feedstocks:
-        groups.setdefault(
-            nearest(Path(os.path.normpath(feedstock.root.absolute()))) or Path.cwd(), []
-        ).append(feedstock)
+        groups.setdefault(nearest(Path(os.path.normpath(feedstock.root.absolute()))), []).append(feedstock)
     return groups

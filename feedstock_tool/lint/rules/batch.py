@@ -23,7 +23,7 @@ _NOT_BATCH = {
     re.compile(
         r"(?<![%\w$!{])(?:PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|LIBRARY_(?:BIN|LIB|INC|PREFIX))%"
     ): ("lacks its first `%`", "add it"),
-    re.compile(r"^[ \t]*(?:export \w+=|if \[|fi$|then$|[A-Z_]{4,}=(?!.*\^$)(?<!\^\n))", re.MULTILINE): (
+    re.compile(r"^[ \t]*(?:export \w+=|if \[+ |fi$|then$|[A-Z_]{4,}=(?!.*\^$)(?<!\^\n))", re.MULTILINE): (
         "is bash's syntax",
         "write it for cmd, or select it for Unix only",
     ),
@@ -41,7 +41,9 @@ _NOT_BATCH = {
         "use double quotes",
     ),
 }
-_CONTINUED_TOO_FAR = re.compile(r"(?<=\s)\^\n[ \t]*(?:if (?:errorlevel|%errorlevel%)|rem\b|::)", _FLAGS)
+_CONTINUED_TOO_FAR = re.compile(
+    r"^(?![ \t]*(?:rem\b|::)).*\s(\^)\n[ \t]*(?:if (?:errorlevel|%errorlevel%)|rem\b|::)", _FLAGS
+)
 _SET_WITH_SPACE = re.compile(r"\bset +\"?(\w+)( +)=", _FLAGS)
 _SET = re.compile(r"\bset +(?:/[ap] +)?\"?(\w+)=", _FLAGS)
 _COMPARISON = re.compile(
@@ -78,10 +80,8 @@ def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
                 "this option is run as a command",
                 "end the line before with ` ^`",
             )
-    for found in _CONTINUED_TOO_FAR.finditer(script.text):
-        yield Fault(
-            script.locate(found.start(), found.start() + 1), "this `^` takes the next line in", "delete it"
-        )
+    for found in _CONTINUED_TOO_FAR.finditer(script.text) if "^" in script.text else ():
+        yield Fault(script.locate(*found.span(1)), "this `^` takes the next line in", "delete it")
     for _, found in script.search(_SET_WITH_SPACE):
         location = script.locate(*found.span())
         fix = (

@@ -1,12 +1,14 @@
 """Settings that the build tool takes, and that do not have the effect that was meant."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location, did_you_mean
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.lint.scripts.settings import FILE_NAME
 from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
+from feedstock_tool.recipe.tags import jinja_tags
 from feedstock_tool.versions import package_name
 
 _COMPILER = re.compile(r"\b(compiler|stdlib) *\(")
@@ -14,13 +16,16 @@ _OTHER_JINJA = {
     False: (re.compile(r"\$\{\{ *(?:compiler|stdlib|pin_\w+|version|name)\b"), "${{", "{{"),
     True: (re.compile(r"(?<![$\w{])\{\{ *[A-Za-z_]\w*(?: *\}\}|\(| *\|)"), "{{", "${{"),
 }
-_SINGLE_BRACES = re.compile(r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{(\w+)\}")
+_SINGLE_BRACES = re.compile(
+    r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{([a-z_]+)\}"
+)
 _BY_CUSTOM = (
     "name",
     "python_min",
     "posix",
     "native",
 )  # which generated recipes set whether or not they need them
+_MAY_BE_NESTED = re.compile(r"\{[{%][^}\n]{0,300}\{\{")
 _NESTED = re.compile(r"\{\{ *[a-z_]\w* *\}\}")
 
 
@@ -132,8 +137,10 @@ def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     meta.yaml writes `{{ x }}`, and recipe.yaml `${{ x }}`. Any other form stays in the result as text.
     """
-    text, is_v1 = recipe.written, recipe.feedstock.is_v1
-    pattern, wrong, right = _OTHER_JINJA[is_v1]
+    pattern, wrong, right = _OTHER_JINJA[recipe.feedstock.is_v1]
+    if not any(sign.search(recipe.text) for sign in (pattern, _SINGLE_BRACES, _MAY_BE_NESTED)):
+        return  # which spares most recipes the lexer
+    text = recipe.written
     for found in pattern.finditer(text.code):
         location = recipe.span(found.start(), found.start() + len(wrong))
         yield Fault(
@@ -169,17 +176,19 @@ def unused_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     Its value may be written out where it was meant to be used, and then a change to it has no effect.
     """
-    text = recipe.written
-    for setter in text.setters:
-        uses = len(re.findall(rf"\b{setter.name}\b(?![-:]| *=[^=])", recipe.text))
-        is_special = setter.name in _BY_CUSTOM or any(setter.name in v.values for v in recipe.variants)
-        if (
-            not uses
-            and not is_special
-            and not any(token.text == setter.name for tag in text.tags for token in tag.tokens[2:])
-        ):
-            location = recipe.line(text.line_of(setter.value.start))
-            yield Fault(location, f"nothing reads `{setter.name}`", "use it, or delete it")
+    read = Counter(re.findall(r"\w+", " ".join(jinja_tags(recipe.text))))
+    if recipe.feedstock.is_v1:
+        names = [name for job in recipe.jobs[:1] for name in job.native["context"].mapping if not read[name]]
+        names = [name for name in names if not re.search(rf"\b{re.escape(name)}\b(?![-:])", recipe.text)]
+    else:
+        names = [name for name, count in read.items() if count == 1 and f"set {name} " in recipe.text]
+    for name in set(names).difference(_BY_CUSTOM, *(variants.values for variants in recipe.variants)):
+        for setter in (setter for setter in recipe.written.setters if setter.name == name):
+            yield Fault(
+                recipe.line(recipe.written.line_of(setter.value.start)),
+                f"nothing reads `{name}`",
+                "use it, or delete it",
+            )
 
 
 @rule(

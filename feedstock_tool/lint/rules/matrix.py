@@ -99,7 +99,7 @@ def unused_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
             yield Fault(
                 required[key].node.location, f"with this bound, the variants of `{key}` are not built", help
             )
-        elif not re.search(rf"\b{key}\b", recipe.text) and not key.startswith("cxx"):
+        elif not re.search(rf"\b{key}\b", recipe.text) and not key.startswith(("cxx", "cgo")):
             known = (*required, *used, TOOLKIT_KEY, "c_stdlib_version", "MACOSX_SDK_VERSION")
             slips = (name for name in known if len(name) > 5 and key[1:] != name[1:] and is_slip(key, name))
             if meant := next(slips, None):

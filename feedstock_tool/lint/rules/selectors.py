@@ -250,7 +250,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """`py` is compared with something that is not a Python version in its form.
 
     `py` is a whole number such as 39 or 311. Against `3.11`, `3` or `40`, the answer is the same for every
-    Python, or wrong. It is a warning where the number is of no Python 3 release.
+    Python, or wrong. It is a warning where the number is of no Python from 3.9 on.
     """
     places = [
         text.location(selector)
@@ -276,7 +276,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
                     f"`py` is a number such as 311, and never like {number}",
                     help,
                     Fix(span, meant) if meant else None,
-                    Severity.ERROR if re.search(r"3\.|3\d", number) else Severity.WARNING,
+                    Severity.ERROR if re.search(r"3\.?(9|1\d)", number) else Severity.WARNING,
                 )
 
 

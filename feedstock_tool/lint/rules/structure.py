@@ -148,7 +148,11 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
         maintainers.value, list
     ):
         yield Fault(
-            maintainers.location, "`recipe-maintainers` must be a list", "put `- ` before each handle"
+            maintainers.location,
+            "`recipe-maintainers` must be a list",
+            "put `- ` before each handle",
+            None,
+            Severity.WARNING,
         )
 
 

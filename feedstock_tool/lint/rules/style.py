@@ -1,5 +1,6 @@
 """The form of a recipe's text."""
 
+import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
@@ -9,6 +10,9 @@ from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Span
 from feedstock_tool.recipe.model import Recipe
 
+# Text without this needs no lexer.
+_ODD_SPACE = re.compile(r"\{\{(?! \S)|\{%(?! set \w+ = \S| (?!set)\S)|[%}]\}(?<!\S ..)")
+
 
 @rule(Severity.WARNING, bad="package:\n  name: {{'tern'}}", good="package:\n  name: {{ 'tern' }}")
 def jinja_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
@@ -16,7 +20,7 @@ def jinja_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     conda-forge's bots find the version and build number by that form.
     """
-    for tag in recipe.written.tags:
+    for tag in recipe.written.tags if _ODD_SPACE.search(recipe.text) else ():
         written = recipe.written[tag.span]
         if (tidy := _usual_form(tag, recipe.written)) and tidy != written and "\n" not in written:
             location = recipe.span(*tag.span)

@@ -160,7 +160,7 @@ def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
 def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Every variant is skipped, on every platform.
 
-    CI then passes without building anything. It is a warning where a key that the recipe leaves to
+    CI then passes without building anything. It is a warning where `skip` has no condition, or a key that the recipe leaves to
     conda-forge's pinning, such as the Python or CUDA version, decides it.
     """
     if recipe.jobs or recipe.problems:
@@ -172,8 +172,13 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     own = {key for variants in recipe.variants for key in variants.nodes}
     words = set(re.findall(r"(?<![\w.\"'])[A-Za-z_]\w*", " ".join(skip[0] for skip in skips)))
     is_open = words - own - ALL_SELECTOR_NAMES - _SKIP_WORDS or recipe.undefined
-    if is_open or any(
-        read_recipe(recipe.feedstock, ReadOptions(pythons=(p,), probe=True)).jobs for p in _EVERY_PYTHON
+    is_meant = any(re.fullmatch(r" *skip: *true *", skip[0], re.IGNORECASE) for skip in skips)
+    if (
+        is_open
+        or is_meant
+        or any(
+            read_recipe(recipe.feedstock, ReadOptions(pythons=(p,), probe=True)).jobs for p in _EVERY_PYTHON
+        )
     ):
         severity = Severity.WARNING
     else:

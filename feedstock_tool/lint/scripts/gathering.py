@@ -7,7 +7,7 @@ from functools import partial
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.scripts.batch import BatchScript
 from feedstock_tool.lint.scripts.script import Role, Surroundings
-from feedstock_tool.lint.scripts.settings import FILE_NAME, in_command
+from feedstock_tool.lint.scripts.settings import FILE_NAME, code_lines, in_command
 from feedstock_tool.lint.scripts.shell import ShellScript
 from feedstock_tool.recipe.model import Job, Recipe
 from feedstock_tool.yaml_nodes import Node
@@ -27,7 +27,7 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
         is_default = name in ("build.sh", "bld.bat", "build.bat") and not re.search(
             r"\b(script|outputs):", recipe.text
         )
-        is_run = is_built and (is_default or (role is not Role.OTHER and name in recipe.written.code))
+        is_run = is_built and (is_default or (role is not Role.OTHER and _is_named(name, recipe)))
         parts = text, partial(_in_file, recipe, name, text), name, role, is_run, around
         if not is_shell:
             batch.append(BatchScript(*parts))
@@ -50,6 +50,10 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
                 listed = text, partial(_in_commands, items, job), "", role, job.is_built, around
                 batch.append(BatchScript(*listed)) if on_windows else shell.append(ShellScript(*listed))
     return shell, batch
+
+
+def _is_named(name: str, recipe: Recipe) -> bool:
+    return name in recipe.text and any(name in line for _, line in code_lines(recipe.text))
 
 
 def _role_of(name: str, recipe: Recipe) -> Role:
