@@ -39,7 +39,7 @@ class _Wrong(ToolError):
 def answers(
     questions: Sequence[Question], earlier: Facts, network: "Network | None", local: Path | None = None
 ) -> Facts:
-    """`local` is a tree or an archive that is read in place of the main source."""
+    """Answers the questions. `local` is a folder or an archive to read in place of the main source."""
     return _Answers(earlier, network, local).to(questions)
 
 
@@ -52,12 +52,15 @@ def _read_local(place: Path, source: MainSource) -> tuple[Project, Evidence]:
 
 @lru_cache(maxsize=64)
 def _read_download(path: Path, modified: int, source: MainSource) -> tuple[Project, Evidence]:
-    """A source is asked for in each round of a conversion, and is read once."""
+    """Reads a downloaded source, with a cache because each round of a conversion asks for it again."""
     return _read_local(path, source)
 
 
 def _read(tree: Tree, source: MainSource) -> tuple[Project, Evidence]:
-    """As the spec has edited it. What an sdist says of its last build is then out of date."""
+    """Reads a source's metadata and surveys it, with the spec's edits applied.
+
+    After an edit, the metadata that an sdist holds from its last build is out of date.
+    """
     from feedstock_tool.convert.survey import survey  # of no use offline
 
     edited = dict(tree)
@@ -133,7 +136,7 @@ class _Answers:
         raise _Wrong(f"no file of {release.project} on the package index has the spec's hash")
 
     def _file(self, download: Download) -> Path:
-        """The file, once it is known to be the one that the spec describes."""
+        """Downloads a file and checks it against the spec's hash. One that fails the check is deleted."""
         path = self.network.file(download.url, download.checksum)
         try:
             if download.checksum:

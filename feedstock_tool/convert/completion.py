@@ -40,7 +40,10 @@ class Conversion:
 
 
 class Completer:
-    """Without a `network`, it has only what earlier renders found, and channels that are folders."""
+    """Converts a spec in rounds, answering the questions that each round raises.
+
+    Without a `network`, it has only what earlier renders found, and channels that are local folders.
+    """
 
     def __init__(
         self, network: "Network | None", channels: Sequence[str], sources: Mapping[str, Path] | None = None
@@ -160,7 +163,7 @@ class Completer:
 
 
 def _check_same_release(package: Package, project: Project, source: Path) -> None:
-    """A spec of a snapshot, whose version ends in its date, may go with any release."""
+    """Refuses a `--source` of another version. A snapshot, whose version ends in a date, accepts any."""
     versions = [entry.item for entry in package.contents[Slot.VERSION] if isinstance(entry.item, str)]
     known = [version for version in versions if version != UNKNOWN_VERSION and ".post20" not in version]
     if project.version and known and not any(is_same(project.version.partition("+")[0], v) for v in known):
@@ -169,7 +172,7 @@ def _check_same_release(package: Package, project: Project, source: Path) -> Non
 
 
 def _check_was_read(release: IndexRelease, package: Package, facts: Facts) -> None:
-    """Without a spec, the source is all that there is to go by."""
+    """Fails if a release's source could not be read, since there is no spec to fall back on."""
     for question in package.questions:
         download = question.place if isinstance(question, MainSource) else question
         if isinstance(download, Download) and (problem := {**facts.failed, **facts.wrong}.get(download.key)):
@@ -196,7 +199,7 @@ def _project_name(package: Package, facts: Facts) -> str:
 
 
 def _name_in_place_of(name: str, project: str, names: Names, in_channel: Collection[str] | None) -> str:
-    """The project's own name, where nixpkgs has a shorter one that the channel uses for something else."""
+    """The project's own name if nixpkgs' shorter one means something else in the channel, or else ""."""
     own = names.of_project(project)
     if canonical(name) in (canonical(project), canonical(own)) or not is_package_name(own):
         return ""

@@ -1,6 +1,4 @@
-"""The converter's entry: from a spec's file or a release on the index, and the user's options to a
-`Package`.
-"""
+"""The converter's entry point: turns a spec, or a release on the index, into a `Package`."""
 
 import os
 import re
@@ -44,7 +42,8 @@ CUDA_SUPPORT = "cudaSupport"  # `--set` can give it to every spec, since any sou
 _CUDA_SET = re.compile(r"cudaPackages((?:_\d+)*)")
 # Selectors are worked out for these too, so that they stay right when the matrix is widened.
 _PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
-# Evaluated too, to see what carries a capability even where the spec leaves out all that were asked for.
+# These capabilities are evaluated too, to see what depends on the capability even when the spec
+# leaves out all those that the user asked for.
 _PROBES = ("8.0", "9.0")
 
 
@@ -67,7 +66,7 @@ class Options:
 
 
 class Converter:
-    """Converts specs that were given together, each of which can answer for the others."""
+    """Converts specs that were given together, so that each can look up the others as dependencies."""
 
     def __init__(
         self,
@@ -168,7 +167,7 @@ class Converter:
         cells: int,
         used: set[str],
     ) -> list[Outcome]:
-        """What the spec gives in each world of some cells."""
+        """Evaluates the spec in each world of `cells`, giving a draft or the reason why it is not built."""
         names = self.names.with_spellings(name for name, is_there in facts.channel.items() if is_there)
 
         def evaluate(world: World) -> Draft | Unbuilt:
@@ -215,7 +214,7 @@ class Converter:
 
 
 def _arguments_if_pinned(spec: Path) -> list[str]:
-    """Spares parsing the many specs that pin no toolkit once more."""
+    """The spec's arguments if it may pin a toolkit. Searching its text first spares parsing most specs."""
     return argument_names(spec) if "cudaPackages_" in read_source(spec)[0].text else []
 
 

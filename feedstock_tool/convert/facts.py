@@ -13,7 +13,7 @@ Checksum = tuple[str, str]  # the algorithm, and the digest in hex
 
 @dataclass(frozen=True)
 class Download:
-    """A file, with the spec's hash of it or of its unpacked tree. A PyPI file's address has no host."""
+    """A file to fetch, with the spec's hash of it or of its unpacked tree. A PyPI file's URL has no host."""
 
     url: str
     checksum: Checksum | None = None
@@ -37,7 +37,10 @@ class PatchDownload:
 
 @dataclass(frozen=True)
 class Release:
-    """A file whose version the spec takes from `setting`, such as `jaxlib.version`; `project` is on PyPI."""
+    """Asks which version of the PyPI `project` has a file with this sha256.
+
+    The spec takes that version from `setting`, such as `jaxlib.version`.
+    """
 
     setting: str
     project: str

@@ -27,7 +27,7 @@ class Test:
     value: str
 
 
-# True where all the tests of some clause are.
+# A condition is an OR of clauses, and each clause is an AND of tests.
 Condition: TypeAlias = tuple[tuple[Test, ...], ...]
 ALWAYS: Condition = ((),)
 NEVER: Condition = ()
@@ -80,7 +80,7 @@ class Patch:
 
 @dataclass(frozen=True)
 class File:
-    """One that the build script reads from the recipe's folder."""
+    """A file that the build script reads from the recipe's folder."""
 
     name: str
     content: bytes

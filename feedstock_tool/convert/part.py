@@ -73,7 +73,7 @@ class Part:
 
 
 class Collector:
-    """Gathers a part. It belongs to the one function that makes it, which returns `part()`."""
+    """A mutable builder of a `Part`. The function that creates one keeps it, and returns only `part()`."""
 
     def __init__(self) -> None:
         self.items: dict[Slot, list[Item]] = {}
@@ -109,5 +109,5 @@ class Collector:
 
 
 def _is_new(item: Item, earlier: Iterable[Item]) -> bool:
-    """A script may repeat a step. Anything else stands once."""
+    """Whether to add an item: a script may repeat a step, but any other item is listed once."""
     return isinstance(item, Step) or item not in earlier

@@ -1,6 +1,4 @@
-"""What a spec or a release on the index says in one world, in conda's names and with nothing of Nix left
-in its scripts.
-"""
+"""What a spec or a release on the index says in one world, in conda's names and without Nix's code."""
 
 import re
 from collections.abc import Mapping
@@ -59,7 +57,7 @@ class Reading:
         return "".join(self.options.get(option, ()))
 
     def setting(self, name: str) -> str | None:
-        """What the spec gives a variable of the environment or of CMake, in any of the ways that it can."""
+        """The last value that the spec gives an environment or CMake variable, by whatever means."""
         steps = self.part.each(Slot.SCRIPT, Step)
         words = [word for step in steps for command in step.commands for word in command]
         words += (f"{key}={value}" for step in steps for key, value in step.assignments.items())
@@ -84,7 +82,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Unbuilt:
-    """A world without a package. `error` is set where the spec did not mean it to be so."""
+    """A world in which no package is built. `error` is set if the cause is a fault, and not a choice."""
 
     reason: str
     location: Location | None

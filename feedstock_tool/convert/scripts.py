@@ -46,9 +46,9 @@ def joined(folder: str, path: str) -> str:
 
 
 def as_arguments(words: Iterable[str], prefix: str = "") -> str:
-    """Shell words, each after a space.
+    """Joins words into shell arguments, each after a space and in double quotes if it needs them.
 
-    Each is given as the inside of double quotes, and keeps them if needed.
+    The words must be escaped for double quotes already.
     """
     whole = (prefix + word for word in words)
     return "".join(f" {word}" if re.fullmatch(r"[\w.,:=/+-]+", word) else f' "{word}"' for word in whole)

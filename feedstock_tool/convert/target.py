@@ -33,7 +33,7 @@ class Target:
         )
 
     def real_toolkit(self, toolkit: str) -> str:
-        """`cudaPackages` has a version in a CPU build too."""
+        """The toolkit that `cudaPackages` reports. A CPU build has one too, and gets the matrix's first."""
         return self.world.space.axes["toolkit"][1] if toolkit == NO_CUDA else toolkit
 
     def capabilities(self) -> tuple[str, ...]:
@@ -45,6 +45,6 @@ class Target:
         return (self.world.ask("capability", str),)
 
     def capability_list(self, dot: str, separator: str = ";") -> str | Computed:
-        """The same for a recipe, in which one capability follows the variant."""
+        """The capabilities as text for a recipe: a fixed list in a fat build, or else the variant's value."""
         listed = separator.join(self.capabilities()).replace(".", dot)
         return listed if self.layout is Layout.FAT else Computed("capability", dot)

@@ -67,7 +67,7 @@ def _located(code: Code, position: Position) -> Code:
 
 
 class Compiler:
-    """`step` is called for each function call, and may end an evaluation that runs too long."""
+    """Compiles syntax nodes to closures. `step` runs at each function call, and may end a long evaluation."""
 
     def __init__(self, constants: Mapping[str, Lazy], step: Callable[[], None]) -> None:
         self.constants = constants

@@ -39,7 +39,7 @@ def read_source(path: Path) -> tuple[Source, str]:
 
 @contextmanager
 def time_limit() -> Iterator[None]:
-    """Ends the work that no count catches, such as a regular expression that backtracks."""
+    """Limits processor time, for work that the count of calls misses, such as a regex that backtracks."""
 
     def expire(*_: object) -> None:
         raise LimitExceeded(f"the evaluation passed the limit of {MAX_SECONDS} seconds")
@@ -56,7 +56,7 @@ def time_limit() -> Iterator[None]:
 
 
 class Evaluator:
-    """`root` is the tree that expressions may read."""
+    """Evaluates Nix files and expressions, which may read only the files below `root`."""
 
     def __init__(self, root: Path) -> None:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))

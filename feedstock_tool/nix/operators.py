@@ -122,7 +122,7 @@ def _add(left: Value, right: Value) -> Value:
 
 
 def has_path(subject: Lazy, names: Iterable[str]) -> Value:
-    """`subject ? a.b`. Of an attribute that is unknown, it is also unknown whether it is there."""
+    """Nix's `subject ? a.b`. The answer is unknown if an attribute on the path is."""
     for name in names:
         holder = force(subject)
         try:

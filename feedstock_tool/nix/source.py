@@ -33,7 +33,7 @@ class Position(NamedTuple):
 
 
 class NixError(ToolError):
-    """Nix itself would stop here. Without a position, the nearest enclosing expression adds its own."""
+    """An error at which Nix itself would stop. Without a position, it gets the enclosing expression's."""
 
     def __init__(self, message: str, position: Position | None = None, help: str = "") -> None:
         super().__init__(message, position.location if position else None, help or "mend the expression here")

@@ -60,14 +60,14 @@ class Str:
 
     @property
     def known(self) -> str:
-        """The text, for a function whose result depends on it."""
+        """The text, for a caller whose result depends on it. Raises `Unknowable` for a placeholder."""
         for piece in self.pieces:
             if isinstance(piece.meaning, Placeholder):
                 raise piece.meaning.refusal()
         return self.text
 
     def slice(self, start: int, end: int | None = None) -> "Str":
-        """For offsets that depend on the whole text, so that all of it has to be known."""
+        """A substring. Unlike `cut`, it needs the whole text known, since the offsets depend on it."""
         return self.cut(start, len(self.known) if end is None else min(end, len(self.known)))
 
     def words(self) -> list["Str"]:

@@ -102,7 +102,7 @@ class Unknown(Foreign):
 
 
 class Library(dict[str, Lazy]):
-    """A set of which we provide only a part, so that a missing name is our gap and not the spec's fault."""
+    """A set such as `lib`, of which only a part is built in, so a missing name is not the spec's fault."""
 
     def __init__(self, name: str, members: Attrs) -> None:
         super().__init__(members)
@@ -201,7 +201,7 @@ def apply_later(function: Lazy, *arguments: Lazy) -> Thunk:
 
 
 def position_set(position: Position) -> Attrs:
-    """As `__curPos` gives it."""
+    """A position as the set of `file`, `line` and `column` that `__curPos` gives."""
     here = position.location
     return {"file": Str.of(str(here.path)), "line": here.line, "column": here.column}
 

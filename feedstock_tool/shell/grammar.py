@@ -10,5 +10,5 @@ _PARSER = tree_sitter.Parser(BASH)
 
 
 def syntax_tree(text: str) -> tree_sitter.Node:
-    """Parsed with one byte for each character, so that the tree's offsets are the text's."""
+    """Parses bash. Each non-ASCII character becomes `_`, so that the tree's byte offsets index the text."""
     return _PARSER.parse(re.sub(r"[^\x01-\x7f]", "_", text).encode() + b"\n").root_node

@@ -45,7 +45,7 @@ class Assignment(Span):
 
 @dataclass(frozen=True)
 class Command(Span):
-    """From the command's name to its last argument. `whole` adds its assignments and redirections."""
+    """A command, spanning its name and arguments. `whole` also spans its assignments and redirections."""
 
     words: tuple[Word, ...]
     whole: Span
@@ -65,7 +65,7 @@ class Variable(Span):
 
 @dataclass(frozen=True)
 class Statement(Span):
-    """A top-level statement. One that is not `understood` holds the rest of a fragment that we misread."""
+    """A top-level statement. If it is not `understood`, parsing failed, and it spans the rest of the text."""
 
     comments: tuple[str, ...]
     understood: bool

@@ -6,12 +6,12 @@ from feedstock_tool.shell.parser import Quoting
 
 
 def escaped(text: str) -> str:
-    """Text for the inside of double quotes."""
+    """Escapes text for use inside double quotes."""
     return re.sub(r'["$`\\]', r"\\\g<0>", text)
 
 
 def embedded(expansion: str, quoting: Quoting) -> str:
-    """Double-quoted content, such as `${PREFIX}/lib`, for a place that is quoted in some way."""
+    """Adapts text meant for double quotes, such as `${PREFIX}/lib`, to a place with the given quoting."""
     return {Quoting.BARE: f'"{expansion}"', Quoting.DOUBLE: expansion, Quoting.SINGLE: f"'\"{expansion}\"'"}[
         quoting
     ]

@@ -30,7 +30,7 @@ class Trace:
 
 
 def trace(script: str, environment: Mapping[str, str]) -> Trace:
-    """What happens under a condition that the environment doesn't decide is left out."""
+    """Finds what a script assigns and runs, except under conditions that `environment` does not decide."""
     tracer = _Tracer(script, dict(environment))
     tracer.run(syntax_tree(script), True, 0)
     return tracer.trace

@@ -18,7 +18,10 @@ PIP = '"${PYTHON}" -m pip install'
 
 @dataclass(frozen=True)
 class Build:
-    """`kernels` and `uses_toolkit` are settled after the build systems are chosen, and before they plan."""
+    """One world's build, as the build systems see it.
+
+    `kernels` and `uses_toolkit` are settled after the build systems are chosen, and before they plan.
+    """
 
     reading: Reading
     facts: Facts
@@ -29,7 +32,7 @@ class Build:
 
     @property
     def project(self) -> Project | None:
-        """None where the source was not read."""
+        """The project's metadata, or None if the source was not read."""
         return self.facts.project
 
     @property
@@ -64,7 +67,7 @@ class Plan:
 
     @property
     def installs(self) -> bool:
-        """Whether it installs the package itself. Where no build system does, pip does."""
+        """Whether the plan installs the package. If no build system's plan does, pip installs it."""
         return Phase.INSTALL in self.steps
 
 

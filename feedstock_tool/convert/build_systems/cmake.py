@@ -64,7 +64,7 @@ def _plan(build: Build) -> Plan:
 
 
 def _tools(build: Build) -> Part:
-    """A backend would fetch CMake and ninja from the index, which a conda build does not."""
+    """Requires the tools that CMake needs. A backend would download CMake and ninja, but not under conda."""
     tools = build.reading.part.required(Slot.BUILD)
     if build.reading.is_wheel:
         return Part()
@@ -75,13 +75,13 @@ def _tools(build: Build) -> Part:
 
 
 def _adding_arguments(flags: str) -> str:
-    """Build backends split CMAKE_ARGS as a shell would."""
+    """The command that appends flags to CMAKE_ARGS, quoted for backends that split it as a shell does."""
     inside = re.sub(r'"((?:\\.|[^"\\])*)"', lambda word: f"'{word[1]}'" if " " in word[1] else word[1], flags)
     return f'export CMAKE_ARGS="${{CMAKE_ARGS}}{inside}"'
 
 
 def _for_every_run(build: Build, phase: Phase) -> Plan:
-    """What CMake has to be told, whoever runs it."""
+    """The variables and requirements that CMake needs, whether the script, a backend or setup.py runs it."""
     steps: list[str | OpenItem] = []
     if _has_backend(build) or _is_run_by_the_project(build):  # conda's tools choose Makefiles, on one core
         steps.append('export CMAKE_BUILD_PARALLEL_LEVEL="${CPU_COUNT}"')
@@ -98,7 +98,10 @@ def _for_every_run(build: Build, phase: Phase) -> Plan:
 
 
 def _downloads(build: Build) -> Part:
-    """Nix's builder has no network, so a spec that edits or configures the project has dealt with them."""
+    """Reports code that CMake downloads during the build.
+
+    Nix builds offline, so a spec that edits or configures the project is taken to have dealt with that.
+    """
     reading = build.reading
     if (
         reading.part[Slot.PATCHES]
@@ -135,7 +138,7 @@ def _cuda_definitions(build: Build) -> tuple[dict[str, str], Plan]:
 
 
 def _unreached_switches(build: Build, definitions: Collection[str]) -> Iterator[OpenItem]:
-    """A setup.py that runs CMake by itself may not pass CMAKE_ARGS on."""
+    """Open items for the CUDA switches that are lost when setup.py runs CMake without CMAKE_ARGS."""
     evidence = build.evidence
     call = evidence.first(Kind.RUNS_CMAKE, "")
     if call and not _has_backend(build) and not evidence.first(Kind.CUDA_SWITCH):
@@ -158,7 +161,7 @@ def _libraries(build: Build) -> Part:
 
 
 def _configuring(build: Build, flags: str) -> Plan:
-    """CMake among the inputs makes Nix configure the project, and enter the build folder."""
+    """Configures the project and enters the build folder, as Nix does when CMake is among the inputs."""
     reading = build.reading
     part = Part()
     configure: list[str | Step] = []

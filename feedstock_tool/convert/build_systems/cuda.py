@@ -32,7 +32,7 @@ def libraries(build: Build, names: Iterable[str]) -> Part:
 
 
 def capability_in_shell(build: Build, dot: str, separator: str = ";") -> tuple[str, Plan]:
-    """The capabilities as the inside of double quotes, and what the recipe needs for that."""
+    """Shell text for the capabilities, to go inside double quotes, and the recipe variable that it reads."""
     if isinstance(listed := build.target.capability_list(dot, separator), str):
         return listed, Plan()
     variable = Part.of(Slot.VARIABLES, Field(CAPABILITY_VARIABLE, (Computed("capability"),)))
@@ -73,7 +73,7 @@ def environment_switches(build: Build) -> Plan:
 
 
 def spelled_as(build: Build, variable: Finding) -> tuple[str, Plan]:
-    """The capabilities in the spelling of a variable, as its name or its default shows it."""
+    """Spells the capabilities as `variable` expects them, judging by its name or its default value."""
     known, example = list_variables().get(variable.name), variable.setting
     has_dots = known.dots if known else "." in example
     separator = known.separators[0] if known else next((s for s in ";, " if s in example), ";")
@@ -145,7 +145,7 @@ def _replacing(finding: Finding, new: str) -> Plan:
 
 
 def past_the_guards(build: Build) -> Plan:
-    """Gets a builder, which has no card and no /usr/local/cuda, as far as the kernels."""
+    """Edits the source's checks for a GPU and for /usr/local/cuda, since a builder has neither."""
     evidence, plan = build.evidence, Plan()
     for check in evidence.of(Kind.CARD_CHECK):
         plan += _replacing(check, "True")
@@ -160,7 +160,10 @@ def past_the_guards(build: Build) -> Plan:
 
 
 def through_the_environment(build: Build) -> Plan:
-    """For a build that gives nvcc no target, which would then compile for its oldest."""
+    """Passes the capabilities in NVCC_APPEND_FLAGS if the build names no target.
+
+    nvcc would otherwise compile for its oldest one.
+    """
     if fixed_targets(build) or build.evidence.first(Kind.TARGET_VARIABLE):
         return Plan()
     value, needs = capability_in_shell(build, "")
@@ -172,7 +175,10 @@ def through_the_environment(build: Build) -> Plan:
 
 
 def past_cxx11(build: Build) -> Plan:
-    """nvcc cannot read the headers of conda's GCC as C++11. Of two standards, it takes the last."""
+    """Raises a C++11 build to C++14 for nvcc, which cannot read the headers of conda's GCC as C++11.
+
+    Appending the flag is enough, since nvcc takes the last standard that it is given.
+    """
     if {found.value for found in build.evidence.of(Kind.STANDARD)} != {"11"}:
         return Plan()
     step = exporting("NVCC_APPEND_FLAGS", '"${NVCC_APPEND_FLAGS:-} -std=c++14"')
@@ -182,7 +188,7 @@ def past_cxx11(build: Build) -> Plan:
 
 
 def with_standard(build: Build, lowest: int) -> Plan:
-    """Raises each older standard that a build script names."""
+    """Raises each C++ standard below `lowest` that a build script names."""
     old = (f for f in build.evidence.of(Kind.STANDARD) if int(f.value) < lowest and not _is_of_cmake(f))
     return sum((_replacing(replace(f, value=f"c++{f.value}"), f"c++{lowest}") for f in old), Plan())
 

@@ -12,7 +12,7 @@ def _applies(build: Build) -> bool:
 
 
 def _plan(build: Build) -> Plan:
-    """Meson finds most libraries, and numpy's headers, through pkg-config."""
+    """Passes `mesonFlags` on, and requires pkg-config, by which Meson finds numpy and most libraries."""
     part = Part.of(Slot.BUILD, Requirement("pkg-config"))
     return Plan(part, wheel_options=build.arguments("mesonFlags", "-Csetup-args="))
 

@@ -21,7 +21,10 @@ def _plan(build: Build) -> Plan:
 
 
 def _toolkit_folder(build: Build) -> Plan:
-    """Such a script expects bin, include and lib64 in one tree, and often finds that by nvcc's own path."""
+    """Points the toolkit variables and PATH at one tree that holds bin, include and lib64.
+
+    A script that calls nvcc expects such a tree, and often finds it from nvcc's own path.
+    """
     names = [found.value for found in build.evidence.of(Kind.TOOLKIT_VARIABLE)]
     steps = [cuda.exporting(name, '"${cuda_home}"') for name in names if build.reading.setting(name) is None]
     steps.append(cuda.exporting("PATH", '"${cuda_home}/bin:${PATH}"'))

@@ -14,7 +14,7 @@ _AFTER_THE_BUILD = ("buildPhase", "postBuild", "preInstall", "installPhase")
 
 
 def plan(build: Build, wheel_options: str) -> Plan:
-    """`wheel_options` are those of the other build systems."""
+    """Builds and installs the wheel. `wheel_options` are the options that other build systems add."""
     reading = build.reading
     if reading.format == "other":
         message = "the spec builds with neither pip nor phases of its own"
@@ -32,10 +32,7 @@ def plan(build: Build, wheel_options: str) -> Plan:
 
 
 def _relies_on_dist(reading: Reading) -> bool:
-    """Nix builds wheels into dist/ and installs all that it finds there.
-
-    A spec's own steps may rely on that.
-    """
+    """Whether the spec's own steps may rely on dist/, where Nix builds wheels and installs all it finds."""
     before = (step for step in reading.part.each(Slot.SCRIPT, Step) if step.group == "preBuild")
     words = (word for step in before for command in step.commands for word in command)
     return any(name in reading.locations for name in _AFTER_THE_BUILD) or any(

@@ -18,7 +18,7 @@ def _applies(build: Build) -> bool:
 
 
 def _plan(build: Build) -> Plan:
-    """Crates are linked in, so conda-forge asks for their licences."""
+    """Requires Rust, and bundles the crates' licences, as conda-forge asks because they are linked in."""
     reading = build.reading
     code = f'cargo-bundle-licenses --format yaml --output "${{SRC_DIR}}/{_LICENSES}"'
     crates = reading.text("cargoRoot") or reading.text("buildAndTestSubdir")

@@ -20,7 +20,7 @@ def _is_the_backend(build: Build) -> bool:
 
 
 def _needs_of_the_script(build: Build) -> Part:
-    """What setup.py imports and links. A spec gets much of that through its other inputs."""
+    """Host requirements for what setup.py imports and links, which a spec often gets only indirectly."""
     table, evidence = read_table("sources"), build.evidence
     wanted = [table["imports"][found.value] for found in evidence.of(Kind.IMPORT)]
     specs = (text.partition(" ") for text in ["setuptools"] * _is_the_backend(build) + wanted)
@@ -34,7 +34,10 @@ def _needs_of_the_script(build: Build) -> Part:
 
 
 def _plan(build: Build) -> Plan:
-    """Nix gives the build flags to `build_ext`; alone, they would go to `bdist_wheel`."""
+    """Gives setup.py its requirements, switches and flags.
+
+    The build flags go to `build_ext`, as in Nix; on their own they would go to `bdist_wheel`.
+    """
     flags = build.arguments("setupPyGlobalFlags", "--config-setting=--global-option=")
     option = "--config-setting=--build-option="
     if for_extensions := build.arguments("setupPyBuildFlags", option):

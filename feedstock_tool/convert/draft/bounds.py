@@ -10,7 +10,7 @@ from feedstock_tool.versions import is_package_spec
 
 
 def as_constraint(clauses: Iterable[Specifier], own_version: str = "") -> Text:
-    """A pin on the package's own version follows the recipe's."""
+    """Turns PEP 440 clauses into a conda constraint. A pin on `own_version` follows the recipe's version."""
     parts = conda_clauses(clauses)
     if parts == [f"=={own_version}"]:
         return "==", Computed("version")

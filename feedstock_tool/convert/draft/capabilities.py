@@ -14,7 +14,10 @@ _EDITORS = ("substituteInPlace", "sed", "echo", "grep")  # whose words are text,
 
 
 def capability_variables(build: Build, part: Part) -> Part:
-    """Sets those that nvcc's activation script and pytorch would otherwise fill with every target."""
+    """Sets CUDAARCHS and TORCH_CUDA_ARCH_LIST, and reports a list of targets that the spec fixes.
+
+    nvcc's activation script and pytorch would otherwise fill those variables with every target.
+    """
     found, reading, target = Collector(), build.reading, build.target
     if Toolchain("compiler", "cuda") not in part[Slot.BUILD]:
         return Part()

@@ -1,6 +1,4 @@
-"""Puts conda-forge's CUDA libraries in place of NVIDIA's wheels, and of those that a wheel is linked
-against.
-"""
+"""Replaces NVIDIA's wheels, and the CUDA libraries that a wheel links, with conda-forge's packages."""
 
 import re
 import shlex
@@ -26,7 +24,10 @@ def is_cuda_wheel(build: Build, project: str) -> bool:
 
 
 def in_place_of_wheel(build: Build, part: Part, slot: Slot, declared: Declared) -> Part:
-    """A build with a toolkit gets that toolkit's libraries. Any other keeps the wheel's bounds."""
+    """The conda requirements that replace one of NVIDIA's wheels.
+
+    A build with a toolkit gets that toolkit's libraries. Any other build keeps the wheel's bounds.
+    """
     found = Part(signs=Sign.RUNS_ON_CUDA)
     project = canonical(declared.name)
     for name, component in _components(build, declared):
@@ -56,7 +57,7 @@ def _components(build: Build, declared: Declared) -> Iterator[tuple[str, CudaCom
 
 
 def _as_series(clause: Specifier) -> Specifier:
-    """conda's package of a library may add a number to the wheel's version, as NCCL's does."""
+    """Turns `==1.2` into `==1.2.*`, since conda may add a number to a wheel's version, as for NCCL."""
     return Specifier(f"{clause}.*") if re.fullmatch(r"==[\d.]*\d", str(clause)) else clause
 
 
@@ -82,9 +83,9 @@ def _major_range(majors: Sequence[int]) -> Text:
 
 
 def linked_libraries(build: Build, part: Part) -> Part:
-    """What a wheel's binaries need beyond the recipe's requirements.
+    """Adds the run requirements for the libraries that a wheel's binaries link and the recipe lacks.
 
-    A library's number is its major version.
+    The number after a library's `.so` is taken as its major version.
     """
     table, found = read_table("sources"), Part()
     majors: dict[str, list[int]] = {}
@@ -111,9 +112,9 @@ def linked_libraries(build: Build, part: Part) -> Part:
 
 
 def nvidia_folders(build: Build, part: Part, requirements: Iterable[Declared]) -> Part:
-    """Links for code that loads a library by its path in NVIDIA's wheel.
+    """Makes symlinks for code that loads a CUDA library by its path in NVIDIA's wheel.
 
-    They need the libraries in `host`.
+    The libraries are added to `host` too, since the links need them there.
     """
     if not build.evidence.first(Kind.NVIDIA_FOLDER):
         return Part()

@@ -131,7 +131,7 @@ def with_requirements(build: Build, part: Part, slot: Slot, texts: Sequence[str]
 
 
 def _with_own_extras(project: Project, texts: Sequence[str], world: World) -> Iterator[Declared]:
-    """A project may require itself, to make one of its extras bring others."""
+    """The requirements that apply, with each one on the project's own extras replaced by what those need."""
     pending, seen = list(_applying(texts, world)), set[str]()
     for declared in pending:
         if canonical(declared.name) != canonical(project.name):
@@ -143,7 +143,10 @@ def _with_own_extras(project: Project, texts: Sequence[str], world: World) -> It
 
 
 def _extras_of(declared: Declared, beside: Sequence[Declared], slot: Slot, location: Location) -> Part:
-    """What an extra needs differs by release, and another requirement may be the one that bounds that."""
+    """The extras that a requirement asks for, each with all the bounds that `beside` puts on its project.
+
+    The bounds matter because what an extra needs differs from release to release.
+    """
     project = canonical(declared.name)
     versions = ",".join(sorted({str(c) for d in beside if canonical(d.name) == project for c in d.specifier}))
     extras = (Extra(project, canonical(extra), versions) for extra in sorted(declared.extras))
@@ -151,7 +154,10 @@ def _extras_of(declared: Declared, beside: Sequence[Declared], slot: Slot, locat
 
 
 def _edits(part: Part) -> str:
-    """The text by which the spec changes the source. What it names, the source may no longer declare."""
+    """The spec's commands, and the lines that its patches remove.
+
+    A dependency that this text names may no longer be declared by the source.
+    """
     commands = (command for step in part.each(Slot.SCRIPT, Step) for command in step.commands)
     patches = (patch.content.decode(errors="replace") for patch in part.each(Slot.PATCHES, Patch))
     removed = (line for text in patches for line in re.findall(r"(?m)^-(?!--)(.*)", text))

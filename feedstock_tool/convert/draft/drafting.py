@@ -88,7 +88,7 @@ def _with_steps(part: Part, plan: Plan, reading: Reading) -> Part:
 
 
 def _with_test_suite_placed(part: Part) -> Part:
-    """The suite starts where the build ended, in a copy of the source."""
+    """Starts the test suite in the folder where the build ended, in the test's copy of the source."""
     if not part[Slot.TEST_FILES]:
         return part
     folder = last_folder(part[Slot.SCRIPT])
@@ -104,7 +104,7 @@ def _with_test_suite_placed(part: Part) -> Part:
 
 
 def _without_itself(part: Part, name: str) -> Part:
-    """pip and setuptools would otherwise require themselves, through what every build gets."""
+    """Drops the package's requirements on itself, which pip and setuptools get as every build's tools."""
     if not any(isinstance(i, Requirement) and i.name == name for items in part.items.values() for i in items):
         return part
     return part.with_items(

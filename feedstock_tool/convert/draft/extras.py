@@ -6,7 +6,7 @@ from feedstock_tool.convert.part import Part
 
 
 def with_extras(build: Build, part: Part) -> Part:
-    """conda-forge has a package for some extras. For the others, the index says what they add."""
+    """Replaces each wanted extra with conda-forge's package for it, or else with what the index lists."""
     settled: set[tuple[Slot, WantedExtra]] = set()
     while pending := [(s, w) for s in part.items for w in part.each(s, WantedExtra) if (s, w) not in settled]:
         for slot, wanted in pending:

@@ -6,7 +6,7 @@ from feedstock_tool.convert.part import Collector, Part, Sign
 
 
 def compiling_signs(build: Build, part: Part) -> Part:
-    """The source's word overrules the spec's weaker hints."""
+    """Decides whether the package compiles. What the source shows overrules the spec's weaker hints."""
     project = build.project
     if build.reading.is_wheel:
         return Part()
@@ -25,7 +25,7 @@ def compiling_signs(build: Build, part: Part) -> Part:
 
 
 def implied_requirements(build: Build, part: Part) -> Part:
-    """Every source gets compilers here. The fold takes them away where no world compiles."""
+    """Requires Python, pip and compilers. The fold removes the compilers again if no world compiles."""
     found = Collector()
     found.add(Slot.HOST, Requirement("python"), Requirement("pip"))
     found.add(Slot.RUN, Requirement("python"))
@@ -46,7 +46,7 @@ def implied_requirements(build: Build, part: Part) -> Part:
 
 
 def cuda_builds(build: Build, part: Part) -> Part:
-    """A package that runs on CUDA needs the CUDA build of a dependency that has a CPU build too."""
+    """For a package that runs on CUDA, asks for the CUDA build of dependencies that also have a CPU one."""
     found = Collector()
     for name, build_string in build.names.cuda_builds.items() if Sign.RUNS_ON_CUDA in part.signs else ():
         for slot in (slot for slot in (Slot.HOST, Slot.RUN) if name in part.required(slot)):

@@ -17,7 +17,7 @@ _WITH_KERNELS = Sign.NEEDS_TOOLKIT | Sign.RUNS_ON_CUDA | Sign.READS_CAPABILITIES
 
 
 def with_kernels_settled(build: Build, systems: Sequence[BuildSystem]) -> tuple[Build, Part] | Unbuilt:
-    """Gives the build as its systems are to see it, and what the recipe needs for the kernels."""
+    """The build with `kernels` and `uses_toolkit` filled in, and what the recipe needs for the kernels."""
     evidence, reading, target = build.evidence, build.reading, build.target
     has_toolkit = Sign.NEEDS_TOOLKIT in reading.part.signs
     without = replace(build, uses_toolkit=has_toolkit)
@@ -69,7 +69,7 @@ def _compiling(build: Build, site: Finding) -> tuple[Build, Part] | Unbuilt:
 
 
 def _without_a_known_site(build: Build) -> tuple[Build, Part] | Unbuilt:
-    """The source was not read, or does not show how its CUDA files are compiled."""
+    """Decides on kernels when the source was not read, or does not show how its CUDA files are compiled."""
     reading, evidence, is_asked = build.reading, build.evidence, build.target.cuda_support
     is_silent = Sign.RUNS_ON_CUDA not in reading.part.signs and build.target.may_have_cuda()
     file = evidence.first(Kind.KERNEL_FILE)

@@ -63,7 +63,10 @@ def _limited_api(build: Build) -> Part:
 
 
 def _run_time_compiler(build: Build) -> Part:
-    """A package whose kernels are compiled ahead of time uses its compiler only as a fallback."""
+    """Run requirements for a package that compiles kernels when it is used.
+
+    One whose kernels are compiled ahead of time gets none, since its compiler is only a fallback.
+    """
     evidence, found = build.evidence, Collector()
     uses = evidence.of(Kind.RUN_TIME_COMPILER)
     if Sign.RUNS_ON_CUDA in build.reading.part.signs:
@@ -91,7 +94,7 @@ def _run_time_compiler(build: Build) -> Part:
 
 
 def _without_top_level_tests(build: Build) -> Plan:
-    """Nix removes them after every installation, since packages would overwrite each other's."""
+    """Removes an installed top-level tests folder, as Nix does: packages would overwrite each other's."""
     names = (
         [found.value for found in build.evidence.of(Kind.TESTS)]
         if build.facts.evidence
@@ -104,7 +107,10 @@ def _without_top_level_tests(build: Build) -> Plan:
 
 
 def with_driver_stub(build: Build, part: Part) -> Part:
-    """An extension that is linked against the driver imports on a builder only with the driver's stub."""
+    """Makes the tests preload the driver's stub.
+
+    Without it, an extension that links the driver cannot be imported on a builder.
+    """
     if _DRIVER not in part.required(Slot.HOST) and not build.evidence.first(Kind.LINKED, "libcuda.so.1"):
         return part
     modules = part.each(Slot.IMPORTS, str)

@@ -25,7 +25,7 @@ def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
     while remaining:
         cell = remaining & -remaining
         choices = [[option for option in options if option[1] & cell] for options in _options(space)]
-        # Cover much, say little, and claim as little as possible of the cells that are never built.
+        # Prefer the clause that covers most cells, then the shortest, then the one with fewest unbuilt cells.
         best = min(
             _clauses(choices, (), space.everything, unwanted),
             key=lambda c: (-(c[1] & remaining).bit_count(), len(c[0]), (c[1] & ~wanted).bit_count()),
@@ -47,7 +47,7 @@ def simplest(space: Space, wanted: int, unwanted: int) -> Condition:
 def _clauses(
     choices: list[list[_Option]], tests: tuple[Test, ...], cells: int, unwanted: int
 ) -> Iterator[_Option]:
-    """Each way to narrow `cells` until none is unwanted. A test beyond that could only make it worse."""
+    """Each choice of tests that narrows `cells` until none is unwanted. More tests would only be worse."""
     if not cells & unwanted:
         yield tests, cells
     elif choices:
@@ -58,7 +58,7 @@ def _clauses(
 
 @lru_cache(maxsize=4)
 def _options(space: Space) -> list[list[_Option]]:
-    """For each axis, each set of its values that has a short name, with its best name."""
+    """For each axis, the sets of its values that a short test can select, each with its best test."""
     result = []
     for axis in (axis for axis in get_args(Axis) if axis in space.axes):
         best: dict[int, tuple[Test, ...]] = {space.everything: ()}

@@ -108,7 +108,7 @@ class Coverage:
         return True
 
     def _settle_pytorch(self) -> bool:
-        """Skips the pairs that do not exist, and says whether the recipe needs the variant key."""
+        """Skips each Python and toolkit that a pytorch is not built for. True if pytorch is a variant key."""
         space = self.space
         if (versions := space.axes.get("pytorch")) is None:
             return False
@@ -132,7 +132,7 @@ class Coverage:
         return True
 
     def _skip_open_outside_matrix(self) -> None:
-        """What is open only on a platform or Python that nobody asked for need not hold the feedstock up."""
+        """Skips a platform or Python outside the matrix that has open items, so that they block nothing."""
         where: dict[OpenItem, int] = {}
         for cells, draft in self.drafts:
             for item in (i for items in draft.part.items.values() for i in items if isinstance(i, OpenItem)):
@@ -169,7 +169,7 @@ class Coverage:
                     )
 
     def skip_reasons(self) -> tuple[str, ...]:
-        """One reason for each place in the spec, from the matrix itself where there is one."""
+        """The reasons for skipping: one for each place in the spec, from the matrix's cells if possible."""
         reasons: dict[object, str] = {}
         for cells, why in sorted(self.skipped, key=lambda entry: not entry[0] & self.wanted):
             if cells & self.cells:

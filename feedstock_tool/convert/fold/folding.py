@@ -104,7 +104,10 @@ def fold(
 
 
 def _pythons(matrix: Matrix, built: tuple[str, ...], drafts: _Drafts) -> tuple[str, ...]:
-    """A free-threaded Python shares the cells of its version, but has no limited API and other wheels."""
+    """The Pythons to build for. A free-threaded one shares the cells of its version.
+
+    It is left out if the package uses the limited API, or a wheel for the ordinary Python.
+    """
     sources = (source for _, draft in drafts for source in draft.part.each(Slot.SOURCE, Source))
     needs_the_gil = any(
         re.search(r"-(cp3\d+|abi3)-[^-]*\.whl$", str(source.url[-1])) for source in sources if source.url
@@ -115,7 +118,7 @@ def _pythons(matrix: Matrix, built: tuple[str, ...], drafts: _Drafts) -> tuple[s
 
 
 def _questions(wanted: list[Draft], everywhere: _Drafts) -> tuple[Question, ...]:
-    """Sources are large, so only those of the matrix are asked for."""
+    """The drafts' questions. Sources are large, so only those that the matrix builds are asked for."""
     of_matrix = (question for draft in wanted for question in draft.part.questions)
     small = (
         q for _, draft in everywhere for q in draft.part.questions if isinstance(q, PatchDownload | Release)
@@ -155,7 +158,7 @@ def _united(merged: list[tuple[Item, int]], items: tuple[Item, ...], cells: int)
 def _interleaved(
     merged: list[tuple[Item, int]], items: tuple[Item, ...], cells: int
 ) -> list[tuple[Item, int]]:
-    """One sequence that holds both in their own order."""
+    """Merges `items` into `merged`, keeping the order of both. An item in both gets the cells of both."""
     result = []
     matcher = SequenceMatcher(None, [item for item, _ in merged], items, autojunk=False)
     for kind, start, end, new_start, new_end in matcher.get_opcodes():

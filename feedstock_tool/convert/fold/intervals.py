@@ -57,7 +57,10 @@ def _is_range(requirement: Requirement) -> bool:
 
 
 def _constrained(draft: Draft, package: str, versions: str, names: Names) -> Draft:
-    """A CUDA library whose version matters is loaded at run time. Any other package only mustn't conflict."""
+    """Bounds a package's version in a draft, and adds the package if `run` lacks it.
+
+    A CUDA library goes into `run`, since it is loaded at run time; any other into `run_constrained`.
+    """
     component = names.cuda.get(package)
     run_name = component.run if component else names.conda_name(package)
     conda_names = {run_name, *(name for origin, name in draft.part.origins if origin == package)}

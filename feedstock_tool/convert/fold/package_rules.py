@@ -12,7 +12,10 @@ from feedstock_tool.versions import admits
 
 
 def narrowed(chosen: Matrix, defaults: Matrix, rules: list[PackageRule]) -> tuple[Matrix, list[Note]]:
-    """Where a rule admits none of the default toolkits, the oldest one that it admits takes their place."""
+    """Narrows the matrix to the toolkits and capabilities that the package rules allow.
+
+    If a rule allows none of the default toolkits, the oldest one that it allows takes their place.
+    """
     matrix = chosen.over(defaults)
     notes = []
     for rule in (rule for rule in rules if rule.check == "toolkits"):
@@ -36,9 +39,9 @@ def narrowed(chosen: Matrix, defaults: Matrix, rules: list[PackageRule]) -> tupl
 
 
 def with_rules_met(package: Package, rules: list[PackageRule], usual_name: str) -> Package:
-    """Pins the partners that it depends on. Without a toolkit, it has to say which ones it runs with.
+    """Adds what the package rules ask for: exact pins, and a `cuda-version` range if it has no toolkit.
 
-    It also excludes the packages that own the same files, as does conda-forge's, if that has another name.
+    It also excludes packages that own the same files, such as conda-forge's own under `usual_name`.
     """
     partners = {name for rule in rules if rule.check in ("exact-pin", "lockstep") for name in rule.values}
     run = [

@@ -22,7 +22,7 @@ _SHIPPED = (
 
 
 def with_compilers_settled(drafts: Sequence[tuple[int, Draft]]) -> list[tuple[int, Draft]]:
-    """A package that compiles in one world is taken to compile in all. Each draft comes with its cells."""
+    """Treats every draft as compiled if any world compiles, and otherwise removes the compilers from all."""
     compiles = any(Sign.COMPILES in draft.part.signs for _, draft in drafts)
     settled = _compiling if compiles else _without_compilers
     return [(cells, replace(draft, part=settled(draft.part))) for cells, draft in drafts]
@@ -47,7 +47,7 @@ class Noarch:
     is_linux_only: bool
 
     def items(self, slot: Slot, items: Sequence[Item]) -> Sequence[Item]:
-        """The build and the test run on the oldest Python."""
+        """A slot's items with noarch's bounds on Python: the build and the test run on the oldest one."""
         oldest = Requirement("python", (Computed("python_min"), ".*"))
         limit: Text = (f",<{self.python_limit}",) if self.python_limit else ()
         python = Requirement("python", (">=", Computed("python_min"), *limit)) if slot is Slot.RUN else oldest
@@ -60,7 +60,7 @@ class Noarch:
 
 
 def as_noarch(space: Space, drafts: Sequence[tuple[int, Draft]], wanted: int) -> Noarch | None:
-    """Possible where all that is shipped is the same from the oldest wanted Python on."""
+    """The noarch build, or None unless the package is the same from the oldest wanted Python on."""
     built = union(cells for cells, _ in drafts)
     oldest = space.values("python", built & wanted)[0]
     later = space.axes["python"][space.axes["python"].index(oldest) :]

@@ -25,7 +25,7 @@ _PHASES = (Phase.ADAPT, Phase.CONFIGURE, Phase.PREPARE, Phase.BUILD, Phase.INSTA
 def read_release(
     release: IndexRelease, name: str, world: World, matrix: Matrix, given: Mapping[str, str], facts: Facts
 ) -> Reading | Unbuilt:
-    """`name` is the package's, and `given` holds the values of `--set`."""
+    """Reads a release for one world. `name` is the conda package's; `given` holds the values of `--set`."""
     file = release.sdist if given.get(WHEEL) != "true" else None
     file = file or wheel_for(release.wheels, world, matrix)
     if file is None:
@@ -54,7 +54,7 @@ def read_release(
 
 
 def _signs(release: IndexRelease, file: ReleaseFile) -> Sign:
-    """Upstream's own wheels show that its sdist compiles, whichever way it does that."""
+    """Marks an sdist as compiling if upstream's own wheels hold extensions, however it builds them."""
     has_extensions = any(not re.search(r"-none-[^-]+$", wheel.name) for wheel in release.wheels)
     is_compiled = not file.is_wheel and has_extensions and not any(map(is_pure, release.wheels))
     return Sign.COMPILES if is_compiled else Sign.NONE

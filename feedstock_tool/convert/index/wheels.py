@@ -16,7 +16,7 @@ def is_pure(wheel: ReleaseFile) -> bool:
 
 
 def lowest_glibc(name: str) -> tuple[int, int] | None:
-    """A wheel with several tags works wherever one of them does."""
+    """The oldest glibc among a wheel's tags, since a wheel works wherever one of its tags does."""
     tagged = [(int(major), int(minor)) for major, minor in re.findall(r"manylinux_(\d+)_(\d+)_", name)]
     return min([*tagged, *(glibc for tag, glibc in _OLD_TAGS.items() if tag in name)], default=None)
 
@@ -44,8 +44,9 @@ def wheel_for(wheels: Sequence[ReleaseFile], world: World, matrix: Matrix) -> Re
 
 
 def _preference(wheel: ReleaseFile) -> tuple[object, ...]:
-    """The most specific ABI, then the oldest glibc, which serves the most machines, then the highest
-    build tag.
+    """Ranks a wheel by the most specific ABI, then the oldest glibc, then the highest build tag.
+
+    The oldest glibc serves the most machines.
     """
     *front, python, abi, _ = wheel.name.split("-")
     major, minor = lowest_glibc(wheel.name) or (99, 0)

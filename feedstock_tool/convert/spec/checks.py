@@ -111,7 +111,7 @@ def _drop_passthru(reader: Reader) -> None:
 
 
 def _read_suite(reader: Reader, runners: list[str]) -> None:
-    """A phase of the spec's own takes the place of the runners, which else come after `postInstallCheck`."""
+    """Writes the test script: the spec's own check phase, or else `installCheck`'s hooks and the runners."""
     phases = Phases(reader, testing=True)
     own_phase = next((name for name in ("checkPhase", "installCheckPhase") if name in reader.attrs), None)
     if runners or own_phase:
@@ -133,7 +133,10 @@ def _read_suite(reader: Reader, runners: list[str]) -> None:
 
 
 def _collect_own_tests(reader: Reader, pytest: str) -> None:
-    """In `$out` pytest finds one package's tests. In a prefix it has to be told whose."""
+    """Limits pytest to this package's modules when the tests run in the prefix.
+
+    Nix's `$out` holds one package, but a conda prefix holds other packages' tests too.
+    """
     steps = reader.items[Slot.TEST_SCRIPT]
     modules = reader.part().top_modules()
     if not (pytest and modules):
@@ -146,7 +149,7 @@ def _collect_own_tests(reader: Reader, pytest: str) -> None:
 
 
 def _flags(phases: Phases, name: str) -> str:
-    """The older `…Array` form holds shell code, which Nix evaluates."""
+    """The arguments in a flags attribute and in its older `…Array` form, which Nix runs as shell code."""
     return phases.evaluated_arguments(f"{name}Array") + phases.arguments(name)
 
 

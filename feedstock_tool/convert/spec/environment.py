@@ -124,7 +124,7 @@ def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
 
 
 def _for_compiler(option: re.Match[str]) -> str:
-    """Nix hands these options to the linker itself; conda's LDFLAGS go to the compiler."""
+    """Adds `-Wl,` to an option of NIX_LDFLAGS, which go to the linker; conda's LDFLAGS go to the compiler."""
     return f"-Wl,{option[1]}," if option[1] else "-Wl,--"
 
 

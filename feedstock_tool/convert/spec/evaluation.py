@@ -38,7 +38,7 @@ _KINDS = {"lambda": "a function of further arguments", "set": "a set"}
 def read_spec(
     nixpkgs: Nixpkgs, path: Path, facts: Facts, options: Mapping[str, OptionKind]
 ) -> Reading | Unbuilt:
-    """`options` names the attributes that build systems own."""
+    """Evaluates a spec in one world, and reads it. `options` names the attributes that build systems own."""
     try:
         return _read(*_evaluated(nixpkgs, path, facts), nixpkgs.machine, options)
     except LimitExceeded:

@@ -46,7 +46,7 @@ def archive_address(fetched: Fetched, name: Str, is_tag: bool) -> Str | None:
 
 
 def address(attrs: Attrs) -> Str:
-    """The first address. One on PyPI is left without its host."""
+    """A fetcher's first URL, with `mirror://` resolved. A URL on PyPI is left without its host."""
     urls = as_list(attrs["urls"]) if "urls" in attrs else []
     url = interpolated(urls[0] if urls else required(attrs, "url"))
     if not url.text.startswith("mirror://"):
@@ -60,7 +60,7 @@ def address(attrs: Attrs) -> Str:
 
 
 def checksum_of(attrs: Attrs) -> Checksum | None:
-    """None where the spec gives no hash, or a fake one."""
+    """A fetcher's hash, or None if the spec gives none or a fake one."""
     name = next((name for name in ("hash", "sha256", "sha512", "sha1") if name in attrs), None)
     if name is None or not as_text(attrs[name]):
         return None

@@ -27,7 +27,7 @@ def specs_below(folder: Path) -> Iterator[Path]:
 
 
 def is_spec(path: Path) -> bool:
-    """Zero bytes are passed over, so that a spec saved as UTF-16 is reported and not missed."""
+    """Whether a file names a Python builder. Zero bytes are ignored, so a UTF-16 spec is not missed."""
     return path.is_file() and b"buildPython" in path.read_bytes().replace(b"\0", b"")
 
 
@@ -59,7 +59,7 @@ def _has_own_folder(spec: Path) -> bool:
 
 
 class Siblings:
-    """Finds specs by name: among those given together, beside the asker, and where nixpkgs keeps them."""
+    """Finds other specs by name: among those given together, near the asking spec, and in nixpkgs' layout."""
 
     def __init__(self, given: dict[str, Path], folders: Sequence[Path] = ()) -> None:
         self._given = given
@@ -71,7 +71,7 @@ class Siblings:
             self._given.setdefault(name, spec)
 
     def find(self, name: str, asker: Path) -> Path | None:
-        """`pkgs.NAME` is the package outside Python's set."""
+        """The spec of a package that `asker` uses. `pkgs.NAME` means the package outside Python's set."""
         if (name, asker) not in self._found:
             root = tree_of(asker, self._folders)
             nearby = (path for path in _places(name, asker, root) if path.is_file() and is_within(path, root))
@@ -97,7 +97,10 @@ def _places(name: str, asker: Path, root: Path) -> Iterator[Path]:
 
 @cache
 def _listed_in_nixpkgs(root: Path) -> dict[str, Path]:
-    """Where nixpkgs' list of Python packages calls each from. Its formatter gives every entry one shape."""
+    """The path of each package in nixpkgs' python-packages.nix.
+
+    A pattern is enough to read that file, since nixpkgs' formatter gives every entry one shape.
+    """
     listing = root / _PYTHON_LISTING
     text = read_text(listing, _LISTING_BYTES) if listing.is_file() else ""
     calls = re.findall(r"(?m)^  ([\w+-]+) =\s+callPackage\s+(\.\./[\w./+-]+)", text)

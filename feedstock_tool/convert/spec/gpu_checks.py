@@ -35,7 +35,7 @@ _MOVED = {
 
 
 def read_gpu_check(spec: Spec, package: PythonPackage) -> Part:
-    """The package can be built without this test, so what cannot be translated is only a warning."""
+    """Translates the spec's GPU test. A failure is only a warning, since the package builds without it."""
     lazy = _gpu_check_of(spec)
     if lazy is None:
         return Part()

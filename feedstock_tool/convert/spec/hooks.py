@@ -16,9 +16,7 @@ from feedstock_tool.nix.values import Foreign, as_text, attribute
 
 
 def after_install(reader: Reader) -> tuple[list[str], list[str]]:
-    """Adds the steps, and gives the names of the dependencies that are relaxed and of those that are
-    removed.
-    """
+    """Adds the steps that follow the installation. Returns the relaxed and the removed dependencies."""
     _read_wrapper_arguments(reader)
     relaxed, removed = (_listed_names(reader, f"python{verb}Deps") for verb in ("Relax", "Remove"))
     steps = [*_edit_requirements(reader, relaxed, removed), *_namespaces(reader)]
@@ -41,7 +39,10 @@ def _listed_names(reader: Reader, option: str) -> list[str]:
 
 
 def _edit_requirements(reader: Reader, relaxed: list[str], removed: list[str]) -> list[str]:
-    """In the installed metadata too, so that `pip check` passes here and in what depends on the package."""
+    """Steps that relax or remove dependencies in the installed metadata.
+
+    `pip check` then passes for this package and for those that depend on it.
+    """
     calls = {"relax_requirements": relaxed, "remove_requirements": removed}
     steps = [shlex.join([helper, *names]) for helper, names in calls.items() if names]
     if steps:
@@ -50,7 +51,7 @@ def _edit_requirements(reader: Reader, relaxed: list[str], removed: list[str]) -
 
 
 def _namespaces(reader: Reader) -> list[str]:
-    """Packages that share a namespace must not each own its `__init__.py`."""
+    """Steps that remove the `__init__.py` of each namespace, which no package that shares it may own."""
     folders = []
     for value, location in reader.entries("pythonNamespaces", Slot.SCRIPT):
         with reader.attempt(Slot.SCRIPT, "pythonNamespaces", location):

@@ -161,7 +161,10 @@ def _require_cuda(reader: Reader, slot: Slot, nix_name: str) -> list[str]:
 
 
 def require_at_run_time(reader: Reader, package: Value, rest: str, location: Location) -> list[str]:
-    """`rest` follows the package's path, and may show that the package compiles code when it is used."""
+    """Adds the run requirement for a package whose path is written into the built one.
+
+    `rest` is the text after that path: `/bin/nvcc` or `/include` shows that code is compiled at run time.
+    """
     component = reader.names.cuda.get(getattr(package, "attribute", ""))
     if component and component.compiler and re.match(r"/bin/nvcc\b", rest):
         name = RUN_TIME_NVCC
@@ -175,7 +178,10 @@ def require_at_run_time(reader: Reader, package: Value, rest: str, location: Loc
 
 
 def require_packages_in(reader: Reader, string: Str, location: Location) -> str:
-    """Makes run dependencies of the packages whose paths a dropped string held. Gives words that say so."""
+    """Adds a run requirement for each package whose path is in a dropped string.
+
+    Returns a remark that names them, for the end of the note about that string.
+    """
     names: list[str] = []
     for index, piece in enumerate(string.pieces):
         if isinstance(piece.meaning, Recorded | Reference) and piece.meaning.name != "python":

@@ -52,7 +52,7 @@ def _read_list(reader: Reader) -> None:
 
 
 def _move(items: list[Item], folder: str, level: int) -> None:
-    """Nix patches in the source root, and conda at the top."""
+    """Prefixes the patches' paths with `folder`: Nix patches in `sourceRoot`, and conda at the top."""
     for index, item in enumerate(items):
         if isinstance(item, Patch):
             text = _selected(

@@ -35,7 +35,7 @@ _NO_PROJECT = Project()
 
 @dataclass(frozen=True)
 class Spec:
-    """The attributes of one world's package. The first passes find the fields that have a default."""
+    """The attributes of one world's package. The first passes fill in the fields that have a default."""
 
     attrs: Attrs
     position: Position
@@ -57,7 +57,7 @@ class Spec:
         return (position_of(self.attrs.get(name)) or self.position).location
 
     def variable_names(self) -> list[str]:
-        """The names in `env`. Reading their values reports any fault."""
+        """The names in `env`. A fault in it is ignored here, and reported when the values are read."""
         with suppress(NixError):
             return list(as_attrs(self.attrs.get("env") or {}))
         return []
@@ -70,7 +70,7 @@ class Spec:
 
 
 class Locations(Mapping[str, Location]):
-    """Where each attribute stands. A line is worked out only when it is asked for, which is seldom."""
+    """The location of each attribute in the spec, worked out on demand because few are ever asked for."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
@@ -128,7 +128,7 @@ class Reader(Collector):
         return [*self.earlier.part[slot], *self.items.get(slot, ())]
 
     def take(self, name: str) -> Value:
-        """An attribute's value, or None. What is never taken is reported at the end."""
+        """Marks an attribute as read, and gives its value or None. Unread ones are reported at the end."""
         self.taken.add(name)
         return force(self.attrs.get(name))
 
@@ -170,7 +170,7 @@ class Reader(Collector):
                 yield value, here
 
     def words(self, name: str, slot: Slot) -> Iterator[tuple[Str, Location]]:
-        """A list of arguments. Without `__structuredAttrs` it is one string, which the builder splits."""
+        """The arguments in a list attribute, split at spaces as Nix does without `__structuredAttrs`."""
         for value, location in self.entries(name, slot):
             words = []
             with self.attempt(slot, name, location):
@@ -179,7 +179,7 @@ class Reader(Collector):
 
     @contextmanager
     def attempt(self, slot: Slot, name: str, location: Location | None = None) -> Iterator[None]:
-        """What only nixpkgs could answer becomes an open item, and the conversion goes on."""
+        """Turns an `Unknowable` raised in the block into an open item, so that the conversion goes on."""
         try:
             yield
         except Unknowable as error:

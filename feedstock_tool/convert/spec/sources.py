@@ -110,7 +110,7 @@ def second_source(reader: Reader, fetched: Fetched, location: Location) -> str:
 
 
 def _add(reader: Reader, slot: Slot, fetched: Fetched, folder: str, location: Location) -> Download | None:
-    """Gives the download from which the source's files can be read, if there is one."""
+    """Adds a fetcher's source to the recipe. Returns the download that holds its files, if there is one."""
 
     def text(string: Str) -> Text:
         template = as_template(string, reader.spec.version)
@@ -137,7 +137,7 @@ def _tree_changes(fetched: Fetched) -> list[str]:
 
 
 def steps_after_fetching(fetched: Fetched) -> Str | None:
-    """`postFetch` for the work folder, if each of its commands only edits or removes files of `$out`."""
+    """`postFetch` rewritten to run in SRC_DIR, or None unless it only edits or removes files of `$out`."""
     string = to_string(fetched.attrs.get("postFetch"))
     statements = parsed(string.text)[1]
     commands = [command for statement in statements for command in statement.commands]
@@ -168,7 +168,10 @@ def _real_sha256(reader: Reader, download: Download, location: Location) -> str 
 def _add_repository(
     reader: Reader, slot: Slot, fetched: Fetched, text: Callable[[Str], Text], location: Location
 ) -> tuple[Source, Download | None]:
-    """A forge's archive is smaller than its repository and has a hash, but lacks submodules."""
+    """The source for a git repository, and the download of its archive if its forge offers one.
+
+    The archive is preferred, being smaller and having a hash, but it lacks submodules.
+    """
     name, is_tag = revision(fetched)
     source = Source(
         git_url=repository(fetched),
@@ -214,7 +217,10 @@ def _add_file(
 
 
 def _check_borrowed_version(reader: Reader, url: str, checksum: tuple[str, str], location: Location) -> None:
-    """The spec's hashes fit one version of the package that lends it its own. The index knows which."""
+    """Checks a version that is taken from another package against the one that the spec's hash fits.
+
+    The index knows which version that is.
+    """
     if (owner := reader.spec.version_owner) is None:
         return
     reader.questions.append(

@@ -52,7 +52,7 @@ def meanings(string: Str, version: Str) -> list[Interpolation]:
 def _holes(
     text: str, sources: str, subject: Literal["version", "capability", "python"], value: str
 ) -> Iterator[Interpolation]:
-    """The places where all of `value` stands, perhaps with its dots replaced."""
+    """The spans of `text` that spell the whole version, capability or Python, even with its dots replaced."""
     if subject[0] not in sources:
         return
     for spelling, dot in {value.replace(".", dot): dot for dot in ("", "-", "_", ".")}.items():
@@ -91,7 +91,7 @@ def location_in(string: Str, offset: int, otherwise: Location) -> Location:
 
 
 def following(template: Text, version: str) -> Text:
-    """Where text spells the version out, it still has to follow the recipe's."""
+    """Replaces a version that is spelled out in `template` with the recipe's, so that it follows a bump."""
     if Computed("version") in template or "." not in version:
         return template
     spelled = re.compile(rf"(?<![\d.])({re.escape(version)})(?!\.?\d)")

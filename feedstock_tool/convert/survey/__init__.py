@@ -11,14 +11,14 @@ _MOST_OF_A_KIND = 200
 
 
 def survey(tree: Tree, folder: str) -> Evidence:
-    """`folder` is that of the Python project, inside the source."""
+    """Collects the evidence in a source. `folder` is where the Python project lies inside it."""
     files = Files(tree, folder)
     parts = (layout, setup_script, cmake_project, includes, run_time, libraries)
     return Evidence(tuple(_distinct(finding for part in parts for finding in part.findings(files))))
 
 
 def _distinct(findings: Iterator[Finding]) -> Iterator[Finding]:
-    """The first place that shows each thing. What is edited counts once for each file."""
+    """Keeps the first finding of each kind and value; if it leads to an edit, the first in each file."""
     seen: dict[str, set[tuple[str, str]]] = {}
     for finding in findings:
         known = seen.setdefault(finding.kind, set())

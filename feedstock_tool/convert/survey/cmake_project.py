@@ -90,7 +90,7 @@ def _certainty(run: _Run) -> int:
 
 
 def _switches(run: _Run, turning_on: bool) -> list[Finding]:
-    """The options that are named for CUDA, the likeliest first. A choice of backends is one too."""
+    """The options that may turn CUDA on or off, the likeliest first. A choice of backend counts as one."""
     found = []
     for command, _ in run:
         name, *rest = command.arguments or ("",)
@@ -201,7 +201,10 @@ def _standards(run: _Run) -> Iterator[Finding]:
 
 
 def _downloads(run: _Run) -> Iterator[Finding]:
-    """With FIND_PACKAGE_ARGS, an installed package goes before the download."""
+    """Finds the commands that download code.
+
+    One with FIND_PACKAGE_ARGS is only a possible download, since it prefers an installed package.
+    """
     for command, runs in run:
         text = " ".join(command.arguments)
         is_fetching = command.name in _FETCHING or (command.name == "file" and text.startswith("DOWNLOAD"))

@@ -23,7 +23,7 @@ def any_of(truths: Iterable[Truth]) -> Truth:
 def evaluated(
     tokens: Sequence[str], atom: Callable[[list[str]], Truth], words: tuple[str, str, str]
 ) -> Truth:
-    """`words` spells or, and, and not. `atom` judges a run of tokens that holds none of those."""
+    """Evaluates a condition. `words` are the language's or, and, and not; `atom` judges what is between."""
     either, both, opposite = words
     if not tokens or len(tokens) > _LONGEST:
         return None

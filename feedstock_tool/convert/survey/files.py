@@ -42,7 +42,7 @@ class Files:
         return posixpath.normpath(posixpath.join(self.folder, name))
 
     def text(self, name: str) -> str:
-        """Empty for a file that is missing or past the limit."""
+        """A file's text, which is empty if the file is missing, a link, or too large."""
         member = self.tree.get(name)
         if member is None or member.kind == "symlink" or member.size > MAX_FILE_BYTES:
             return ""

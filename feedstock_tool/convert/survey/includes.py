@@ -23,7 +23,7 @@ _MOST_FILES = 5000
 
 
 def findings(files: Files) -> Iterator[Finding]:
-    """Starts from the project's own sources, so that a vendored library counts only as far as it is used."""
+    """Follows the includes from the project's own sources, so a vendored library counts only where used."""
     folders = {f"{folder}/" for name in files.names for folder in name.split("/")[:-1]}
     # A library that the source brings along may lack the headers of other platforms.
     known = [
@@ -53,7 +53,7 @@ def findings(files: Files) -> Iterator[Finding]:
 def _cuda_headers_everywhere(
     files: Files, sources: list[str], by_name: Mapping[str, list[str]]
 ) -> list[Finding]:
-    """Whether every C++ file needs the toolkit even without CUDA's macros, so that no CPU build can work."""
+    """A finding if every C++ file needs the toolkit even without CUDA's macros, so no CPU build can work."""
     found = []
     for source in sources[:20]:
         pending, needed = [source], None
@@ -70,7 +70,7 @@ def _cuda_headers_everywhere(
 
 
 def _is_own(header: str) -> bool:
-    """Whether a header can only be the project's. People quote the toolkit's and the system's too."""
+    """Whether a quoted header must be the project's own. CUDA's and the system's are often quoted too."""
     is_foreign = re.match(
         r"cu|device_|driver_|vector_|math|std|string|float|limits|assert|time|Python", header
     )
@@ -78,7 +78,10 @@ def _is_own(header: str) -> bool:
 
 
 def _resolved(header: str, includer: str, by_name: Mapping[str, list[str]]) -> str | None:
-    """The search path is unknown, so any file whose path ends so may be meant. The nearest is taken."""
+    """The source's file that an `#include` means.
+
+    The search path is unknown, so this is the nearest file whose path ends in `header`.
+    """
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), header))
     alike = by_name.get(header.rpartition("/")[2], [])
     fitting = [name for name in alike if name == beside or f"/{name}".endswith(f"/{header}")]

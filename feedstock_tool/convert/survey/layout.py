@@ -26,7 +26,7 @@ def findings(files: Files) -> Iterator[Finding]:
 
 
 def _vendored_licenses(files: Files) -> Iterator[Finding]:
-    """A licence below the top counts where it has code beside or below it that the package may hold."""
+    """Finds the licence files in subfolders that have code, beside or below, which the package may hold."""
     code = [*files.ending(*SOURCE_SUFFIXES, *HEADER_SUFFIXES), *filter(is_vendored, files.ending(".py"))]
     with_code = {name[: slash.start()] for name in code for slash in re.finditer("/", name)}
     for name in files.names:

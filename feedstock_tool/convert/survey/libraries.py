@@ -1,6 +1,4 @@
-"""The shared libraries that a project loads from outside: by its binaries' links, or by a path in its
-code.
-"""
+"""The outside libraries that a project loads: those its binaries link, and those its code names by path."""
 
 import ast
 import re
@@ -28,7 +26,7 @@ def findings(files: Files) -> Iterator[Finding]:
 
 
 def _needed(member: Member) -> list[str]:
-    """A binary for another system, or a damaged one, needs nothing that could be supplied."""
+    """The libraries that an ELF binary links. A damaged binary, or one for another system, gives none."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile

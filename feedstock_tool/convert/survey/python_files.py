@@ -57,7 +57,7 @@ class Module:
                 yield from ((f"{node.module or ''}.{alias.name}", node) for alias in node.names)
 
     def guards(self, node: ast.AST, depth: int = 2) -> list[ast.expr]:
-        """The tests on which it depends whether a node is run, with those around its function's calls."""
+        """The `if` conditions that decide whether a node runs, also those around calls of its function."""
         tests = []
         for outer in self.above(node):
             if isinstance(outer, ast.If | ast.IfExp):
@@ -67,7 +67,7 @@ class Module:
         return tests
 
     def assignments(self, name: str) -> list[ast.Assign]:
-        """All that gives a name a value. None do, where it is also set in another way, such as by a loop."""
+        """The assignments to a name, or none if it is also set in another way, such as by a loop."""
         stores = [
             n for n in self.nodes if isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store)
         ]
@@ -79,7 +79,7 @@ class Module:
         return any(isinstance(outer, ast.Try) and outer.handlers for outer in self.above(node))
 
     def feeding(self, expression: ast.AST) -> list[ast.AST]:
-        """The nodes of an expression, and those of the values that its names are given, by a loop too."""
+        """The nodes of an expression, and of the values that assignments and loops give the names in it."""
         own = list(ast.walk(expression))
         names = _names_among(own)
         loops = (node for node in self.nodes if isinstance(node, ast.For | ast.comprehension))

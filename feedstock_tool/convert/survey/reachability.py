@@ -1,4 +1,4 @@
-"""Whether a build script gets to some line on a Linux builder without a card, by reading its tests alone."""
+"""Works out from a build script's conditions whether it reaches a line on a Linux builder without a GPU."""
 
 import ast
 import operator
@@ -39,7 +39,7 @@ _MOST_STEPS = 20_000
 
 
 class Builder:
-    """A machine with some variables set, on which a script is imagined to run. Nothing of it is run."""
+    """An imagined build machine with some variables set. It judges conditions, and runs nothing."""
 
     def __init__(
         self,
@@ -93,9 +93,9 @@ class Builder:
         yield obstacle or function, truth
 
     def _exits(self, earlier: Sequence[ast.stmt]) -> Iterator[tuple[ast.AST, Truth]]:
-        """An earlier `if` that leaves the block is a test on the way too.
+        """The conditions of earlier statements that may return or raise before a node is reached.
 
-        An unknown error is taken not to occur.
+        A `raise` under an unknown condition is taken not to happen.
         """
         for statement in earlier:
             if isinstance(statement, ast.Assert) and self._truth(statement.test) is False:
@@ -184,7 +184,7 @@ class Builder:
         return self._known.get(ast.unparse(call), _UNKNOWN)
 
     def _one_of(self, choices: Sequence[tuple[ast.AST, ast.AST | None]], function: ast.AST | None) -> Any:
-        """The value of some assignments or returns, where all that may count agree."""
+        """The value that several assignments or returns give, if all those that may run agree on it."""
         values: list[Any] = []
         for statement, expression in choices:
             truth = all_of(truth for _, truth in self._conditions(statement, function))

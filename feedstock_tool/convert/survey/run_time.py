@@ -44,8 +44,9 @@ def findings(files: Files) -> Iterator[Finding]:
 
 
 def _is_built_on_kernels(files: Files, installed: Sequence[str]) -> bool:
-    """A large library with a few kernels works without them, as does one that only compiles its users'
-    own.
+    """Whether the package needs its kernels to work.
+
+    A large library with only a few does not, nor does one that compiles only its users' kernels.
     """
     kernels = sum(1 for _ in files.ending(".cu"))
     if len(installed) > _LARGE_PROJECT:

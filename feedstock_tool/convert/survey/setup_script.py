@@ -53,9 +53,7 @@ def findings(files: Files) -> Iterator[Finding]:
 def _way_to_the_kernels(
     module: Module, reads: Sequence[Read], known: Sequence[Finding], tool: str, sites: Sequence[ast.AST]
 ) -> list[Finding]:
-    """What it takes, beyond the switches that are known by their names, for a builder to compile the
-    kernels.
-    """
+    """Finds what a builder needs to reach the kernels, beyond the switches that are known by name."""
     variables = variables_of(known)
 
     def gets_there(more: Mapping[str, str], has_card: bool = False) -> bool:
@@ -82,7 +80,10 @@ def _way_to_the_kernels(
 
 
 def _scripts(files: Files) -> list[Module]:
-    """A module of the package itself, which setup.py may import for its version, is not part of the build."""
+    """The build scripts, and the helpers that they import.
+
+    A module of the package itself, which setup.py may import for its version, is not among them.
+    """
     names = [name for name in map(files.in_project, _ENTRY_SCRIPTS) if name in files.tree]
     helpers = [
         name for name in files.ending(".py") if re.search("build|setup", name.removeprefix(files.folder))
@@ -156,16 +157,13 @@ def _kernel_sites(module: Module, has_kernel_files: bool) -> tuple[str, Sequence
     if (extensions := module.uses("CUDAExtension")) and (has_kernel_files or sources):
         return "torch", extensions
     has_nvcc = any(re.search(r"\bnvcc\b", text) for text, _ in module.strings())
-    # The sources of an extension say more about the build than the code that tells their suffix from others.
+    # Prefer the names of source files to a bare ".cu", which only tests a suffix.
     files = [node for node in sources if node.value != ".cu"] or sources
     return "nvcc", files if has_nvcc else []
 
 
 def _is_optional(module: Module, node: ast.AST, guards: Sequence[ast.expr], reads: Sequence[Read]) -> bool:
-    """Whether the script looks for CUDA before it compiles kernels.
-
-    A switch that only skips them is no such look.
-    """
+    """Whether the script checks for CUDA before it compiles kernels. A switch to skip them is no check."""
     skipping = {read.node for read in reads if read.is_negative}
     for test in guards:
         nodes = module.feeding(test)
@@ -176,7 +174,7 @@ def _is_optional(module: Module, node: ast.AST, guards: Sequence[ast.expr], read
 
 
 def _other_build_files(files: Files, *names: str) -> Iterator[Finding]:
-    """Makefiles and meson.build, of which only the words are read."""
+    """Finds nvcc, fixed targets and toolkit paths in Makefiles or meson.build, by searching their text."""
     texts = {name: re.sub(r"#.*", "", files.text(name)) for name in files.ending(*names)}
     compiles = re.compile(r"\bnvcc\b|\b(project|add_languages)\([^)]*'cuda'")
     sites = [(name, found) for name, text in texts.items() if (found := compiles.search(text))]
@@ -193,7 +191,7 @@ def _other_build_files(files: Files, *names: str) -> Iterator[Finding]:
 
 
 def _limited_api(files: Files, scripts: Sequence[Module]) -> Iterator[Finding]:
-    """The wheel has to be tagged for it, and every extension has to keep to it."""
+    """Finds whether the project uses the limited API: its wheel is tagged so, and every extension opts in."""
     calls = [call for module in scripts for name, call in module.calls() if name.endswith("Extension")]
     extensions = [call for call in calls if call.args or any(k.arg == "sources" for k in call.keywords)]
     for call in extensions:

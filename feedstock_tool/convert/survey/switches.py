@@ -53,7 +53,7 @@ def reads_in(module: Module) -> Iterator[Read]:
 
 
 def _reads_environment(function: ast.expr) -> bool:
-    """Projects often have a helper of their own, such as `get_env_flag`."""
+    """Whether a called function reads the environment. A project's own, such as `get_env_flag`, counts."""
     is_get = isinstance(function, ast.Attribute) and function.attr in ("get", "setdefault", "pop")
     return "env" in last_name(function.value if is_get else function).lower()  # type: ignore[attr-defined]
 
@@ -65,7 +65,7 @@ def _value_for_yes(module: Module, node: ast.AST) -> str:
 
 
 def switches(module: Module, reads: Sequence[Read], kernel_guards: Sequence[ast.expr]) -> Iterator[Finding]:
-    """`kernel_guards` are the tests on which it depends whether kernels are compiled."""
+    """Classifies the variables that a script reads. `kernel_guards` are the conditions around its kernels."""
     deciding = {node for test in kernel_guards for node in module.feeding(test)}
     for read in reads:
         name, node = read.name, read.node

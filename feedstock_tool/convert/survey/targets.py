@@ -9,7 +9,7 @@ from feedstock_tool.convert.survey.python_files import Module, last_name, text_o
 from feedstock_tool.convert.survey.reachability import Builder
 from feedstock_tool.convert.survey.switches import TARGET_NAME, Read, variables_of
 
-# The helper follow_capability.sh edits these. A target in a path, as in `kernels/sm_80`, is none.
+# The flags that follow_capability.sh edits. A path such as `kernels/sm_80` does not match.
 TARGET_FLAG = re.compile(
     r"""(?<![\w/])(?:compute|sm)_(?:\d{2,3}[af]?|(?:\{[^}]*\})+)(?![\w/.])"""
     r"""|\barch["', =]+(?:native|all(?:-major)?)\b"""

@@ -31,7 +31,10 @@ class Theme:
         self.lib: Attrs = {}
 
     def constant(self, value: Lazy, *, builtin: str = "", lib: str = "") -> None:
-        """Each of `builtin` and `lib` lists names. One such as `versions.major` is only in its section."""
+        """Registers a value under the space-separated names in `builtin` and in `lib`.
+
+        A dotted name, such as `versions.major`, is only in that section of `lib`.
+        """
         self.builtins.update(dict.fromkeys(builtin.split(), value))
         self.lib.update(dict.fromkeys(lib.split(), value))
 

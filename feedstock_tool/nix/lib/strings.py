@@ -56,7 +56,7 @@ def _prefixed(special: list[str], text: Lazy) -> Lazy:
 
 
 def _regex(pattern: Lazy) -> re.Pattern[str]:
-    """A POSIX extended expression. Inside its brackets, a backslash is an ordinary character."""
+    """Compiles a POSIX extended regular expression. Inside its brackets, a backslash is literal."""
 
     def member(match: re.Match[str]) -> str:
         return _CLASSES.get(match[1], "") if match[1] else "\\" + match[0]
@@ -112,7 +112,7 @@ def characters(text: Lazy) -> list[Lazy]:
 
 @theme.function(both="substring")
 def substring(start: Lazy, length: Lazy, text: Lazy) -> Lazy:
-    """Nix counts bytes. A cut inside a character leaves that character out."""
+    """`builtins.substring`, which counts bytes. A cut inside a character leaves that character out."""
     if as_int(start) < 0:
         raise NixError("a substring cannot start before 0")
     encoded = _known(text).encode()

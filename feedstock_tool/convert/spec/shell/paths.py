@@ -38,19 +38,19 @@ def is_driver(meaning: object) -> bool:
 
 
 def is_input_file(meaning: object) -> TypeGuard[Recorded | Path]:
-    """A download, a file beside the spec, or one that the spec writes out."""
+    """Whether a path is that of a download, a file beside the spec, or a file that the spec writes."""
     return isinstance(meaning, Fetched | Path) or (
         isinstance(meaning, Recorded) and meaning.function == "writeText"
     )
 
 
 def in_own_prefix(rest: str) -> tuple[str, int]:
-    """The expansion for `$out` where `rest` follows it, and how much of `rest` that takes in."""
+    """The shell expansion for `$out`, and how many characters of the text after it, `rest`, it replaces."""
     return ("${SP_DIR}", len(_SITE_PACKAGES)) if rest.startswith(_SITE_PACKAGES) else ("${PREFIX}", 0)
 
 
 class Paths:
-    """Translates for one script: the build's, or the test's."""
+    """Translates Nix's paths for one script, the build's or the test's, and adds what they require."""
 
     def __init__(self, reader: Reader, testing: bool = False) -> None:
         self.reader = reader
@@ -80,7 +80,10 @@ class Paths:
     def expansion(
         self, meaning: object, rest: str, location: Location, use: PathUse | None = None
     ) -> tuple[str, int]:
-        """Double-quoted content for a piece that `rest` follows, and how much of `rest` it takes in."""
+        """The shell text for one piece of a Nix string, to go inside double quotes.
+
+        Also returns how many characters of `rest`, the text after that piece, it replaces.
+        """
         if isinstance(meaning, Computed):
             name = {"version": "PKG_VERSION", "python": "PY_VER"}.get(meaning.subject, CAPABILITY_VARIABLE)
             if meaning.subject == "capability":

@@ -6,7 +6,7 @@ from feedstock_tool.nix.values import Attrs, Function, Lazy, as_attrs
 
 
 def _python_builder(name: str, overridden: Attrs) -> Attrs:
-    """Of what a spec overrides, only a `stdenv` of its own says something: that it compiles."""
+    """A stand-in for a Python builder. Of its overrides only `stdenv` counts, as a hint that it compiles."""
     return {
         "__functor": curried(lambda _, arguments: PythonPackage(name, arguments, "stdenv" in overridden)),
         "override": curried(lambda more: _python_builder(name, overridden | as_attrs(more))),

@@ -120,7 +120,10 @@ class Machine:
         }
 
     def _has(self, holds: Callable[[Capability], bool]) -> bool:
-        """Whether any capability of the build is of some kind. That alone makes no variant for each."""
+        """Whether any capability of the build passes a test.
+
+        If no wanted capability does, the list is not read, so the question alone makes no variants.
+        """
 
         def is_of_kind(name: str) -> bool:
             return (parsed := Capability.parse(name)) is not None and holds(parsed)

@@ -71,7 +71,7 @@ def _available_on(platform: Lazy, package: Lazy) -> Lazy:
 
 
 def _systems(name: str, parts: Mapping[str, str]) -> Library:
-    """A real set, so that below `with lib; with platforms;` its `all` hides the function."""
+    """Named lists of systems, as a real set, so that its `all` hides `lib.all` under `with platforms;`."""
     systems = NIX_SYSTEMS.values()
     return Library(name, {key: [Str.of(s) for s in systems if part in s] for key, part in parts.items()})
 

@@ -56,7 +56,10 @@ _TOOLKIT_VERSIONED = ("cuda_nvcc", "cuda_cudart", "cudatoolkit")
 
 
 class Nixpkgs:
-    """`given` holds the values of `--set`. `find_spec` gives a sibling's file by its attribute name."""
+    """A stand-in for nixpkgs in one world, which supplies a spec's arguments.
+
+    `given` holds the values of `--set`. `find_spec` gives another spec's file by its attribute name.
+    """
 
     def __init__(
         self,
@@ -99,7 +102,7 @@ class Nixpkgs:
         return apply(value, arguments | as_attrs(overrides))
 
     def _supplies(self, formal: Formal) -> bool:
-        """A default gives way to what nixpkgs is known to have."""
+        """Whether to pass an argument: yes if it has no default, or if nixpkgs is known to have it."""
         name = formal.name
         known = name in BUILDERS or name in self._members or self.names.knows(name) or self._is_special(name)
         return formal.default is None or known

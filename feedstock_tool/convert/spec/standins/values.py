@@ -59,7 +59,7 @@ class BorrowedVersion:
 
 @dataclass(frozen=True)
 class UnknownVersion(Placeholder):
-    """Another package's version, which a world places in an interval when it is compared."""
+    """Another package's unknown version. Each comparison splits the world, and narrows its interval."""
 
     package: "Reference"
     world: World
@@ -95,9 +95,7 @@ class Missing(Unknown):
 
 
 class OptionalDependencies(Foreign):
-    """Another package's `optional-dependencies`, of which each member stands for the requirements of an
-    extra.
-    """
+    """Another package's `optional-dependencies`. Each member stands for the requirements of one extra."""
 
     def __init__(self, package: "Reference", extra: str = "") -> None:
         self.package = package
@@ -187,7 +185,7 @@ class Recorded(Stored):
         return as_attrs(apply(self._arguments, final))
 
     def completed(self, attrs: Attrs) -> Attrs:
-        """With what the builder adds to its arguments."""
+        """The arguments, with the attributes that the builder adds to them."""
         return attrs
 
     def as_attrs(self) -> Attrs:
