@@ -45,7 +45,7 @@ def start_repository(
     force: bool,
     only_lint: bool,
 ) -> tuple[dict[str, str], list[str]]:
-    """Gives each file's state, `written` or `kept`, and warnings."""
+    """Writes a new repository's files. Returns each one's state, `written` or `kept`, and warnings."""
     files: dict[str, bytes | None] = {}  # None for one that stays
     warnings = []
     if only_lint:
@@ -91,7 +91,7 @@ def start_repository(
 
 
 def _ignored_by_git(folder: Path, names: Sequence[str]) -> list[str]:
-    """A conda-forge feedstock ignores every file that conda-smithy does not know."""
+    """The files that git ignores. A conda-forge feedstock ignores all that conda-smithy does not know."""
     try:
         return git.Repo(folder).ignored(*names)
     except git.GitError:
@@ -99,14 +99,14 @@ def _ignored_by_git(folder: Path, names: Sequence[str]) -> list[str]:
 
 
 def _place(folder: Path, name: str) -> Path:
-    """A workflow that does other work keeps its name, and ours takes a longer one."""
+    """The path for one of our workflows. It gets a longer name if an unrelated one has the usual name."""
     usual, longer = folder / name, folder / f"feedstock-tool-{name}"
     is_taken = usual.exists() and _INSTALL_STEP.encode() not in usual.read_bytes()
     return longer if is_taken or longer.exists() else usual
 
 
 def _installed_by(workflows: Iterable[Path]) -> str:
-    """The requirement that an earlier run wrote. The first release wrote a name that anyone may claim."""
+    """The pip requirement in existing workflows, unless it is the index name that anyone may claim."""
     for path in filter(Path.exists, workflows):
         if found := re.search(r"""run: "pipx install '?([^'"\n]+)""", read_text(path)):
             return "" if found[1] == "feedstock-tool==0.1.0" else _checked(found[1])
@@ -114,7 +114,7 @@ def _installed_by(workflows: Iterable[Path]) -> str:
 
 
 def own_origin() -> str:
-    """What installs this very copy on another machine, by the installer's record; else nothing."""
+    """The pip requirement that installs this very copy elsewhere, by the installer's record, or ""."""
     record = json.loads(distribution("feedstock-tool").read_text("direct_url.json") or "null")
     # An installer does not record which index it used, and on another index the name may be a stranger's.
     if record is None or urlsplit(record["url"]).scheme == "file":
@@ -124,7 +124,7 @@ def own_origin() -> str:
 
 
 def _checked(requirement: str) -> str:
-    """GitHub evaluates `${{ … }}` wherever it stands, and a workflow is no place for a password."""
+    """Returns a requirement that is safe in a workflow: no password, and no `${{ … }}` to evaluate."""
     if not re.fullmatch(r"[\w.][\w .@:/+=<>!~,#%&?\[\]-]*", requirement, re.ASCII):
         help = "give an address such as git+https://git.example/tool@v0.1.0"
         raise UsageError("--install needs a requirement as pip takes it", help=help)

@@ -37,7 +37,10 @@ def piece_edits(text: RecipeText, source: Source, old: str, new: str) -> Iterato
 
 
 def renaming_edits(text: RecipeText, source: Source, old_name: str, new_name: str) -> Iterator[Edit]:
-    """The project's name changes only in the address, since its variable names the package too."""
+    """Edits that make a source's URL ask for a file that upstream has renamed.
+
+    The project's name is changed only in the URL, since its variable also names the package.
+    """
     old, new = parsed(old_name), parsed(new_name)
     if old is None or new is None:
         return

@@ -18,14 +18,17 @@ _IDENTITY = {"user.name": "feedstock-tool", "user.email": "feedstock-tool@norepl
 
 
 def branch_prefix(outcome: Outcome, base: str = "") -> str:
-    """`base` is the branch that it is proposed for, unless that is the default one."""
+    """The start of a group's branch names. `base` is the target branch, or empty for the default one."""
     name = re.sub(r"[^\w+-]+", "-", outcome.members[0].feedstock.name, flags=re.ASCII).strip("-")
     kind = "bump" if outcome.rebuild_reason is None else "rebuild"
     return f"{kind}{base and f'-{base}'}/{name or 'feedstock'}/"
 
 
 def branch_name(outcome: Outcome, base: str = "") -> str:
-    """Rebuilds for different reasons have different branches, so that closing one does not stop the other."""
+    """The name of the branch for a group's changes.
+
+    Rebuilds for different reasons get different branches, so that closing one does not stop the other.
+    """
     if (reason := outcome.rebuild_reason) is None:
         return branch_prefix(outcome, base) + outcome.target
     first = outcome.members[0]
@@ -63,7 +66,7 @@ class Repository:
         return path.resolve().relative_to(self.top).as_posix()
 
     def commit(self, outcome: Outcome, parent: str, parent_name: str) -> str:
-        """Only an object: no branch points at it yet."""
+        """Commits a group's changes on top of `parent`, and returns the hash. No branch points at it yet."""
         self._check_same(outcome, parent, parent_name)
         with tempfile.TemporaryDirectory() as scratch:
             index, content = {"GIT_INDEX_FILE": f"{scratch}/index"}, Path(scratch, "content")
@@ -87,7 +90,7 @@ class Repository:
         return run_git(self.top, "commit", *identity, "commit-tree", tree, "-p", parent, "-m", message)
 
     def _check_same(self, outcome: Outcome, parent: str, parent_name: str) -> None:
-        """The edits were made from the working tree, and must bring nothing else of it along."""
+        """Raises if the feedstocks differ from `parent`, as the commit would bring those changes along."""
         for feedstock in (member.feedstock for member in outcome.members):
             read = [
                 feedstock.recipe_folder,
@@ -119,7 +122,10 @@ class Repository:
         return not self.git("diff", "--name-only", one, other, "--", *paths)
 
     def point(self, branch: str, commit: str, outcome: Outcome) -> str:
-        """Sets a local branch unless it has these changes or a person's. Says which it was."""
+        """Points a local branch at a commit, unless it already has these changes or a person's work.
+
+        Returns "created", "updated", "unchanged" or "taken over".
+        """
         found = self.git("for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{branch}")
         tip, _, checked_out = found.partition(" ")
         if tip and not self.is_ours(tip):

@@ -33,7 +33,10 @@ def _standard(text: str) -> Version | None:
 
 
 def rank(version: str, current: str) -> Any:
-    """Python's order; conda's for a project whose own scheme, as in `1.1.1w`, that lacks. None if neither."""
+    """A sort key for a version, or None if it cannot be compared with the current one.
+
+    The order is PEP 440's, or conda's where the current version does not follow PEP 440, like `1.1.1w`.
+    """
     if not is_version(version):
         return None
     if _standard(current) is not None:
@@ -48,7 +51,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def newer(releases: Sequence[Release], current: str) -> tuple[list[Release], list[Release]]:
-    """Those that are newer, the newest first; and those that don't parse, unless they look older."""
+    """The releases newer than `current`, newest first, and the unparsable ones that don't look older."""
     own = rank(current, current)
     ranked = [(rank(release.version, current), release) for release in releases]
     later = [pair for pair in ranked if pair[0] is not None and own is not None and pair[0] > own]
@@ -65,7 +68,7 @@ def _looks_older(version: str, current: str) -> bool:
 
 
 def flaw_of(release: Release, current: str, is_named: bool) -> str:
-    """Why a release is not one to be packaged at all. Naming it sets aside what is only doubt."""
+    """Why a release should not be packaged, or "". Naming it with `--to` overrides mere doubts."""
     if release.is_yanked:
         return YANKED
     if release.obstacle or is_named:

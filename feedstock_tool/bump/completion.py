@@ -30,7 +30,7 @@ class Completer:
         return Linter.configured(self.upstream.settings)
 
     def complete(self, members: Mapping[Subject, Member], work: Work) -> None:
-        """If following upstream would bring a lint error, the bump goes without that, and says so."""
+        """Fills in each member's changes. Edits that follow upstream become notes if they fail lint."""
         earlier_notes = {subject: list(member.notes) for subject, member in members.items()}
         error = self._attempt(members, work, self.upstream.settings.bump_follows_upstream)
         if error and any(member.followed for member in members.values()):

@@ -11,7 +11,7 @@ from feedstock_tool.recipe.editing.saving import save
 
 @contextmanager
 def failing(outcome: Outcome) -> Iterator[None]:
-    """One group's fault does not stop the others."""
+    """Records an error as this group's failure, so that the other groups go on."""
     try:
         yield
     except UsageError:
@@ -32,7 +32,7 @@ def deliver(outcomes: Sequence[Outcome], way: Callable[[Outcome], None]) -> None
 def write(outcome: Outcome) -> None:
     """Writes all of a group's files, or none.
 
-    Those that require a partner go first. Should the run be killed, the next one then finds no stale pin.
+    Feedstocks that require a partner go first, so that a killed run leaves the next one no stale pin.
     """
     for path, old, _ in outcome.changes:
         if path.read_bytes() != old:

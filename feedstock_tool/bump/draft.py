@@ -22,7 +22,7 @@ _BY_HAND = "make it follow the version, or edit this recipe by hand"
 
 @dataclass(frozen=True)
 class Move:
-    """A source before and after."""
+    """One source of a recipe, at the old and at the new version."""
 
     use: Use
     old: Source
@@ -54,7 +54,10 @@ class Draft:
 
 
 def drafted(subject: Subject, release: Release, partners: Collection[str], upstream: Upstream) -> Draft:
-    """`partners` names the packages that move with this one. Raises `PassedOver` where a file is missing."""
+    """Drafts the recipe at a release. Raises `PassedOver` if the release lacks a file that it needs.
+
+    `partners` names the packages that are bumped together with this one.
+    """
     text = subject.with_version(release.version)
     uses = trace(subject, text)
     lines = enumerate(zip(subject.text.lines, text.lines, strict=True), 1)
@@ -87,7 +90,7 @@ def _read(subject: Subject, release: Release, text: RecipeText, uses: Sequence[U
 def _literal_sources(
     subject: Subject, text: RecipeText, uses: Sequence[Use], release: Release
 ) -> Iterator[Edit]:
-    """The version or its commit, written out in an address of the main source's project."""
+    """Edits for a version or commit that is written out in a URL of the main source's project."""
     if (main := subject.main) is None:
         return
     revision = main.place.revision if main.place else ""
@@ -114,7 +117,7 @@ def _pins(outputs: Iterable[Output], names: Collection[str], version: str) -> It
 
 
 def pins_exactly(requirement: str, version: str) -> bool:
-    """`=1.4.0` and `1.4.0.*` count too: they admit no other release."""
+    """Whether a requirement admits only this release. `=1.4.0` and `1.4.0.*` count as exact too."""
     versions = version_range(requirement) if version in requirement and is_static(requirement) else None
     return versions is not None and (versions == f"{version}.*" or is_exactly([versions], version))
 
@@ -155,7 +158,7 @@ def _check_asset(move: Move, main: Move | None, release: Release) -> None:
 
 
 def _check_main(draft: Draft, main: Move) -> None:
-    """It must move in every variant, and to the release's own tag."""
+    """Checks that the main source moves in every variant, and to the release's own tag."""
     release = draft.release
     moving = {move.use.view for move in draft.moves if move.is_moved and move.old.is_tree == main.old.is_tree}
     first = (move for move in draft.moves if move.use.index == main.use.index and move.use.view not in moving)

@@ -16,7 +16,10 @@ Digests = Mapping[str, str]  # by algorithm
 
 
 def download(source: Source, file: IndexFile | None, commit: str, upstream: Upstream) -> tuple[Path, Digests]:
-    """`file` is what the index lists for the source, and `commit` is that of the tag which it is made from."""
+    """Downloads a source and checks it. Returns its path and its hashes.
+
+    `file` is the index's entry for the source, and `commit` is that of the tag which it is made from.
+    """
     path = upstream.fetcher.listed_file(file) if file else upstream.fetcher.file(source.urls, identity=commit)
     digests = _digests(path)
     listed = {name: file.hashes[name] for name in ALGORITHMS if name in file.hashes} if file else {}
@@ -54,7 +57,7 @@ def check_tag(source: Source, upstream: Upstream) -> None:
 
 
 def archive_of(source: Source, version: str, commit: str, upstream: Upstream) -> Path:
-    """Any source as one file, to be looked into."""
+    """Fetches any kind of source, a git repository too, as one archive that can be inspected."""
     if source.is_git:
         return upstream.fetcher.git_tree(source.address[0], source.address[1] or "HEAD", commit)
     on_index = upstream.files_of(source.project) if source.on_index else ()

@@ -16,7 +16,10 @@ from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 
 
 def ruled_partners(subject: Subject, policy: Policy) -> set[str]:
-    """Of the alternatives in an `exact-pin` rule, those count that the recipe uses."""
+    """The packages that `exact-pin` and `lockstep` rules tie to a feedstock's version.
+
+    Where an `exact-pin` rule lists alternatives, only those that the recipe requires count.
+    """
     used = {requirement.name for output in subject.outputs for requirement in output.required("run")}
     return {
         name
@@ -34,7 +37,7 @@ class Ties:
         self._unreadable: list[Feedstock] = []
 
     def _partners(self, subject: Subject) -> dict[str, bool]:
-        """Each package that it is tied to, and whether that holds even where their versions differ."""
+        """Maps each package tied to a feedstock to whether the tie holds even at different versions."""
         if subject not in self._wanted:
             pins = {
                 requirement.name: "{{" in subject.text[subject.text.line(requirement.node.location.line)]
@@ -58,7 +61,7 @@ class Ties:
     def with_siblings(
         self, subjects: Sequence[Subject], given: Sequence[Feedstock], read: Callable[[Feedstock], Subject]
     ) -> list[Subject]:
-        """Adds those that lie beside them and are tied to them, so that naming half a pair moves both."""
+        """Adds tied feedstocks from neighbouring folders, so that naming half of a pair bumps both."""
         known = {os.path.realpath(feedstock.root) for feedstock in given}
         holders = {
             Path(os.path.normpath(s.feedstock.root / ".."))
@@ -79,7 +82,7 @@ class Ties:
         return found
 
     def check_readable(self, group: Sequence[Subject], unreadable: Sequence[Feedstock]) -> None:
-        """A recipe that cannot be read may be the other half of a pair."""
+        """Raises if a feedstock that cannot be read seems to belong to this group."""
         for subject, feedstock in itertools.product(group, [*unreadable, *self._unreadable]):
             pins = (rf"{re.escape(package)}[ =]*\$?\{{\{{ *version" for package in subject.packages)
             partners = {*self._partners(subject), *self._named_by_rules(subject)}
@@ -108,7 +111,7 @@ class Ties:
 
 
 def _stands_alone(feedstock: Feedstock) -> bool:
-    """A repository of its own: its neighbours are other people's, or other work."""
+    """Whether a feedstock is a repository of its own, so that the folders beside it are unrelated."""
     return (feedstock.root / ".git").exists()
 
 

@@ -28,7 +28,10 @@ class Use:
 
 
 def trace(subject: Subject, text: RecipeText) -> list[Use]:
-    """In a draft of the subject. Adds to its sweep the variants that it takes to reach every hash."""
+    """Finds the literal behind each source's hash in `text`, a draft of the feedstock's recipe.
+
+    Variants are added to the feedstock's sweep until every hash is reached.
+    """
     sweep, literals = subject.sweep, text.hashes
     marks = {f"a{number:06}".ljust(len(text[span]), "f"): number for number, span in enumerate(literals)}
     marked = text.edited(map(Edit, literals, marks)).plain
@@ -67,7 +70,7 @@ def trace(subject: Subject, text: RecipeText) -> list[Use]:
 
 
 def _meant_for_sources(text: RecipeText, literals: list[Span]) -> set[int]:
-    """Those on a line with a hash's key, or in a variable that such a line reads."""
+    """The indexes of the literals that stand under a key such as `sha256`, or in a variable it reads."""
     values = [entry.value for entry in text.entries if _HASH_KEY.fullmatch(entry.key)]
     spans = text.with_variables(values)
     return {n for n, literal in enumerate(literals) if any(span.holds(literal) for span in spans)}

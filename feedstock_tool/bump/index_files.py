@@ -23,7 +23,7 @@ class FileName(NamedTuple):
     suffix: str
 
     def serves_as(self, other: "FileName") -> bool:
-        """A wheel's platform may differ in its lowest glibc or macOS."""
+        """Whether this file can replace another. Two wheels may differ in their lowest glibc or macOS."""
 
         def platforms(name: FileName) -> set[str]:
             return set(_PLATFORM.sub(r"\1_", name.platform).split("."))

@@ -25,7 +25,7 @@ class Inspection:
     notes: list[str] = field(default_factory=list)
 
     def other_version(self, draft: Draft) -> str:
-        """What a tag's source calls itself, if that is not the tag's version though the last one's was."""
+        """The version that the new source declares, if it contradicts the tag and the old one did not."""
         if self.declared is None or not draft.release.tag:
             return ""
         old, new = (declaration.version for declaration in self.declared)
@@ -34,7 +34,10 @@ class Inspection:
 
 
 def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Executor) -> Inspection:
-    """A file that has a hash must be had. Any other failure is one more thing to check, and no more."""
+    """Downloads a draft's new sources, tries its patches, and reads what upstream declares.
+
+    Failing to get a file whose hash the recipe needs is an error. Any other failure becomes a note.
+    """
     moves = {move.new.address: move for move in reversed(draft.moves) if move.is_moved}
     work = {
         address: downloads.submit(_download, draft, move, upstream)

@@ -32,7 +32,7 @@ class Channels:
         return self._builds[name, platform]
 
     def has(self, name: str) -> bool:
-        """False also where the channels cannot be read."""
+        """Whether the channels have a package of this name. False if they cannot be read."""
         with suppress(ToolError):
             return bool(self._builds_of(name, DEFAULT_PLATFORM))
         return False
@@ -45,7 +45,10 @@ class Channels:
         )
 
     def check(self, draft: Draft, made: Collection[str]) -> None:
-        """`made` names the packages of the group, which need not be there yet."""
+        """Raises `PassedOver` if the channels cannot meet a requirement that the bump changed.
+
+        `made` names the group's own packages, which need not be in the channels yet.
+        """
         for spec, name, platform, python in dict.fromkeys(_moved_requirements(draft, made)):
             builds = list(filter(rattler.MatchSpec(spec).matches, self._builds_of(name, platform)))
             if not any(_goes_with(build, python) for build in builds):

@@ -29,7 +29,7 @@ class _PullRequest:
 
 
 class Proposer:
-    """For one repository. What is wrong with the set-up is found here, before any lookup."""
+    """Opens and updates one repository's pull requests. A bad set-up is refused before any lookup."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -125,7 +125,7 @@ class Proposer:
         return [(pull.branch.removeprefix(prefix), pull) for pull in own]
 
     def _retire(self, pull: _PullRequest, reason: str) -> bool:
-        """Closes it, unless a person has pushed to it."""
+        """Closes a pull request, unless a person has pushed to it. Returns whether it was closed."""
         if (tip := self._remote.fetch(pull.branch)) and not self._repository.is_ours(tip):
             return False
         path = f"{self._pulls}/{pull.number}"
@@ -135,7 +135,10 @@ class Proposer:
 
     @cached_property
     def _name(self) -> str:
-        """As the forge has it now. A former one is redirected, but finds no pull request by its branch."""
+        """The repository's current name on the forge.
+
+        A former name is redirected, but a search for pull requests by branch finds none under it.
+        """
         what = f"the repository {self._remote.name}"
         match self._api.call("GET", f"/repos/{self._remote.name}", what):
             case {"full_name": str(name)}:
@@ -151,12 +154,15 @@ class Proposer:
         return list(self._listed(state="open"))
 
     def _of_branch(self, branch: str, state: str) -> Iterator[_PullRequest]:
-        """Gitea ignores `head`."""
+        """The pull requests from a branch. They are filtered here too, since Gitea ignores `head`."""
         listed = self._listed(state=state, head=f"{self._name.partition('/')[0]}:{branch}")
         return (pull for pull in listed if pull.branch == branch)
 
     def _listed(self, **query: str) -> Iterator[_PullRequest]:
-        """Not those from forks, where anyone can give a branch any name. A deleted fork is null."""
+        """The pull requests that match a query.
+
+        Those from forks are left out, since anyone can name a branch there. A deleted fork is null.
+        """
         for entry in self._api.pages(self._pulls, f"the pull requests of {self._name}", **query):
             match entry:
                 case {"head": {"repo": {"id": head}}, "base": {"repo": {"id": base}}} if head == base:
@@ -168,7 +174,10 @@ def _leave(outcome: Outcome, remark: str, pull: _PullRequest | None) -> None:
 
 
 def _read(entry: Any) -> _PullRequest:
-    """Gitea keeps a deleted branch's name only in `label`, where GitHub has `owner:branch`."""
+    """Parses a pull request from the forge's JSON.
+
+    The branch comes from `label` (`owner:branch` on GitHub), where alone Gitea keeps a deleted one's name.
+    """
     try:
         branch = entry["head"]["label"].rpartition(":")[2]
         return _PullRequest(entry["number"], branch, entry["base"]["ref"], entry["title"], entry["html_url"])

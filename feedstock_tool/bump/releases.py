@@ -50,7 +50,7 @@ class Upstream:
 
     @cached_property
     def apis(self) -> Mapping[str, github.Api]:
-        """By the forge's host. Only the user's own forge gets the token, and no mirror of it does."""
+        """The API client for each forge's host. Only the user's own forge gets the token, not a mirror."""
         own = {github.own_host(): github.own_api()} if github.own_api() else {}
         apis = {}
         for host, address in ({github.PUBLIC_HOST: github.PUBLIC_API} | own).items():

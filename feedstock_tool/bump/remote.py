@@ -24,7 +24,7 @@ class Remote:
 
     @property
     def name(self) -> str:
-        """`owner/repository`, as its address has it."""
+        """The `owner/repository` in the remote's URL."""
         return "/".join(re.split(r"[:/]", self._address.rstrip("/").removesuffix(".git"))[-2:])
 
     def is_on(self, host: str) -> bool:
@@ -52,7 +52,7 @@ class Remote:
         return self.default_branch
 
     def fetch(self, branch: str) -> str:
-        """Gives its commit, which is empty where there is no such branch."""
+        """Fetches a branch and returns its commit, or "" if the remote has no such branch."""
         if branch not in self.heads:
             return ""
         if branch not in self._fetched:  # every group asks for the base
@@ -63,7 +63,7 @@ class Remote:
         return self.heads[branch]
 
     def push(self, commit: str, branch: str) -> None:
-        """Fails if someone has moved the branch since it was listed."""
+        """Force-pushes a commit to a branch. Fails if someone has moved the branch since it was listed."""
         lease = f"--force-with-lease=refs/heads/{branch}:{self.heads.get(branch, '')}"
         self._git("push", "--quiet", lease, REMOTE, f"{commit}:refs/heads/{branch}")
 
@@ -73,7 +73,7 @@ class Remote:
 
     @cached_property
     def _credentials(self) -> dict[str, str]:
-        """git gets the token as a header, through its environment, and only for the token's own forge."""
+        """Environment variables that give git the token as a header, only for the token's own forge."""
         address = urlsplit(self._address)
         if address.scheme not in ("http", "https") or address.netloc.lower() not in (
             github.own_host(),

@@ -16,7 +16,7 @@ _MAX_NOTES = 12_000  # characters for each feedstock; GitHub takes 65,536 for a 
 
 
 def plain(text: str) -> str:
-    """One line, on which upstream's text can move no cursor."""
+    """Upstream's text as one short, printable line, so that it cannot move the terminal's cursor."""
     return printable(text[:_MAX_LINE])
 
 
@@ -84,7 +84,7 @@ def _row(outcome: Outcome, member: Member) -> list[str]:
 
 
 def _status(outcome: Outcome, member: Member) -> Status:
-    """A member of a group may be at the new version already."""
+    """One feedstock's status: its group's, unless it was at the new version already."""
     is_there = outcome.status in (Status.OUTDATED, Status.BUMPED) and not member.changes
     return Status.CURRENT if is_there else outcome.status
 
@@ -117,7 +117,10 @@ def as_json(outcomes: Sequence[Outcome]) -> list[dict[str, object]]:
 
 
 def pull_request_text(outcome: Outcome) -> str:
-    """What upstream or a recipe wrote stands in code blocks, where it links and closes nothing."""
+    """The body of a pull request.
+
+    Text from upstream or a recipe goes in code blocks, where it cannot link to or close anything.
+    """
     parts = []
     for member in (member for member in outcome.members if member.changes):
         name, old, new = (

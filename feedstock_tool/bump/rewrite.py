@@ -39,7 +39,7 @@ def with_hashes(draft: Draft, fetched: Fetched) -> RecipeText:
 
 
 def with_build_number(draft: Draft, text: RecipeText) -> tuple[RecipeText, list[str]]:
-    """Gives the text, and notes for the maintainer."""
+    """Resets the build number of each package whose version changed. Returns the text, and notes."""
     before = {(output.name, output.version) for output in draft.subject.outputs}
     after = {(o.name, o.version) for rendered in filter(None, draft.rendered) for o in rendered.outputs}
     return build_number.reset(draft.subject.sweep, text, {name for name, _ in after - before})

@@ -54,7 +54,7 @@ class Bumper:
         self._listings: dict[Subject, Future[Sequence[Release]]] = {}
 
     def outcomes(self, feedstocks: Sequence[Feedstock]) -> list[Outcome]:
-        """Nothing is written: a group that is out of date comes with its changes."""
+        """Works out the outcome of each group of feedstocks, with its changes, and writes none of them."""
         try:
             return sorted(self._outcomes(feedstocks), key=lambda outcome: outcome.members[0].feedstock.root)
         finally:
@@ -111,7 +111,7 @@ class Bumper:
             self._listings[subject] = self._lookups.submit(lookup)
 
     def _releases(self, subject: Subject) -> Sequence[Release] | None:
-        """Waits for its lookup. None where it has no source."""
+        """Waits for the list of a feedstock's upstream releases. None if its recipe has no source."""
         if subject.main is None:
             return None
         if rank(subject.spelled, subject.spelled) is None:
@@ -158,7 +158,7 @@ class Bumper:
         return next((release.commit for release in releases if release.version == subject.spelled), "")
 
     def _complete(self, outcome: Outcome, members: _Members, inspecting: _Inspecting) -> bool:
-        """False where a source shows that its tag is mistyped, so that the next release has to be tried."""
+        """Finishes a group's drafts. False if a source contradicts its tag, so the next release is tried."""
         for draft, _ in inspecting:
             member = members[draft.subject]
             outcome.target, member.new_version, member.link = (

@@ -26,9 +26,9 @@ class Selector:
     named: str | None
 
     def drafts(self, members: Mapping[Subject, Member], listings: Listings) -> Iterator[list[Draft]]:
-        """The group at each release that it can take, the newest first.
+        """Yields the group's drafts for each release that it can take, the newest first.
 
-        Fills in why others are passed over.
+        Records in `members` why the other releases are passed over.
         """
         for subject, releases in listings.items():
             self._remark(members[subject], subject, releases)
@@ -66,7 +66,7 @@ class Selector:
             member.notes.append(f"the current version, {subject.spelled}, is yanked")
 
     def _at(self, version: str, listings: Listings) -> tuple[list[Draft], dict[Subject, str]]:
-        """The group at a version, and why some of it cannot go there."""
+        """The group's drafts at a version, and the reason for each feedstock that cannot take it."""
         reasons: dict[Subject, str] = {}
         moving = {}
         for subject, releases in listings.items():
@@ -114,7 +114,7 @@ def _candidates(listings: Listings) -> list[str]:
 
 
 def _find(releases: Sequence[Release], version: str, subject: Subject) -> Release | None:
-    """Of two tags for one version, the one that the recipe can name."""
+    """The release of a version. Of two tags for it, the one that the recipe can name is preferred."""
     place = rank(version, subject.spelled)
 
     def is_equal(other: str) -> bool:

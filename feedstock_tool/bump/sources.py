@@ -62,7 +62,7 @@ class Source:
 
     @property
     def address(self) -> tuple[str, ...]:
-        """All that decides which files it gives; empty for a local one."""
+        """The source's URLs, or its git repository and revision. Empty for a local source."""
         return (self.node["git_url"].text, self._revision_node.text) if self.is_git else tuple(self.urls)
 
     @property
@@ -71,7 +71,7 @@ class Source:
 
     @property
     def is_tree(self) -> bool:
-        """As opposed to a single file, such as a licence."""
+        """Whether the source is a repository or an archive, and not a single file such as a licence."""
         return self.is_git or is_archive(self.name)
 
     @property
@@ -80,7 +80,7 @@ class Source:
 
     @property
     def on_index(self) -> tuple[str, str] | None:
-        """Its project and file name."""
+        """The project and file name, if the source comes from the Python package index."""
         return next(filter(None, map(pypi_file, self.urls)), None)
 
     @property
@@ -97,7 +97,7 @@ class Source:
 
     @property
     def project(self) -> str:
-        """Equal for two sources that one release moves together."""
+        """A key for the source's upstream project. Sources with the same key move with one release."""
         if on_index := self.on_index:
             return canonical(on_index[0])
         if place := self.place:
@@ -106,5 +106,5 @@ class Source:
 
 
 def sources_of(rendered: Rendered | None) -> list[Source]:
-    """Those that come from elsewhere."""
+    """A variant's remote sources. Local paths are left out."""
     return [source for source in map(Source, rendered.sources if rendered else ()) if source.address]

@@ -61,7 +61,10 @@ class Subject:
 
     @cached_property
     def main(self) -> Source | None:
-        """The first tree whose address holds the version. A licence fetched beside it doesn't count."""
+        """The main source: the first archive or repository whose address holds the version.
+
+        A single file that is fetched beside it, such as a licence, doesn't count.
+        """
         sources = [source for rendered in self.sweep.rendered for source in sources_of(rendered)]
         sources = [source for source in sources if source.is_tree] or sources
         holding = (s for s in sources if any(find_version(self.spelled, part) for part in s.address))
@@ -71,7 +74,7 @@ class Subject:
         return Location.of_line(self.feedstock.recipe, self.text.plain, line)
 
     def with_version(self, new: str) -> RecipeText:
-        """Raises `PassedOver` where the recipe's parts cannot spell the version."""
+        """The recipe's text at a new version. Raises `PassedOver` if its version's parts cannot spell it."""
         self._check_one_version()
         if literals := self._literals:
             edits = (self.text.replacing_version(span, respelled(self.text[span], new)) for span in literals)
@@ -99,7 +102,7 @@ class Subject:
 
     @cached_property
     def _literals(self) -> list[Span]:
-        """Of the literals that read as the version, those that set it. Another may be equal by chance."""
+        """The literals that set the version, without those that equal it only by chance."""
         found = self._candidates if is_static(self.version) else []
         return found if len(found) < 2 else [span for span in found if self._matters(span)]
 
@@ -143,18 +146,18 @@ def _parts(version: str) -> list[str]:
 
 
 def respelled(like: str, version: str) -> str:
-    """`1_5_0`, where the old version was written `1_4_0`."""
+    """A version with the separators of `like`: `1_5_0` where the old one was written `1_4_0`."""
     separator = re.fullmatch(r"\d+([_-])\d[^.]*", like)
     return version.replace(".", separator[1]) if separator else version
 
 
 def version_pattern(version: str) -> str:
-    """The version as a whole, with `.`, `_` or `-` between its numbers."""
+    """A regular expression for a whole version, with `.`, `_` or `-` between its numbers."""
     forms = dict.fromkeys(re.escape(version.replace(".", separator)) for separator in "._-")
     before = r"(?<!\d)(?<!\d\.)" if "." in version else r"(?<![\d.a-uw-z])"
     return rf"{before}(?:{'|'.join(forms)})(?!\.?\d)"
 
 
 def find_version(version: str, text: str) -> re.Match[str] | None:
-    """Its last place in the text: the name before it may have numbers too."""
+    """The last match of a version in a text, since the name before it may hold numbers too."""
     return next(reversed(list(re.finditer(version_pattern(version), text))), None) if version else None

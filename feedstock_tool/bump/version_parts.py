@@ -21,7 +21,10 @@ class Part(NamedTuple):
 def version_parts(
     text: RecipeText, line: int, version: str, version_of: Callable[[RecipeText], str]
 ) -> list[Part]:
-    """Each number on the way to the version's line is replaced in turn, to see where in the version it lands."""
+    """Finds the literals that a version is put together from.
+
+    Each number that the version's line reads is replaced in turn, to see where in the version it lands.
+    """
     parts = []
     for found in list(text.search(_NUMBERS, *text.with_variables([text.line(line)])))[:_MAX_LITERALS]:
         literal = Span(*found.span())
@@ -32,7 +35,10 @@ def version_parts(
 
 
 def edits_of_parts(text: RecipeText, parts: list[Part], old: str, new: str) -> Iterator[Edit]:
-    """Each part keeps its count of numbers. The last one takes the rest, if it ends the version."""
+    """Edits that spread a new version over the recipe's parts.
+
+    Each part keeps its count of numbers. The last one takes the rest, if it ends the version.
+    """
     pattern, position = "", 0
     for place, literal in parts:
         numbers = r"\.".join([r"\d+"] * (text[literal].count(".") + 1))

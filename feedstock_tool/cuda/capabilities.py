@@ -51,7 +51,7 @@ class Capability:
 
 
 def card_of(capability: str) -> str:
-    """What a card reports whose code is built for a capability: `9.0` for `9.0a`."""
+    """The capability as a card reports it, without a suffix: `9.0` for `9.0a`."""
     parsed = Capability.in_text(capability)
     return parsed.card if parsed else capability
 

@@ -15,7 +15,10 @@ class DeviceCode:
     is_ptx: bool = False
 
     def runs_on(self, card: Capability) -> bool:
-        """The driver compiles plain PTX for any later card. An `a` or `f` form is bound like a cubin."""
+        """Whether a card can run this code.
+
+        The driver compiles plain PTX for any later card. PTX for an `a` or `f` form is limited like a cubin.
+        """
         own, place = self.capability, (card.major, card.minor)
         is_open = self.is_ptx and not own.suffix
         return (own.major, own.minor) <= place and (is_open or place < own.limit)
@@ -25,7 +28,7 @@ class DeviceCode:
 
 
 def listed_code(listing: str) -> frozenset[DeviceCode]:
-    """From what `cuobjdump --list-elf --list-ptx` prints."""
+    """Parses the output of `cuobjdump --list-elf --list-ptx`."""
     found = ((kind, Capability.in_text(name)) for kind, name in _LISTED.findall(listing))
     return frozenset(DeviceCode(capability, kind == "PTX") for kind, capability in found if capability)
 

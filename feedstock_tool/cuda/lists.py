@@ -38,7 +38,7 @@ class Spelling:
     never_empty: bool = False
 
     def respelled(self, value: str) -> str:
-        """The same list as it has to be written. Words that are no capability, such as `all`, stay."""
+        """A list of capabilities in this spelling. Words that are no capability, such as `all`, stay."""
 
         def entry(match: re.Match[str]) -> str:
             kind = match["kind"] or ""

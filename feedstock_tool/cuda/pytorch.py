@@ -24,6 +24,6 @@ def has_python(pytorch: str, python: str) -> bool:
 
 
 def has_toolkit(pytorch: str, toolkit: str) -> bool:
-    """A build runs with its own toolkit, and with the later ones of that major version."""
+    """Whether a pytorch version has a build for this toolkit, or an earlier one of its major version."""
     wanted = _numbers(toolkit)
     return any(own[0] == wanted[0] and own <= wanted for own in map(_numbers, _builds(pytorch)["cuda"]))

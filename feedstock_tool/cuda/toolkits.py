@@ -62,5 +62,5 @@ def known_capabilities() -> tuple[Capability, ...]:
 
 
 def toolkit_of(version: str) -> Toolkit | None:
-    """A toolkit by a version such as `12.9.1`. Of one that is not in the table, nothing is known."""
+    """The toolkit for a version such as `12.9.1`, or None if the table lacks it."""
     return toolkits().get(".".join(version.split(".")[:2]))

@@ -46,7 +46,7 @@ def overview_of(jobs: Sequence[Job]) -> Overview:
 
 
 def table_lines(table: Sequence[Sequence[str]]) -> list[str]:
-    """Nothing for jobs that have no CUDA to tell of."""
+    """A job table as aligned lines; none if no job has a toolkit or a capability."""
     labels = {*table[0][1:], *(row[0] for row in table[1:])}
     return [] if labels == {"any"} else aligned(table)
 

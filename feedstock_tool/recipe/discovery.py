@@ -56,7 +56,7 @@ class Feedstock:
 
 
 def feedstock_at(folder: Path) -> Feedstock | None:
-    """Of two recipes in one folder, conda-forge.yml chooses; without its word it is meta.yaml."""
+    """The feedstock in a folder, if any. Of two recipes, conda-forge.yml chooses, or else meta.yaml wins."""
     for place in (folder / "recipe", folder):
         if found := [Feedstock(place / name) for name in RECIPE_FILES if os.path.lexists(place / name)]:
             return found[-1] if len(found) > 1 and _wants_v1(found[0].root / FORGE_CONFIG) else found[0]
@@ -76,7 +76,7 @@ def _wants_v1(config: Path) -> bool:
 
 
 def feedstocks_below(folder: Path) -> Iterator[Feedstock]:
-    """Hidden folders, links to folders and installed environments are not searched."""
+    """The feedstocks below a folder. Hidden folders, links and installed environments are not searched."""
     if found := feedstock_at(folder):
         yield found
         return

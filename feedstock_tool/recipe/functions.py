@@ -28,7 +28,7 @@ _V1_BOUNDS = {"min_pin": "lower_bound", "max_pin": "upper_bound"}
 
 
 def with_star(match_spec: str) -> str:
-    """A version from a variant is read as a prefix: `14` is `14.*`."""
+    """Adds `.*` to a match spec's bare version, since a variant's `14` means `14.*`."""
     return f"{match_spec}.*" if _BARE_VERSION.fullmatch(match_spec) else match_spec
 
 

@@ -11,7 +11,7 @@ from feedstock_tool.recipe.model import Job
 
 
 def with_ids(jobs: Sequence[Job]) -> tuple[Job, ...]:
-    """An id names the toolkit, capability and Python, and any other keys that tell jobs apart."""
+    """Gives each job an id: its toolkit, capability and Python, and other keys that tell jobs apart."""
     usual = list(map(_usual_parts, jobs))
     alike: dict[tuple[str, ...], list[Job]] = {}
     for parts, job in zip(usual, jobs, strict=True):

@@ -29,13 +29,16 @@ class OrderedJob:
 def options_for(
     filters: Matrix, settings: Settings, environment: Mapping[str, str] | None = None
 ) -> ReadOptions:
-    """A filter also chooses among the platforms and Pythons of which a feedstock says nothing."""
+    """The options for reading recipes under these filters.
+
+    A filter also supplies the platforms and Pythons for a feedstock that lists none.
+    """
     pythons = filters.python or ReadOptions.pythons
     return ReadOptions(filters.platform, pythons, environment or {}, load_pinning(settings.pinning))
 
 
 def filtered(jobs: Iterable[Job], filters: Matrix) -> list[Job]:
-    """A job that has no value on an axis passes that axis's filter."""
+    """The jobs that match the filters. A job with no value on an axis passes that axis's filter."""
     chosen = [(_VALUE_ON[axis], values) for axis, values in vars(filters).items() if values]
     return [job for job in jobs if all(value_of(job) in (None, *values) for value_of, values in chosen)]
 

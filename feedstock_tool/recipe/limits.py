@@ -111,7 +111,7 @@ class Meter:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For work that is bounded by its size, so that a slow machine refuses no more than a fast one."""
+        """Stops the clock for work of bounded size, so that a slow machine refuses no extra recipes."""
         started = time.process_time()
         try:
             yield

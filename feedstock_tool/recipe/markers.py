@@ -12,7 +12,7 @@ _CONFLICT = re.compile(r"<{7}(?<![^\n]<{7}) .*")
 
 
 def open_items(folder: RecipeFolder) -> Iterator[tuple[Location, str]]:
-    """Each comment's place and first line."""
+    """The location and first line of each comment that marks an open item."""
     return ((location, match[1].strip()) for location, match in _search(folder, _OPEN_ITEM))
 
 

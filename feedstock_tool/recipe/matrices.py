@@ -60,7 +60,7 @@ class Matrices:
         self._with_cuda = _CUDA_COMPILER.search(text) is not None
 
     def in_force(self, options: ReadOptions) -> Iterator[PlatformMatrix]:
-        """Those of .ci_support, where it has any."""
+        """The variants of each platform: from .ci_support if it has files, or else as `listed` has them."""
         return (
             self._generated(options)
             if self.ci_files and not options.skips_ci_support
@@ -68,7 +68,7 @@ class Matrices:
         )
 
     def listed(self, options: ReadOptions) -> Iterator[PlatformMatrix]:
-        """One for each platform, from the files that people edit."""
+        """The variants of each platform, from the variant files that people edit."""
         enabled = options.platforms or enabled_platforms(self.forge_config)
         for platform in dict.fromkeys([*enabled, *(self._told_apart() if options.probe else ())]):
             target = target_of(platform, self.forge_config)

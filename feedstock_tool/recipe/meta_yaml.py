@@ -52,7 +52,7 @@ class MetaYaml:
         return self._usage.candidates(self._whole, keys)
 
     def signature(self, target: Target, values: Mapping[str, str]) -> Hashable:
-        """Equal for two variants that differ at most in their compilers and Python's version."""
+        """A key that is equal for variants that differ at most in their compilers and Python's version."""
         names = selector_names(target, values, self.environment)
         names |= {**dict.fromkeys(["CONDA_PY", "PY_VER"], values.get("python")), "SUBDIR": target.platform}
         read = [names[name] for name in sorted(self._in_jinja.intersection(names) - {"environ", "os"})]
@@ -61,7 +61,7 @@ class MetaYaml:
     def render(
         self, target: Target, values: Mapping[str, str], variants: Variants, may_skip: bool = True
     ) -> Rendered | None:
-        """None where the variant is skipped."""
+        """Renders one variant, or returns None if the recipe skips it."""
         names = selector_names(target, values, self.environment)
         false = self.selected.choices(names)
         if may_skip and false in self._skipped:

@@ -23,7 +23,7 @@ from feedstock_tool.yaml_nodes import Node
 
 
 def is_static(text: str) -> bool:
-    """What only a build could tell is read as `${NAME}`."""
+    """Whether a text is known before the build. Values that only a build can tell read as `${NAME}`."""
     return "$" not in text
 
 
@@ -84,7 +84,7 @@ class Undefined(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rendered:
-    """What a format makes of one variant."""
+    """A recipe of either format, rendered for one variant."""
 
     variant: Mapping[str, str]
     document: Node
@@ -119,7 +119,7 @@ class Job(Rendered):
 
     @property
     def is_built(self) -> bool:
-        """False for a platform or a Python that is read only to be checked."""
+        """Whether the feedstock builds this job. Some platforms and Pythons are read only to be checked."""
         return self.is_enabled and ("python" in self.variants.nodes or self.python in (None, "3.12"))
 
     def where_set(self, key: str) -> Location | None:
@@ -139,7 +139,7 @@ class Job(Rendered):
 
     @property
     def python(self) -> str | None:
-        """The version, with `t` for the free-threaded build."""
+        """The job's Python version, such as `3.13`, or `3.13t` for the free-threaded build."""
         value = self.variant.get("python")
         return value and short_python(value) + "t" * (re.search(r"cp\d+t$", value) is not None)
 
@@ -166,7 +166,7 @@ class Recipe:
 
     @property
     def variant_file(self) -> SelectedText | None:
-        """Its conda_build_config.yaml."""
+        """The feedstock's conda_build_config.yaml, if it has one."""
         return next((text for text in self.selected if text.path != self.feedstock.recipe), None)
 
     @cached_property

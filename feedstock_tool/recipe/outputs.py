@@ -69,7 +69,7 @@ def finished(
 
 
 def _build_string(output: Output, variant: Mapping[str, str], platform: str) -> str:
-    """Its hash differs wherever conda-build's would, but need not equal it."""
+    """An output's build string. Its hash differs wherever conda-build's would, but need not equal it."""
     hashed = {
         key: value for key, value in variant.items() if not key.startswith(_NOT_IN_HASH) or " " in value
     }

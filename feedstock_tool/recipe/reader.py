@@ -38,7 +38,7 @@ def load_pinning(path: Path | None) -> VariantFile | None:
 
 
 def read_recipe(feedstock: Feedstock, options: ReadOptions) -> Recipe:
-    """Faults of the feedstock are not raised: they become the recipe's `problems`."""
+    """Reads a feedstock into its jobs. Its faults are not raised, but become the recipe's `problems`."""
     return _Reader(RecipeFolder(feedstock), options).recipe()
 
 

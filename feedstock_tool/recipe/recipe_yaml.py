@@ -48,7 +48,7 @@ class RecipeYaml:
         return {key for key in keys if key in self._words or _KEY_SUFFIX.sub("", key) in self._called}
 
     def signature(self, target: Target, values: Mapping[str, str]) -> Hashable:
-        """Equal for two variants that differ at most in their compilers and Python's version."""
+        """A key that is equal for variants that differ at most in their compilers and Python's version."""
         names = {**values, **Functions(target, values, self.environment).rattler_build()}
         read = (names[name] for name in sorted(self.mentioned.intersection(names)))
         return tuple(value for value in read if isinstance(value, str | bool))
@@ -56,7 +56,7 @@ class RecipeYaml:
     def render(
         self, target: Target, values: Mapping[str, str], variants: Variants, may_skip: bool = True
     ) -> Rendered | None:
-        """None where the variant is skipped."""
+        """Renders one variant, or returns None if the recipe skips it."""
         functions = Functions(target, values, self.environment)
         names = {key: variants.typed(key, values[key]) for key in self.mentioned.intersection(values)}
         evaluation = Evaluation(self._sandbox, names | functions.rattler_build())

@@ -186,7 +186,10 @@ class Sandbox:
     def render(
         self, source: str, names: Mapping[str, object], record: Observed, locate: Callable[[int], Location]
     ) -> str:
-        """`locate` gives the place of a line of `source`. Where lines may have moved, they carry marks."""
+        """Renders a template. Where lines may have moved, the result marks each with its source line.
+
+        `locate` gives the location of a line of `source`.
+        """
         with self._running(source, record, locate):
             scope = {**_environment(self.is_v1).globals, **names}
             flat = self._tag_by_tag(source, scope.copy())
@@ -242,9 +245,9 @@ class Sandbox:
         return "".join(parts)
 
     def _tag_by_tag(self, source: str, scope: dict[str, Any]) -> str | None:
-        """Compiling a template takes most of the time, and most recipes share their few kinds of tag.
+        """Renders a simple template tag by tag: compiling is slow, and most recipes share the same few tags.
 
-        None where the template has control flow, changes its number of lines, or fails.
+        Returns None if the template has control flow, changes its number of lines, or fails.
         """
         pieces = (_V1_TAG if self.is_v1 else _TAG).split(source)
         if _OTHER_TAG.search("".join(pieces[::4]).replace("{#", "" if self.is_v1 else "{#")):

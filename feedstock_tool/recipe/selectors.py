@@ -198,7 +198,7 @@ def _digits(version: str) -> int:
 def selector_names(
     target: Target, variant: Mapping[str, str], environment: Mapping[str, str]
 ) -> dict[str, object]:
-    """What selectors can name. `environment` takes the place of the process's own."""
+    """The names that selectors can use, with their values. `environment` stands in for `os.environ`."""
     python = _digits(variant.get("python", "3.12"))
     return {
         **{key: typed(value) for key, value in variant.items()},

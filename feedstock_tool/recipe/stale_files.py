@@ -10,7 +10,7 @@ RERENDER = "run `conda smithy rerender`, or delete .ci_support"
 
 
 def stale_values(recipe: Recipe) -> Iterator[tuple[str, Node]]:
-    """Each such value with its key, unless the recipe skips it anyway."""
+    """Each key and value that .ci_support lacks, unless the recipe skips that variant anyway."""
     if not recipe.variant_file or not any((recipe.feedstock.root / ".ci_support").glob("*.yaml")):
         return
     platforms = tuple(dict.fromkeys(job.platform for job in recipe.jobs))

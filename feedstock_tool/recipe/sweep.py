@@ -26,7 +26,7 @@ _ANOTHER_VALUE = "1.0"
 
 @dataclass(frozen=True)
 class View:
-    """One variant."""
+    """One variant of a sweep, with its platform."""
 
     target: Target
     values: Mapping[str, str]
@@ -35,7 +35,10 @@ class View:
 
 
 class Sweep:
-    """`views` are the feedstock's own variants and its usual other platforms, those that it builds first."""
+    """A feedstock's recipe, rendered in a fixed set of variants.
+
+    `views` holds its own variants and those of the usual other platforms; the ones it builds come first.
+    """
 
     def __init__(self, feedstock: Feedstock, pinning: VariantFile | None) -> None:
         self.folder = RecipeFolder(feedstock)
@@ -67,7 +70,7 @@ class Sweep:
         self.rendered.append(rendered)
 
     def reach(self, lines: set[int]) -> set[int]:
-        """Adds the variants that it takes for each line to have a value. Gives the lines that none has."""
+        """Adds variants until each of these lines is rendered in one. Returns the lines that none reaches."""
 
         def among(rendered: Rendered) -> set[int]:
             return lines.intersection(node.location.line for node in rendered.native.walk())
@@ -82,7 +85,7 @@ class Sweep:
         return lines
 
     def further(self) -> Iterator[tuple[View, Rendered]]:
-        """Skipped variants, rare platforms, and the Pythons and other values that only conditions name."""
+        """Yields more variants: skipped ones, rare platforms, and values that only conditions name."""
         pythons = [{"python": p} for p in _PYTHONS if self._format.mentioned & TELLS_PYTHONS_APART]
         named = [(flag, "true") for flag in _FLAG.findall(self.text) if flag in self._format.mentioned]
         for key, relation, value in _COMPARISON.findall(self.text):
@@ -102,7 +105,10 @@ class Sweep:
                 yield view, rendered
 
     def render(self, text: str, views: Sequence[View] | None = None) -> list[Rendered | None]:
-        """None for a variant that cannot be read. It is an error for one that the feedstock builds."""
+        """Renders a draft of the recipe in each variant.
+
+        A variant that cannot be read gives None, or raises if the feedstock builds it.
+        """
         format = self._format if text is self.text else format_of(self.folder, text, {})
         results: list[Rendered | None] = []
         for view in self.views if views is None else views:

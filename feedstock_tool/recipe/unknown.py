@@ -23,7 +23,7 @@ observed: ContextVar[Observed] = ContextVar("observed")
 
 
 class Unknown(jinja2.Undefined):
-    """Survives any use, is false in any test, and is rendered as `${name}`."""
+    """A Jinja value that is not known. It survives any use, tests false, and renders as `${name}`."""
 
     __slots__ = ()
 

@@ -41,7 +41,10 @@ class KeyUsage:
     def of_outputs(
         self, source: str, document: Node, outputs: Sequence[Output], keys: Collection[str], platform: str
     ) -> list[set[str]]:
-        """conda-build looks for an output's keys only in its own lines, unless it has the recipe's name."""
+        """The variant keys that each output uses.
+
+        conda-build looks for them only in the output's own lines, unless it has the recipe's name.
+        """
         in_top_script = self._in_script("bld.bat" if platform.startswith("win") else "build.sh")
         if not document["outputs"]:
             return [self._used(source, None, output, keys, in_top_script) for output in outputs]
@@ -64,7 +67,7 @@ class KeyUsage:
         return used
 
     def of_top_level(self, source: str, top: Output, keys: Collection[str]) -> set[str]:
-        """Of a recipe with outputs, whose top level is built too."""
+        """The variant keys that the top level of a recipe with outputs uses, since it is built too."""
         return self._used(source, self._top_lines(top.node), top, keys, self._in_script("build.sh"))
 
     @property
@@ -114,13 +117,16 @@ def _needless(output: Output) -> set[str]:
 
 
 def keys_in_selector(text: SelectedText, selector: Selector) -> list[str]:
-    """Only after exactly `# [`, and not before a `)` or `.`, as in `str(key)`."""
+    """The keys that conda-build sees in a selector.
+
+    It sees them only after exactly `# [`, and not before a `)` or `.`, as in `str(key)`.
+    """
     is_seen = _BEFORE_SELECTOR.fullmatch(text.lines[selector.line - 1], 0, selector.column)
     return _IN_SELECTOR.findall(selector.text) if is_seen else []
 
 
 def _keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
-    """An expression counts only by its first word, as in `{{ key | f }}`; a statement counts by any word."""
+    """The keys that conda-build sees in Jinja: the first word of `{{ key | f }}`, any of a statement."""
     found = set(_FIRST_IN_EXPRESSION.findall(text))
     for kind, language in _TOOLCHAIN.findall(text):
         found |= {f"{language}_{kind}", f"{language}_{kind}_version"}
@@ -137,12 +143,15 @@ def _keys_in_jinja(text: str, keys: Collection[str]) -> set[str]:
 
 
 def _keys_as_items(text: str) -> set[str]:
-    """A list item that is nothing but a key, such as `- python`."""
+    """The keys that stand alone as a list item, such as `- python`."""
     return {name.replace("-", "_") for name in _BARE_ITEM.findall(text)}
 
 
 def _keys_in_script(text: str) -> set[str]:
-    """Only `$key` or `${key}`, as the first expansion of a line, and not before a closing quote."""
+    """The keys that conda-build sees in a shell script.
+
+    It sees only `$key` or `${key}`, as the first expansion of a line, and not before a closing quote.
+    """
     return set(_FIRST_EXPANSION.findall(text))
 
 

@@ -16,7 +16,7 @@ _MACHINES = {"32": "x86", "64": "x86_64"}
 
 
 def filters_in_place_of(jinja_filters: _Table) -> _Table:
-    """A filter that rattler-build lacks fails only where it is evaluated, as it does there."""
+    """rattler-build's Jinja filters. One that it lacks fails only when evaluated, as it does there."""
     return {
         **{name: partial(_refuse_filter, name) for name in jinja_filters},
         **{name: jinja_filters[name] for name in _AS_IN_JINJA.split()},
@@ -37,7 +37,7 @@ def _refuse_filter(name: str, *_: object, **__: object) -> NoReturn:
 
 
 def _whole_number(value: str | float) -> object:
-    """Jinja makes 0 of text that is no number, and rattler-build fails."""
+    """rattler-build's `int` filter, which fails on text that is no number, where Jinja's gives 0."""
     if "$" in str(value):
         return only_at_build("int")
     try:
@@ -56,6 +56,9 @@ PLATFORM_NAMES = frozenset(["unix"]).union(*map(_names_of, [*SELECTOR_NAMES, *_O
 
 @cache
 def platform_names(platform: str) -> dict[str, bool]:
-    """Unlike conda-build's: there is an `osxarm64` and no `arm`, and `x86` means 32 bits."""
+    """rattler-build's platform names, such as `linux`, each with whether it holds on this platform.
+
+    Unlike in conda-build, there is an `osxarm64` and no `arm`, and `x86` means 32 bits.
+    """
     true = _names_of(platform) | (SELECTOR_NAMES[platform] & {"unix"})
     return {name: name in true for name in PLATFORM_NAMES}

@@ -26,7 +26,10 @@ def document_shape(native: Node) -> Node:
 
 
 def output_shape(node: Node, native: Node, stage: Node) -> Node:
-    """`stage` is the staging output that it inherits from, whose script counts as its own."""
+    """One output of a recipe.yaml under meta.yaml's keys.
+
+    `stage` is the staging output that it inherits from, whose script counts as its own.
+    """
     listed, tests = node["requirements"], node["tests"].items
     own = node["build"] or native["build"]
     # An output that inherits from a staging output takes nothing from the top, not even the build number.

@@ -47,7 +47,10 @@ class Evaluation:
         return node.changed_to(result)
 
     def context_value(self, node: Node) -> object:
-        """An unquoted expression keeps its type: `${{ "12" }}` is text, where `1${{ 2 }}` is a number."""
+        """The value of an entry of `context`.
+
+        An unquoted expression keeps its type: `${{ "12" }}` is text, while `1${{ 2 }}` is a number.
+        """
         if isinstance(node.value, list):
             return [
                 typed(item.text) if item.plain and "${{" not in item.text else self.value(item).text
@@ -71,7 +74,7 @@ class Evaluation:
         return self._render(source, condition, late=False, in_condition=True) == "1"
 
     def is_skipped(self, build: Node) -> bool:
-        """rattler-build passes over a condition that names something undefined."""
+        """Whether a `skip` condition holds. As in rattler-build, one with an undefined name is ignored."""
         results = []
         for condition in self.items(build["skip"]):  # the keys of each count
             known = len(self.undefined)

@@ -29,7 +29,7 @@ class EmptyZip(UnevenZip):
 
 
 class VariantFile:
-    """A file with selectors."""
+    """A variant file that may have selectors, such as conda_build_config.yaml."""
 
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
@@ -64,7 +64,7 @@ def variants_in(document: Node) -> Variants:
 
 
 def _run_pin(node: Node) -> dict[str, str]:
-    """`boost: x.x` is short for that `max_pin`."""
+    """The bounds of an entry of `pin_run_as_build`. `boost: x.x` is short for that `max_pin`."""
     return {key: bound.text for key, bound in node.mapping.items()} or {"max_pin": node.text}
 
 
@@ -97,7 +97,7 @@ def python_variants(versions: Collection[str]) -> Variants:
 
 
 def _spelled_python(version: str) -> str:
-    """A final `t` asks for the free-threaded build."""
+    """A Python as conda-forge's pinning spells it. A final `t` asks for the free-threaded build."""
     release = version.removesuffix("t")
     return f"{release}.* *_" + (f"cp{version.replace('.', '')}" if int(release[2:]) >= 13 else "cpython")
 

@@ -55,7 +55,7 @@ class Variants:
         return Variants(values, zipped, nodes, run_pins, directives)
 
     def typed(self, key: str, value: str) -> object:
-        """As rattler-build has it: a whole number or a Boolean, unless it is written in quotes."""
+        """A key's value as rattler-build types it: a whole number or a Boolean, unless it is in quotes."""
         items = self.nodes[key][-1].items if key in self.nodes else []
         is_plain = any(item.plain and item.text == value for item in items)
         return typed(value) if is_plain or (not items and value in ("true", "false")) else value

@@ -24,7 +24,7 @@ class Holding:
 
 @contextmanager
 def cache_in_use(alone: bool = False) -> Iterator[None]:
-    """Builds share the cache with each other, but not with a run that frees it."""
+    """Locks the cache. Builds share the lock; a run that frees the cache takes it `alone`."""
     with (cache_folder("locks") / "cache").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
@@ -37,7 +37,10 @@ def cache_in_use(alone: bool = False) -> Iterator[None]:
 
 
 def holdings(kinds: Collection[str]) -> list[Holding]:
-    """Environments are hard links to packages. Such a file counts once, for the first kind that has it."""
+    """The disk space that each kind of cached file takes.
+
+    Environments are hard links to packages. Such a file counts once, for the first kind that has it.
+    """
     seen: set[tuple[int, int]] = set()
     found = [
         Holding(name, kind.description, sum(_size(folder, seen) for folder in _folders(name)))

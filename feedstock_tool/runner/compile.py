@@ -25,7 +25,7 @@ from feedstock_tool.upstream.package_store import local_file
 
 
 def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
-    """Leaves the job's packages in the folder `kept`, unless an earlier run left them there."""
+    """Builds a job's packages into the folder `kept`, unless an earlier run left them there."""
     job, scratch = engine.job, engine.place.scratch
     inputs = run.inputs(job)
     if record := run.compiled(job, kept):
@@ -78,7 +78,7 @@ def _check_names(job: Job, packages: Sequence[Path]) -> None:
 
 
 def _keep(packages: Sequence[Path], record: JobRecord, stage: Path, kept: Path) -> None:
-    """The packages and their record appear in `kept` in one step."""
+    """Moves the packages and their record into `kept` in one step."""
     for package, name in zip(packages, record.packages, strict=True):
         (stage / name).parent.mkdir(parents=True, exist_ok=True)
         package.rename(stage / name)

@@ -55,7 +55,7 @@ class Run:
         return inputs_of(job, sources.given_for(job, self.options.sources), channels, self.channel.folder)
 
     def finished(self, job: Job) -> JobRecord | None:
-        """The record of an earlier build that still stands."""
+        """The record of an earlier build of the job, if it is current and its packages are in the channel."""
         record = None if self.options.force else self.channel.record_of(job.id)
         return record if record and self._is_current(job, record) and self.channel.holds(record) else None
 

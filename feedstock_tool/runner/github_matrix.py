@@ -39,9 +39,9 @@ def labels_for(job: Job, runners: Runners) -> tuple[str, ...]:
 
 
 def stages(jobs: Sequence[OrderedJob], runners: Runners) -> list[dict[str, list[dict[str, object]]]]:
-    """An entry is one runner's jobs.
+    """The matrix of each stage of the workflow. An entry of a matrix holds the jobs of one runner.
 
-    Those that compile the same kernels share a runner, and so its compile cache. So do others, where a
+    Jobs that compile the same kernels share a runner, and so its compile cache. So do others, where a
     stage is too wide or a chain too long.
     """
     depths: dict[str, int] = {}

@@ -22,7 +22,10 @@ from feedstock_tool.upstream.channels import install_records
 
 
 def requirements(job: Job) -> list[str]:
-    """One match spec on each line, with selectors in either format. Older feedstocks list them in `extra`."""
+    """The match specs that a job's GPU test needs. Older feedstocks list them in `extra`.
+
+    gpu_test_requires.txt has one on each line, and may use selectors with either recipe format.
+    """
     listed = SelectedText(job.folder.path / GPU_TEST_REQUIRES, job.folder.text(GPU_TEST_REQUIRES) or "")
     false = listed.choices(selector_names(Target(job.platform, job.platform), job.values, {}))
     specs = [spec for line in listed.text(false).splitlines() if (spec := line.partition("#")[0].strip())]
@@ -30,7 +33,7 @@ def requirements(job: Job) -> list[str]:
 
 
 def cards_present() -> dict[str, Capability]:
-    """By the UUID that CUDA_VISIBLE_DEVICES takes."""
+    """The capability of each GPU in this machine, by the UUID that CUDA_VISIBLE_DEVICES takes."""
     if (program := shutil.which("nvidia-smi")) is None:
         return {}
     command = [program, "--query-gpu=uuid,compute_cap", "--format=csv,noheader"]
@@ -40,7 +43,7 @@ def cards_present() -> dict[str, Capability]:
 
 
 def choose_card(job: Job, depends: Sequence[str]) -> tuple[str | None, str]:
-    """A card's UUID, or else why the test is skipped."""
+    """The UUID of a card for the job's GPU test, or None and the reason why the test is skipped."""
     if not job.folder.has(GPU_TEST):
         return None, f"the recipe has no {GPU_TEST}"
     if TOOLKIT_KEY in job.variant and not job.toolkit:

@@ -27,9 +27,9 @@ _AXES = ("python", "numpy", CAPABILITY_KEY, TOOLKIT_KEY)
 
 
 def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], output: Path) -> str:
-    """Of the variant files only this job's values count, so that widening the matrix rebuilds nothing.
+    """A digest of what a job reads. Only its own variant counts, so a wider matrix rebuilds nothing.
 
-    Channels hold these digests. So an input that few recipes have goes into `rare`, where it leaves
+    Channels store these digests. So an input that few recipes have goes into `rare`, where it leaves
     the digests of all other recipes as they are.
     """
     folder = job.feedstock.recipe_folder
@@ -99,7 +99,7 @@ def _texts(job: Job) -> dict[str, str]:
 
 
 def _variables_spelled_out(job: Job) -> set[str]:
-    """The variables that count even while they are not set."""
+    """The environment variables that the recipe reads explicitly. They count even while unset."""
     names = {name for text in _texts(job).values() for name in _READS_VARIABLE.findall(text)}
     for node in (job.document, *(output.node for output in job.outputs)):
         names.update(node["build"]["script_env"].texts)
@@ -107,7 +107,10 @@ def _variables_spelled_out(job: Job) -> set[str]:
 
 
 def _variables_in_templates(job: Job) -> set[str]:
-    """conda-build gives templates and selectors each variable under its bare name, so any word may be one."""
+    """The environment variables that a recipe's templates and selectors may read.
+
+    conda-build offers each variable under its bare name, so any word may be one.
+    """
     names = set(job.environment_names)
     for name, text in _texts(job).items():
         selectors = SelectedText(job.folder.path / name, text).selectors
@@ -180,5 +183,5 @@ def _file_digest(path: Path) -> str:
 
 @lru_cache(maxsize=200_000)
 def _digest_once(path: Path, *_state: int) -> str:
-    """Each job of a matrix asks for the same source tree, several times."""
+    """A file's digest, cached since each job of a matrix asks for the same source tree several times."""
     return digest_of(path)

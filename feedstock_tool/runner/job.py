@@ -81,7 +81,7 @@ def _key(run: Run, job: Job) -> str:
 
 @contextmanager
 def _alone(run: Run, job: Job, on_line: Callable[[str], None]) -> Iterator[None]:
-    """A second run waits for the job, and then finds it done."""
+    """Locks a job against other runs. A second run waits here, and then finds the job done."""
     lock = FileLock(cache_folder("locks") / _key(run, job))
     while not lock.is_locked:
         try:
@@ -98,7 +98,7 @@ def _alone(run: Run, job: Job, on_line: Callable[[str], None]) -> Iterator[None]
 
 
 def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Result | None) -> Result:
-    """`earlier` is the result of a run that left only the GPU test to do."""
+    """Runs a job in a fresh workspace. With an `earlier` result, only its GPU test is left to do."""
     kept = cache_folder("untested") / _key(run, job)
     mode: Literal["a", "w"] = "a" if earlier or kept.exists() else "w"
     with run.channel.log_path(job.id).open(mode, encoding="utf-8", buffering=1) as log, workspace() as place:
@@ -126,7 +126,10 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
 
 
 def _after_failure(run: Run, engine: Engine, failure: Failure) -> Result:
-    """Keeps the workspace if a script ran in it. Otherwise that of an earlier failure is the one to see."""
+    """Logs a failure, and keeps the workspace for `debug` if a script ran in it.
+
+    Otherwise the workspace of an earlier failure stays, as it has more to show.
+    """
     job, result = engine.job, _failed(run, engine.job, failure)
     if failure.stage is Stage.DISK_FULL:
         return result
@@ -139,7 +142,7 @@ def _after_failure(run: Run, engine: Engine, failure: Failure) -> Result:
 
 
 def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Result:
-    """`kept` holds the packages from when they are compiled until they are in the channel."""
+    """Compiles, verifies and tests a job. Its packages wait in `kept` until they enter the channel."""
     job = engine.job
     record = compile_job(run, engine, kept)
     listener.on_compiled()
@@ -168,7 +171,7 @@ def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Res
 
 
 def _first_on_gpu(run: Run, trial: Trial, record: JobRecord) -> str:
-    """Tests packages that are not in the channel yet. After a failure, only a pass lets them in."""
+    """Runs the GPU test before packages enter the channel. After a failure, only a pass lets them in."""
     job = trial.engine.job
     try:
         outcome = trial.test_on_gpu()
@@ -181,7 +184,7 @@ def _first_on_gpu(run: Run, trial: Trial, record: JobRecord) -> str:
 
 
 def _only_on_gpu(run: Run, engine: Engine, earlier: Result) -> Result:
-    """The packages stay in the channel, so a failure is remembered until the test passes."""
+    """Runs the GPU test of packages in the channel. They stay there, with a warning until they pass."""
     job = engine.job
     record = run.channel.record_of(job.id)
     assert record

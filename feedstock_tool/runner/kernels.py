@@ -13,6 +13,6 @@ def has_compilers(job: Job) -> bool:
 
 
 def kernels_of(job: Job) -> Hashable:
-    """Equal for the jobs that compile one source with the same compilers, for the same card."""
+    """A key that is equal for jobs that compile one source with the same compilers and capability."""
     toolchain = {r.text for output in job.outputs for r in output.required("build") if r.toolchain}
     return job.feedstock, job.platform, job.toolkit, job.capability, job.pytorch, frozenset(toolchain)

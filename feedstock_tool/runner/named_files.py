@@ -43,7 +43,7 @@ def files_named(job: Job, known: Sequence[Path]) -> list[Path]:
 
 
 def _words(text: str) -> list[str]:
-    """A variable becomes `*`, since it may stand for any name."""
+    """The words of a text that could be paths. A variable becomes `*`, as it may stand for any name."""
     text = _EXPANSION.sub("*", _RECIPE_FOLDER.sub(_HERE, text))
     return sorted({*_WORD.findall(text), *_QUOTED.findall(text)})
 

@@ -38,7 +38,10 @@ def plan(
 
 
 def check_file_names(jobs: Sequence[Job]) -> None:
-    """An output that several jobs of one feedstock make for the same variant is one package."""
+    """Raises if two jobs would give different packages the same file name.
+
+    An output that several jobs of one feedstock make for the same variant counts as one package.
+    """
     makers: dict[tuple[str, str], tuple[Job, Output]] = {}
     for job in jobs:
         for output in job.outputs:

@@ -51,7 +51,7 @@ def _versions(result: Result) -> Iterator[str]:
 
 
 def as_text(results: Sequence[Result], debug_options: str) -> str:
-    """`debug_options` is what `debug` needs beside a job's id to find this channel's jobs."""
+    """The results as text. `debug_options` are the options that `debug` needs to find this channel."""
     lines = []
     first_with: dict[str, str] = {}
     for result in results:
@@ -84,7 +84,7 @@ def after_stopping(results: Sequence[Result], uses_cache: bool) -> str:
 
 
 def as_summary(results: Sequence[Result]) -> str:
-    """For GitHub's page of a run. It is HTML, in which no text of a recipe or a log can become markup."""
+    """The results for a GitHub run's summary page, as HTML so that no recipe or log can add markup."""
 
     def tag(name: str, text: str) -> str:
         return f"<{name}>{html.escape(text).replace(chr(10), '&#10;')}</{name}>"

@@ -23,7 +23,7 @@ class Resources:
 
     @classmethod
     def detected(cls) -> "Resources":
-        """A container's limits count, though the machine has more."""
+        """The cores and memory that are available, within a container's limits if there are any."""
         cores, memory = core_count(), psutil.virtual_memory().available
         with suppress(OSError, ValueError):
             memory = min(memory, int((_CGROUP / "memory.max").read_text()))

@@ -37,7 +37,7 @@ def dry_run(
     progress: Progress,
     options: Options,
 ) -> list[Result]:
-    """Writes nothing to the channel."""
+    """Finds which jobs are done and solves the others, without writing to the channel."""
     run = _new_run(jobs, output, channels, settings, options)
     return list(_before_building(run, jobs, progress)[0].values())
 
@@ -50,7 +50,7 @@ def build(
     progress: Progress,
     options: Options | None = None,
 ) -> Iterator[Result]:
-    """Each result as it comes. After a failure, the jobs that are running still finish."""
+    """Builds the jobs, and yields each result as it comes. After a failure, running jobs still finish."""
     native, options = native_platform(), options or Options()
     if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
         raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
@@ -94,7 +94,7 @@ def _new_run(
 
 
 def _give_way_to_published(run: Run, progress: Progress) -> None:
-    """Where someone else published a job first, later jobs must be built against their packages."""
+    """Withdraws local builds of jobs that someone else published first, so later jobs use theirs."""
     if not run.published:
         return
     if not run.published.records:

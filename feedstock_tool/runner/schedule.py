@@ -31,7 +31,7 @@ class Progress(Protocol):
 
 
 class Schedule:
-    """`known` holds the jobs that need no attempt."""
+    """Starts each job once it is ready. `known` holds the results of the jobs that need not run."""
 
     def __init__(
         self, run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
@@ -73,7 +73,7 @@ class Schedule:
         yield from (Result(entry.job, Status.NOT_RUN) for entry in self.waiting)
 
     def _start_what_is_ready(self) -> bool:
-        """Says whether anything is running."""
+        """Starts as many ready jobs as there is room for. Returns whether any job is running."""
         options = self.run.options
         if Status.FAILED in self.statuses.values() and not options.keep_going:
             return bool(self.running)

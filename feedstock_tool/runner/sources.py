@@ -24,7 +24,10 @@ def source_cache() -> Path:
 
 
 def source_names(job: Job) -> dict[str, int]:
-    """The first source goes by the feedstock's name and its packages', and any source by its folder."""
+    """Maps each name that `--source` accepts to the index of a job's source.
+
+    The first source goes by the names of the feedstock and its packages, and any source by its folder.
+    """
     names = dict.fromkeys(
         [job.feedstock.name, *(output.name for output in job.outputs)] if job.sources else (), 0
     )
@@ -45,14 +48,17 @@ def check_given(jobs: Iterable[Job], given: Mapping[str, Path]) -> None:
 
 
 def given_for(job: Job, given: Mapping[str, Path]) -> dict[int, Path]:
-    """By the source's place in the recipe."""
+    """The paths that `--source` gave for a job, by the index of the source that each replaces."""
     return {number: given[name].absolute() for name, number in source_names(job).items() if name in given}
 
 
 def prefetch(
     job: Job, cache: Path, mirrors: Mapping[str, str] | None = None, given: Iterable[int] = ()
 ) -> dict[int, Path]:
-    """Each source that has an address and a sha256. Its name in the cache holds the start of that."""
+    """Downloads each source that has a URL and a sha256. Returns the paths, by the source's index.
+
+    A file's name in the cache holds the start of its sha256.
+    """
     found, fetcher = {}, Fetcher(mirrors or {})
     for number, source in enumerate(job.sources):
         sha256 = source["sha256"].text.lower()
@@ -75,7 +81,7 @@ def with_hash(name: str, digest: str) -> str:
 
 
 def _place(download: Path, target: Path) -> None:
-    """Both lie in the cache, so a hard link can give the file the name that the build tools want."""
+    """Hard-links a download under the name that the build tools want. Both paths lie in the cache."""
     with suppress(FileExistsError):  # another job was faster
         target.hardlink_to(download)
 
@@ -109,7 +115,7 @@ def _value(node: Node) -> object:
 
 
 def unpack_main(job: Job, local: Mapping[int, Path], mirrors: Mapping[str, str], target: Path) -> None:
-    """The first source, with its patches."""
+    """Unpacks a job's first source into `target`, and applies its patches."""
     source, folder = job.sources[0], job.feedstock.recipe_folder.absolute()
     path = local.get(0) or (folder / source["path"].text if source["path"] else None)
     commands: list[list[object]] = []

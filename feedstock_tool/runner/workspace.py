@@ -62,7 +62,7 @@ class KeptJob:
 
     @classmethod
     def at(cls, scratch: Path) -> "KeptJob | None":
-        """None where nothing is kept there, or where it is old or its channel is gone."""
+        """The failed job kept in a folder. None if there is none, it has expired, or its channel is gone."""
         try:
             noted = json.loads((scratch / _KEPT).read_bytes())
             when = (scratch / _KEPT).stat().st_mtime
@@ -80,7 +80,7 @@ class KeptJob:
 
 
 def kept_jobs() -> list[KeptJob]:
-    """The latest failure comes first."""
+    """The failed jobs whose workspaces are kept, the latest first."""
     found = filter(None, map(KeptJob.at, cache_folder("work").resolve().glob("*/job")))
     return sorted(found, key=lambda kept: -kept.time)
 
@@ -143,7 +143,10 @@ def _lock_of(folder: Path) -> FileLock:
 def job_environment(
     job: Job, place: Workspace, compilers: int, driver: str | None, more: Mapping[str, str]
 ) -> dict[str, str]:
-    """A HOME of its own keeps caches of one build from the next. The overrides let it solve without a GPU."""
+    """The environment variables of a job's commands.
+
+    Its own HOME keeps one build's caches from the next, and conda's overrides let it solve without a GPU.
+    """
     dropped = {*_LEAKS, *_OVERRIDES, PUBLISH_TO_VARIABLE, REMOTE_CACHE_VARIABLE}
     environment = {
         name: value for name, value in os.environ.items() if name not in dropped and "XDG_" not in name

@@ -30,7 +30,7 @@ class Clause(NamedTuple):
 
     @property
     def meaning(self) -> tuple[str, str]:
-        """Equal for two spellings of one bound, such as `<2` and `<2.0.0a0`, or `==1.4` and `1.4.*`."""
+        """The bound in a normal form, in which `<2` equals `<2.0.0a0`, and `==1.4` equals `1.4.*`."""
         version = self.version.removesuffix("*").removesuffix(".")
         if self.operator == "<":
             version = re.sub(r"\.?(a|dev)0?$", "", version)
@@ -41,7 +41,7 @@ class Clause(NamedTuple):
 
 
 def clauses_in(text: str) -> list[Clause]:
-    """`~=` is written out as two bounds."""
+    """Splits a version range into its clauses. `~=` becomes a lower and an upper bound."""
     clauses = []
     for clause in (Clause(*found) for found in _CLAUSE.findall(text)):
         try:

@@ -69,7 +69,7 @@ def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[P
 
 
 def made(draft: Draft, text: RecipeText, proposals: Sequence[Proposal], channels: Channels) -> Result:
-    """Each proposal is tried on top of those that were taken before it."""
+    """Applies the proposals in turn. One that breaks the recipe or changes too much becomes a note."""
     result, taken = Result(text), list[Edit]()
     before = _contents(draft.subject.sweep.render(text.plain)) if any(p.edits for p in proposals) else set()
     for proposal in proposals:

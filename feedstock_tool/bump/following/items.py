@@ -47,7 +47,7 @@ def range_edits(text: RecipeText, requirement: Requirement, clauses: Sequence[Cl
 
 
 def removing_requirements(text: RecipeText, lines: Sequence[int]) -> list[Edit]:
-    """Nothing, unless each line can go by itself."""
+    """Edits that remove the list items on these lines; none if any of them cannot be removed alone."""
     items = [text.item_on(line) or _lone_branch(text, line) for line in lines]
     return text.removing_items(list(filter(None, items))) if all(items) else []
 
@@ -59,7 +59,7 @@ def _lone_branch(text: RecipeText, line: int) -> Entry | None:
 def item_after(
     text: RecipeText, outputs: Sequence[Output], section: str, name: str, lines: Sequence[str]
 ) -> Edit | None:
-    """Adds a requirement beside one that all variants have: in its place if the list is sorted, or else last."""
+    """Adds a requirement beside those that all variants have: in order if they are sorted, or else last."""
     everywhere = set.intersection(*({r.node.location.line for r in o.required(section)} for o in outputs))
     items = [item for item in map(text.item_on, sorted(everywhere)) if item and item.path[-1] == section]
     if not items:

@@ -31,7 +31,7 @@ class Machine(NamedTuple):
         return self.platform.partition("-")[0]
 
     def needs(self, requirement: Requirement) -> bool:
-        """A requirement of an extra is tested as if that extra were asked for."""
+        """Whether a requirement's marker holds on this machine. An extra counts as requested."""
         if requirement.marker is None:
             return True
         processor = self.platform.partition("-")[2]
@@ -52,7 +52,10 @@ class Machine(NamedTuple):
 
 
 def machines_of(subject: Subject, requires_python: str) -> list[Machine]:
-    """A noarch package is for every system. No package is for a Python that upstream refuses."""
+    """The platforms and Pythons that a feedstock's packages are for.
+
+    A noarch package is for every system. Pythons outside upstream's `requires-python` are left out.
+    """
     views = subject.sweep.views
     platforms = {view.target.platform for view in views if view.target.platform.partition("-")[0] in _SYSTEMS}
     is_noarch = all(output.noarch for output in subject.outputs)

@@ -9,7 +9,7 @@ from feedstock_tool.recipe.editing.text import Edit
 
 @dataclass(frozen=True)
 class Proposal:
-    """Without `edits`, or where they fail their check, the evidence goes to the maintainer as a note."""
+    """A suggested change to a recipe. If it has no `edits`, or they fail, `evidence` becomes a note."""
 
     evidence: str
     summary: str = ""

@@ -19,7 +19,7 @@ _MINIMUM = "python_min"
 
 
 def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Proposal]:
-    """`old` and `new` are the two releases' `requires-python`."""
+    """Proposes edits for a change of upstream's `requires-python` from `old` to `new`."""
     try:
         was, now = (bounds.of_upstream(SpecifierSet(side)) for side in (old, new))
     except InvalidSpecifier:
@@ -56,7 +56,7 @@ def _python_lines(draft: Draft) -> list[Requirement]:
 
 
 def _minimum_edits(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Edit]:
-    """A noarch recipe reads `python_min` from conda-forge's pinning, unless it sets a higher one itself."""
+    """Edits that raise `python_min`. A noarch recipe sets its own where the pinning's is too low."""
     if span := text.literal(_MINIMUM):
         if text[span] == old:
             yield text.replacing_version(span, new)
@@ -71,7 +71,7 @@ def _minimum_edits(draft: Draft, text: RecipeText, old: str, new: str) -> Iterat
 
 
 def _skip_edits(text: RecipeText, old: str, new: str) -> Iterator[Edit]:
-    """As in `skip: true  # [py<310]`, or `skip: match(python, "<3.10")`."""
+    """Edits that raise the Python in `skip: true  # [py<310]` or `skip: match(python, "<3.10")`."""
     pattern = re.compile(rf"""(?<=py)\s*<\s*({old.replace(".", "")})\b|["']<({re.escape(old)})["']""")
     for key in (key for key in text.with_key("skip") if " and " not in text.written(text.lines_of(key))):
         for found in pattern.finditer(text.raw, *text.lines_of(key)):

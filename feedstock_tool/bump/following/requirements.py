@@ -177,9 +177,7 @@ class Comparison:
         return [machine for machine in self._machines[1] if any(map(machine.needs, requirements))]
 
     def _is_pinned(self, difference: _Difference, requirement: Requirement) -> bool:
-        """Whether something else than its own line gives a requirement its range, or it is meant to have
-        none.
-        """
+        """Whether a requirement gets its range from outside its own line, or is meant to have none."""
         is_bare = not range_in(requirement.node.text)
         is_global = difference.is_for_build and requirement.name in self.names.pinned
         return (
@@ -189,7 +187,7 @@ class Comparison:
         )
 
     def _caveat(self, difference: _Difference, requirement: Requirement) -> str:
-        """What changed besides the range."""
+        """A warning about what upstream changed in a requirement besides its range, or ""."""
         old_extras, new_extras = (
             {e for r in side for e in r.extras} for side in (difference.was, difference.now)
         )
@@ -206,7 +204,7 @@ class Comparison:
     def _ranges(
         self, difference: _Difference, written: Sequence[bounds.Clause]
     ) -> tuple[list[bounds.Clause], list[bounds.Clause]] | None:
-        """The old and the new range that a line answers to. Markers may give a project several."""
+        """Upstream's old and new range for a recipe's line; None if markers leave several to pick from."""
         was = list(difference.was or self.old.optional.get(difference.name, ()))
         old_ranges, new_ranges = ({r.specifier for r in side} for side in (was, difference.now))
         if len(old_ranges) > 1:
@@ -225,7 +223,10 @@ class Comparison:
         )
 
     def _dropping(self, difference: _Difference, own: Sequence[Requirement]) -> Proposal:
-        """A comment at the line, or another use of the package, is a sign that the maintainer wants it."""
+        """Proposes to remove a requirement that upstream dropped.
+
+        It stays if its line has a comment or the package has another use, as the maintainer may want it.
+        """
         evidence, lines = difference.evidence(own[0]), [r.node.location.line for r in own]
         has_comment = any(map(self._comment_on, own)) or any(map(self.text.has_comment_above, lines))
         installing = self._named(difference.name, self._python_outputs(difference), "build", "host", "run")
@@ -253,7 +254,10 @@ class Comparison:
         return False
 
     def _adding(self, difference: _Difference) -> Iterator[Proposal]:
-        """What the old release needed too, and the recipe lacks, was left out by the maintainer."""
+        """Proposes to add a requirement that is new upstream.
+
+        One that the old release needed too gets only a note, since the maintainer chose to leave it out.
+        """
         if difference.is_for_build and difference.name in _ALWAYS_IN_HOST:
             return
         evidence, name = difference.evidence(None), self._conda_name(difference.name)
@@ -286,7 +290,7 @@ class Comparison:
         return found or ("" if self.names.is_guess(name) else name)
 
     def _python_outputs(self, difference: _Difference) -> list[Output]:
-        """The variants of the one output that installs the project: that with most of its old requirements."""
+        """The variants of the output that installs the project: the one with most of its old requirements."""
         by_name: dict[str, list[Output]] = {}
         for output in (output for output in self._outputs if output.named("python", difference.section)):
             by_name.setdefault(output.name, []).append(output)

@@ -19,7 +19,7 @@ class Origin(Protocol):
     RANK: int  # low ranks are asked first
 
     def lookup(self, source: Source, version: str, upstream: Upstream) -> Lookup | None:
-        """None for a source of another kind. Otherwise what lists its releases, which runs in a thread."""
+        """A function that lists a source's releases, run in a thread; None for another kind of source."""
 
 
 @cache
@@ -29,7 +29,10 @@ def _origins() -> list[Origin]:
 
 
 def lookup_for(source: Source, version: str, upstream: Upstream) -> Lookup | None:
-    """An origin may take its answer's form for granted: any other fails this feedstock, and no more."""
+    """The function that lists a source's releases, from the first origin that knows the source.
+
+    Origins need not validate a server's answer: a malformed one fails only this feedstock.
+    """
     lookup = next(filter(None, (origin.lookup(source, version, upstream) for origin in _origins())), None)
     if lookup is None:
         return None

@@ -40,7 +40,10 @@ def current_tag(place: Place, version: str, commits: Mapping[str, str]) -> str:
 
 
 def tagged(tags: Iterable[str], current: str, version: str, commits: Mapping[str, str]) -> Iterator[Release]:
-    """The current tag shows what surrounds a version. Those of a repository's other projects are left out."""
+    """The releases among a repository's tags, found by the prefix and suffix of the current tag.
+
+    Tags of the repository's other projects are left out.
+    """
     found = find_version(version, current)
     assert found
     prefix, written, suffix = current[: found.start()], found[0], current[found.end() :]

@@ -35,7 +35,10 @@ def _numbers(rendered: Sequence[Rendered | None]) -> dict[Package, int]:
 def reset(
     sweep: Sweep, text: RecipeText, moved: Collection[str] | None = None
 ) -> tuple[RecipeText, list[str]]:
-    """`moved` names the packages whose version changed, unless all did. Gives the text, and notes on it."""
+    """Resets the build number after a change of version. Returns the new text, and notes on it.
+
+    `moved` names the packages whose version changed; None stands for all.
+    """
     rendered = sweep.render(text.plain)
     numbers = _numbers(rendered)
     due = {package for package in numbers if moved is None or package[1] in moved}
@@ -93,7 +96,7 @@ def _number_lines(rendered: Sequence[Rendered | None]) -> list[int]:
 def _counters_of(
     packages: set[Package], sweep: Sweep, text: RecipeText, rendered: Sequence[Rendered | None]
 ) -> list[_Counter]:
-    """At most one counter for each package."""
+    """The literals that count these packages' rebuilds, at most one for each package."""
     counters: list[_Counter] = []
     for counter in _counters(sweep, text, _number_lines(rendered), _numbers(rendered)):
         if counter.reach & packages and not any(counter.reach & other.reach for other in counters):

@@ -30,7 +30,10 @@ class Entry(NamedTuple):
 
 
 def outline(skeleton: str, code: str, lines: Sequence[Span]) -> Iterator[Entry]:
-    """`skeleton` is `code` with a filler of the same length in place of each Jinja tag."""
+    """The keys and list items of a recipe's text, in order.
+
+    `skeleton` is `code` with a filler of the same length in place of each Jinja tag.
+    """
     parents: list[Entry] = []
     text_below: int | None = None  # the column of a key whose value is a block of text
     for number, span in enumerate(lines, 1):

@@ -31,7 +31,7 @@ class Setter(NamedTuple):
 
 
 class RecipeText(Text, ABC):
-    """Indexing it with a span gives that part of `code`."""
+    """A recipe's text, with the places of its parts. `text[span]` gives that part of `code`."""
 
     lexer: ClassVar[Environment]
 
@@ -256,7 +256,7 @@ class RecipeYamlText(RecipeText):
 
 
 def recipe_text(name: str, content: bytes) -> RecipeText:
-    """`name` is the file's name or path. A variant file is read as a meta.yaml is."""
+    """A file's editable text, in the format that its name or path says. Variant files count as meta.yaml."""
     return (RecipeYamlText if name.endswith("recipe.yaml") else MetaYamlText).of(content)
 
 

@@ -17,7 +17,7 @@ Contents = Mapping[str, bytes | None]  # by path from the feedstock's root; None
 
 
 def save(root: Path, contents: Contents) -> None:
-    """A file that is a link stays one, and its target is written."""
+    """Writes or removes files of a feedstock. A link stays a link, and its target is written."""
     if not root.exists():
         write_files(root, contents)
         return

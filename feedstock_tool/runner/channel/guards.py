@@ -45,7 +45,10 @@ def guards_for(packages: Iterable[Path]) -> dict[str, bytes]:
 
 @lru_cache(maxsize=10_000)
 def _guard(package: Path, _changed: int) -> tuple[str, bytes] | None:
-    """Builds that differ only in their capability or Python get the same guard."""
+    """The path and bytes of the guard for a package, or None if it needs none.
+
+    Builds that differ only in their capability or Python get the same guard.
+    """
     built = IndexJson.from_package_archive(package)
     if built.name.normalized == CAPABILITY_PACKAGE:
         return _unknown_card()

@@ -13,7 +13,7 @@ def read_listing(content: bytes) -> dict[str, dict[str, Any]]:
 
 
 def write_listing(folder: Path, platform: str, records: Iterable[Mapping[str, object]]) -> str:
-    """A channel that lists packages without holding them. Gives its address."""
+    """Writes a channel that lists packages without holding their files, and returns its URL."""
     listings: dict[str, dict[str, dict[str, object]]] = {name: {} for name in ("noarch", platform)}
     for record in records:
         kind = "packages.conda" if str(record["fn"]).endswith(".conda") else "packages"

@@ -60,7 +60,7 @@ def _listed_sizes(folder: Path) -> dict[Path, object]:
 
 
 def check_whole(package: Path) -> None:
-    """A package that was cut off or overwritten may still have its metadata, so all of it is read."""
+    """Raises if a package is damaged. All of it is read, as its metadata may have survived."""
     try:
         if package.suffix == ".conda":
             with zipfile.ZipFile(package) as archive:
@@ -79,7 +79,7 @@ def _damaged(package: Path) -> ToolError:
 
 
 def _rank(package: Path) -> tuple[str, tuple[Version, int]]:
-    """Its name, and what a solver orders it by."""
+    """A package's name, and the version and build number that a solver orders it by."""
     try:
         index = IndexJson.from_package_archive(package)
     except (OSError, ExtractError):
@@ -88,7 +88,7 @@ def _rank(package: Path) -> tuple[str, tuple[Version, int]]:
 
 
 class LocalChannel:
-    """Making one writes nothing."""
+    """The folder that jobs put their packages in. Constructing this object writes nothing."""
 
     def __init__(self, folder: Path, platform: str) -> None:
         self.folder = folder.resolve()
@@ -103,7 +103,7 @@ class LocalChannel:
         return self.folder / "logs" / f"{job_id}.log"
 
     def records(self) -> list[dict[str, object]]:
-        """What the index lists."""
+        """The record of each package in the channel's index; none while a change is unfinished."""
         if self._unfinished.exists():
             return []
         found = []
@@ -162,7 +162,10 @@ class LocalChannel:
         return [path for path, (name, rank) in found.items() if name in ranks and rank >= ranks[name]]
 
     def _share(self, job_id: str, record: JobRecord) -> None:
-        """Several jobs may make one output, as each Python's job makes a library; the last stays."""
+        """Updates other jobs' records for the packages that this job has made again.
+
+        Several jobs may make one output, as each Python's job makes a library; the last one's file stays.
+        """
         for id, other in self.job_records().items():
             shared = {name: sha256 for name, sha256 in record.packages.items() if name in other.packages}
             if shared and id != job_id and len(record.packages) > 1:
@@ -198,7 +201,10 @@ class LocalChannel:
 
     @contextmanager
     def _changing(self, anew: bool) -> Iterator[None]:
-        """A mark stands until the index is right again, so the next run finishes what this one could not."""
+        """Locks the channel for a change, and indexes it afterwards.
+
+        A marker file stays until the index is right, so the next run finishes what this one could not.
+        """
         for name in (STATE, "logs"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):

@@ -81,7 +81,7 @@ _EPILOGUE = re.compile(r'File ".*/conda[_-]build\b|Script failed with status|WAR
 
 
 def shortened(line: str) -> str:
-    """A line with the build's folders under the names of their variables. One of those is 255 characters."""
+    """A log line with `$PREFIX` and the like in place of the build's paths, of up to 255 characters."""
     line = re.sub(r"\x1b\[[\d;]*\w|^ *│ ?", "", line[:_LONGEST_READ]).rstrip()
     if "/job/" in line or "_placehold" in line or "/bin/../" in line:
         for pattern, name in _PREFIXES.items():
@@ -90,7 +90,7 @@ def shortened(line: str) -> str:
 
 
 def _fitted(line: str) -> str:
-    """A long line loses its middle, since a message often ends with what is missing."""
+    """Cuts the middle out of a long line, since a message often ends with what is missing."""
     return line if len(line) <= _WIDTH else f"{line[: _WIDTH // 2 - 1]}…{line[-_WIDTH // 2 :]}"
 
 
@@ -109,7 +109,7 @@ class Evidence:
         self._count = 0
 
     def add(self, line: str) -> None:
-        """Takes a line as `shortened` gives it."""
+        """Reads the log's next line, which must have passed through `shortened`."""
         if (
             not line.strip()
             or _ACTIVATION.match(line)
@@ -145,7 +145,10 @@ class Evidence:
         self._causes.append((self._count, line))
 
     def _note_signs(self, line: str) -> None:
-        """A solver explains itself after its sign, and the others before theirs."""
+        """Keeps an excerpt where a line shows a known kind of failure, such as a full disk.
+
+        A solver explains itself after that line, and other programs before it.
+        """
         for stage, pattern in _SIGN_PATTERNS.items():
             if not pattern.search(line) or line.startswith(("+ ", "checking ", "-- ")):
                 continue
@@ -160,7 +163,10 @@ class Evidence:
             self._signs.pop(Stage.OUT_OF_MEMORY, None)
 
     def failure(self, stage: Stage, program: str, status: int) -> Failure:
-        """A sign far above the end was survived, as when a test prints one or a download is tried again."""
+        """The failure that the log shows, with the lines that explain it.
+
+        A sign far above the end is ignored: a test may have printed it, or a download was tried again.
+        """
         message = f"{program} exited with status {status}"
         for cause in (cause for cause in _SIGNS if cause in self._signs):
             place, lines = self._signs[cause]

@@ -50,7 +50,7 @@ def troubles(scratch: Path) -> Iterator[str]:
 
 
 def prepare(scratch: Path, settings: Settings) -> str:
-    """Gives the shell command that wraps a job's compilers, once its environments exist."""
+    """Configures ccache for a job. Returns the command that wraps its compilers once they are installed."""
     folder = scratch / _FOLDER
     (folder / "tmp").mkdir(parents=True)
     configuration = {

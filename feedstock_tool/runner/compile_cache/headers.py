@@ -50,7 +50,7 @@ def describe_installed(source: Path, environments: Mapping[Path, Packages]) -> d
 
 
 def findable(job: Mapping[str, Any], arguments: Sequence[str], paths: PortablePaths) -> str:
-    """A digest of the names that one call could find."""
+    """A digest of the names of the headers that one call of a compiler could find."""
     searched = _search_folders(arguments)
     installed = [job["headers"]]
     if any(SITE_PACKAGES in folder for folder in searched):
@@ -84,7 +84,7 @@ def _changed_at(folder: str) -> int:
 
 
 def _files_below(top: str) -> Iterator[str]:
-    """A link to a folder counts as a file."""
+    """The files below a folder that could be included. A link to a folder counts as a file."""
     try:
         entries = [entry for entry in os.scandir(top) if not _NOT_HEADERS.match(entry.name)]
     except OSError:
@@ -94,7 +94,10 @@ def _files_below(top: str) -> Iterator[str]:
 
 
 def _names_below(top: str) -> list[str]:
-    """Past a limit the list is made unique, since the preprocessor is then the faster way."""
+    """The sorted names of the files below a folder.
+
+    Past a limit it gives a random name, so that ccache runs the preprocessor, which is then faster.
+    """
     names = [path[len(top) :] for path in islice(_files_below(top), _MOST_FILES)]
     return sorted(names) if len(names) < _MOST_FILES else [os.urandom(16).hex()]
 
@@ -108,7 +111,10 @@ def _is_header(path: str) -> bool:
 
 
 def _headers(packages: Packages, named: set[str]) -> list[str]:
-    """Each Python brings other libraries with it. Their headers count only where the source names them."""
+    """The headers of an environment's packages, outside site-packages.
+
+    Each Python brings other libraries with it, so their headers count only where the source names them.
+    """
     of_python = _with_dependencies("python", packages)
     headers = (
         path
@@ -120,7 +126,7 @@ def _headers(packages: Packages, named: set[str]) -> list[str]:
 
 
 def _headers_in_site_packages(packages: Packages) -> list[str]:
-    """These, such as numpy's, count only for the calls that search that folder."""
+    """The headers in site-packages, such as numpy's. They count only for calls that search there."""
     return sorted(filter(_is_header, (path.partition(SITE_PACKAGES)[2] for path in _paths(packages))))
 
 

@@ -23,7 +23,7 @@ _WRITING_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
 
 def host_request(arguments: Sequence[str], paths: PortablePaths) -> Request | None:
-    """None where the call is not the compilation of one source."""
+    """The cache's request for a call of gcc or clang; None unless it is a cacheable compile of one source."""
     arguments = [part for argument in arguments for part in _expanded(argument)]
     sources = sources_in(arguments)
     if "-c" not in arguments or "-E" in arguments or len(sources) != 1:
@@ -38,7 +38,7 @@ def host_request(arguments: Sequence[str], paths: PortablePaths) -> Request | No
 
 
 def _expanded(argument: str) -> list[str]:
-    """The arguments in a response file, and the options of outputs apart from their values."""
+    """Expands a response file into its arguments, and splits an option such as `-ofile` in two."""
     if argument.startswith("@"):
         parts = shlex.split(Path(argument[1:]).read_text(encoding="utf-8"))
         return [part for inner in parts for part in ([inner] if inner[:1] == "@" else _expanded(inner))]

@@ -70,7 +70,7 @@ class _Compiler:
 
 
 def launch(folder: Path, command: Sequence[str]) -> int:
-    """Stands in for the compiler towards the build."""
+    """Handles the build's call of a wrapped compiler, through the cache if it can. Returns its status."""
     compiler, arguments = _Compiler(folder, command[0]), command[1:]
     if request := compiler.request(arguments):
         return _compile(compiler, arguments, request)
@@ -171,7 +171,7 @@ def _compile_then_link(compiler: _Compiler, arguments: Sequence[str]) -> int:
 
 
 def serve_ccache(folder: Path, arguments: Sequence[str]) -> int:
-    """Stands in for the compiler towards ccache, which asks for the preprocessed source or for the object."""
+    """Acts as the compiler that ccache calls, for the preprocessed source or for the object."""
     path = Path(os.environ[_CALL])
     call = json.loads(path.read_bytes())
     compiler = _Compiler(folder, call["command"][0])
@@ -189,7 +189,10 @@ def serve_ccache(folder: Path, arguments: Sequence[str]) -> int:
 
 
 def _preprocess(compiler: _Compiler, commands: Sequence[Sequence[str]]) -> int:
-    """Fails where the assembler would read a further file, so that ccache only runs the compiler."""
+    """Prints the preprocessed source for ccache.
+
+    It fails where the assembler would `.include` a further file, so that ccache only runs the compiler.
+    """
     for program, *arguments in commands:
         process = subprocess.run(
             [program, compiler.paths.macro_option, *arguments],

@@ -28,7 +28,10 @@ _DEPENDENCY_STEP = "-- Filter Dependencies -- > "
 
 
 def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: PortablePaths) -> Request | None:
-    """None where the call is not the compilation of one CUDA source by the build environment's toolchain."""
+    """The cache's request for a call of nvcc.
+
+    None unless the call compiles one CUDA source with the build environment's own toolchain.
+    """
     from_environment = (os.environ.get(f"NVCC_{place}_FLAGS", "") for place in ("PREPEND", "APPEND"))
     options = [*arguments, *" ".join(from_environment).split()]
     if (_COMPILING | _DEVICE_ONLY).isdisjoint(options) or any(map(_REPORTING.match, options)):

@@ -31,7 +31,7 @@ def digest(*parts: object) -> str:
 
 
 def real_compiler(wrapper: Path) -> Path:
-    """The real program stays in its folder, from which it finds its libraries and its other parts."""
+    """The path of the real compiler behind a wrapper. It stays in its folder, to find its other parts."""
     return wrapper.with_name(f".{wrapper.name}.real")
 
 
@@ -78,7 +78,10 @@ class PortablePaths:
         return text
 
     def of_arguments(self, arguments: Iterable[str]) -> list[str]:
-        """A path in a macro's value becomes part of the code, and one of an output is the build's to name."""
+        """A compiler's arguments with portable paths.
+
+        Paths in macros stay, since they become part of the code. So do outputs, which the build names.
+        """
         found: list[str] = []
         for argument in arguments:
             is_kept = "-D" in (argument[:2], *(part[:2] for part in argument.split(",")[1:])) or (
@@ -88,9 +91,9 @@ class PortablePaths:
         return found
 
     def place_of(self, source: str) -> list[str]:
-        """Which file of the job a source is, and how it was named.
+        """A source's path in the job's folder, and its spelling in the call.
 
-        `__FILE__` and nvcc's module id hold both.
+        `__FILE__` and nvcc's module id depend on both.
         """
         path = os.path.realpath(source).removeprefix(str(self.scratch))
         return [re.sub(r"^/tmp/[^/]+/", "/tmp/", path), self.marked(source)]

@@ -48,7 +48,7 @@ def wrap_compilers(folder: Path, prefixes: Sequence[str]) -> None:
 
 
 def _is_binary(path: Path) -> bool:
-    """A link or a script leads to a binary, and only that is wrapped."""
+    """Whether a file is an ELF binary. Links and scripts lead to one, so only binaries are wrapped."""
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -56,7 +56,10 @@ def _is_binary(path: Path) -> bool:
 
 
 def _wrap(compiler: Path, launcher: Path) -> None:
-    """The file is a hard link into a package cache, so it is renamed and never written."""
+    """Puts a wrapper in a compiler's place.
+
+    The compiler's file is a hard link into a package cache, so it is renamed and never written.
+    """
     real = compiler.rename(real_compiler(compiler))
     compiler.write_text(
         f"""{WRAPPER_START}case "$PWD/ $*" in

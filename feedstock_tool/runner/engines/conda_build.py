@@ -30,7 +30,7 @@ _SETTINGS = {
 
 
 def check_folder(folder: Path) -> None:
-    """conda takes `/t/NAME` in a channel's address for a token, in a local one too, and moves it."""
+    """Refuses a path through a folder called `t`: conda takes `/t/NAME` for a token, even in a local URL."""
     if "t" in folder.absolute().parent.parts:
         message = f"conda-build cannot use {folder.absolute()}, as conda misreads a folder called `t`"
         raise UsageError(message, help="choose another place, with -o or FEEDSTOCK_TOOL_CACHE")
@@ -80,7 +80,7 @@ class CondaBuild(Engine):
         return scratch / "packages"
 
     def _undo_moves(self) -> None:
-        """conda-build renames the folders that it keeps, after which the paths in them lead nowhere."""
+        """Restores the names of the folders that conda-build kept and renamed, so that their paths work."""
         host = f"{self.build_folder / '_h_env'}{'_placehold' * 26}"[:_PREFIX_LENGTH]
         for pattern, original in (
             ("work_moved_*", self.build_folder / "work"),
@@ -91,9 +91,9 @@ class CondaBuild(Engine):
                 moved.rename(original)
 
     def _exported_keys(self) -> str:
-        """An output with a `build` of its own inherits no `script_env`, but every variant key is exported.
+        """Extra variant keys that get BASH_ENV and MAX_JOBS to outputs, which may inherit no `script_env`.
 
-        A key that the recipe names would enter the file name, so such a recipe is left to pass it on.
+        A key that the recipe names would enter the file name, so such a recipe must pass it on itself.
         """
         folder = self.job.folder
         texts = [folder.text(name) or "" for name in folder.names if name.endswith((".sh", "meta.yaml"))]
@@ -133,7 +133,7 @@ class CondaBuild(Engine):
 
 
 def _cached_name(source: Node) -> str:
-    """Where conda-build looks before it downloads. A name without a suffix gets no hash."""
+    """The name under which conda-build looks for a source in its cache. Without a suffix it has no hash."""
     name = Path(source["fn"].text or source["url"].texts[0]).name
     digest = next(source[key].text for key in _HASH_KEYS if source[key])
     return with_hash(name, digest) if "." in name else name

@@ -33,7 +33,7 @@ fi
 
 
 def write_hook(scratch: Path, wrap_compilers: str | None = None) -> None:
-    """`wrap_compilers` is the command that puts the compile cache into a build environment."""
+    """Writes a job's hook. `wrap_compilers` is the command that sets up the compile cache, if any."""
     # Where the two environments are one, anything that is added to it would be packaged.
     wrap = (
         'if [ -d "${BUILD_PREFIX:-}/bin" ] && [ "$BUILD_PREFIX" != "$PREFIX" ]; then '

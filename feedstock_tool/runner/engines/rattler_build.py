@@ -61,7 +61,7 @@ class RattlerBuild(Engine):
         return self.program("rattler-build", RATTLER_BUILD)
 
     def _recipe(self, local: Mapping[int, Path], given: Mapping[int, Path]) -> Path:
-        """rattler-build has no option for a local source, so it gets a copy of the recipe that names it."""
+        """The recipe to build: a copy that names the local sources, as rattler-build has no such option."""
         feedstock = self.job.feedstock
         if len(self.job.sources) != len(self.job.native["source"].items):
             if given:
@@ -80,7 +80,7 @@ class RattlerBuild(Engine):
         return copy
 
     def _under_own_name(self, number: int, download: Path) -> Path:
-        """A file that is no archive reaches the build script under the last part of its address."""
+        """Links a download under the name in its URL, which the script sees if it is not an archive."""
         name = Path(file_name(self.job.sources[number]["url"].texts[0])).name
         link = self.place.scratch / "downloads" / str(number) / name
         link.parent.mkdir(parents=True)

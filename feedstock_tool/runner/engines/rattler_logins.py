@@ -15,7 +15,7 @@ from feedstock_tool.upstream.logins import RATTLER_FILE_VARIABLE, rattler_logins
 
 
 def configuration_options(channels: Sequence[str], folder: Path) -> list[object]:
-    """Names a file that holds the user's own configuration, and the channels' tokens.
+    """Writes the user's configuration and the channels' tokens to a file, and returns the option for it.
 
     A token is part of a path, so the address that holds it becomes a mirror of the one that does not.
     """
@@ -31,7 +31,7 @@ def configuration_options(channels: Sequence[str], folder: Path) -> list[object]
 
 
 def login_variables(channels: Sequence[str], folder: Path) -> dict[str, str]:
-    """Names a file that holds the channels' stored logins, and those in their addresses."""
+    """Writes the channels' logins, stored or in their URLs, to a file. Returns the variable naming it."""
     logins: dict[str | None, object] = {}
     for channel in channels:
         if login := login_in(channel):

@@ -61,7 +61,7 @@ class Bucket:
         )
 
     def put(self, package: Path, name: str) -> None:
-        """Does nothing where the name is taken. The server decides that, so two runs cannot both succeed."""
+        """Uploads a package unless its name is taken. The server decides, so two runs cannot both succeed."""
         with self._errors(), package.open("rb") as file:
             try:
                 self._client.put_object(
@@ -72,7 +72,7 @@ class Bucket:
                     raise
 
     def index(self) -> None:
-        """The indexer starts again where another run has changed the index meanwhile."""
+        """Indexes the bucket. The indexer starts again if another run changes the index meanwhile."""
         with self._errors():
             shards = self._client.list_objects_v2(Bucket=self._name, Prefix=f"{self._prefix}noarch/{SHARDS}")
             keys = self._credentials and self._credentials.get_frozen_credentials()

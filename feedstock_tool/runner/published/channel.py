@@ -34,7 +34,7 @@ class Missing(ToolError):
 
 
 class PublishedChannel:
-    """A file's name is its path in the channel, such as `linux-64/tern-1.0-0.conda`."""
+    """A published channel, whose files are named by their paths, such as `linux-64/tern-1.0-0.conda`."""
 
     def __init__(self, target: str) -> None:
         is_remote = "://" in target and not target.startswith("file://")
@@ -75,7 +75,7 @@ class PublishedChannel:
                 complete(download_to_path(*self._request(name), target))
 
     def stamp(self, name: str, sha256: str) -> Stamp:
-        """Read once for each package, and without the rest of it where the server allows that."""
+        """A package's stamp, cached by its hash. Where the server allows, the rest is not downloaded."""
         kept = cache_folder("stamps") / sha256 / "stamp.json"
         if sha256.isalnum() and kept.exists():
             return Stamp(**json.loads(kept.read_bytes()))

@@ -25,7 +25,10 @@ class Published:
 
 
 def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path], output: Path) -> Published:
-    """`sources` is what `--source` gave, and `output` is the local channel."""
+    """Finds which of the jobs the channel `target` has packages of.
+
+    `sources` is what `--source` gave, and `output` is the local channel.
+    """
     channel = PublishedChannel(target)
     subdirs = sorted({"noarch", *(job.platform for job in jobs)})
     records = {n: r for subdir in subdirs for n, r in channel.listing(subdir).items() if not is_guard(n)}
@@ -69,7 +72,10 @@ def _has_the_python(build: str, job: Job, made: Output) -> bool:
 
 
 def _is_of_the_variant(stamp: Stamp, job: Job, made: Output) -> bool:
-    """The file's name follows from these values. conda-build leaves out a Python that the name shows."""
+    """Whether a published package was built for this output's variant, which decides its file name.
+
+    conda-build does not record a Python that the name shows, so that key may be missing.
+    """
     used = {key: value for key, value in made.variant.items() if key != "target_platform"}
     if any(stamp.variant.get(key, value) != value for key, value in used.items()):
         return False

@@ -19,7 +19,7 @@ _ABOUT, _VARIANT = "info/about.json", "info/hash_input.json"
 
 @dataclass(frozen=True)
 class Stamp:
-    """Each text is empty in a package that another program built."""
+    """A package's job, and digests of its recipe and sources. All are empty if another tool built it."""
 
     job: str
     contents: str

@@ -25,7 +25,7 @@ def missing_specs(explanation: str) -> list[str]:
 
 
 def how_to_supply(job: Job, specs: Sequence[str]) -> str:
-    """Empty where none of them could be a Python project."""
+    """Advice on how to get the missing packages; empty if none of them could be a Python project."""
     return "; ".join(_ways(job, specs))
 
 
@@ -45,6 +45,6 @@ def _ways(job: Job, specs: Sequence[str]) -> Iterator[str]:
 
 
 def _in_index_spelling(versions: str) -> str:
-    """A range that the index cannot spell is left out."""
+    """A conda version range as a PEP 440 specifier, or "" if it cannot be written as one."""
     clauses = [f"=={clause}" if clause[0].isdigit() else clause for clause in versions.split(",")]
     return ",".join(clauses) if all(re.fullmatch(r"[<>=!~]+\d[\w.!*]*", clause) for clause in clauses) else ""

@@ -26,7 +26,7 @@ def solve_all(
     others: Sequence[dict[str, object]],
     on_job: Callable[[str], None],
 ) -> dict[str, Solved | Failure]:
-    """Each job's versions or its conflict. It sees the local channel as the jobs before it will leave it.
+    """Each job's solved versions or its conflict, with the local channel as earlier jobs will leave it.
 
     `others` are the records of further packages that can enter that channel.
     """

@@ -41,7 +41,7 @@ class Environments:
 
 
 def specs_of(output: Output, *sections: str) -> list[str]:
-    """What only a build could tell is left open."""
+    """The match specs in some sections of an output, without what only a build could tell."""
     listed = (requirement for requirement in output.required(*sections) if is_static(requirement.name))
     return [r.text if is_static(r.text) else r.name for r in listed]
 
@@ -63,12 +63,12 @@ def planned_records(job: Job, run: Mapping[str, list[str]]) -> Iterator[dict[str
 
 
 def sibling_records(job: Job) -> list[dict[str, object]]:
-    """What one output of a job may need of the others."""
+    """The planned records of a job with several outputs, since one output may need another."""
     return list(planned_records(job, {})) if len(job.outputs) > 1 else []
 
 
 class Solver:
-    """Reads each remote channel once for a whole run. Folders are read anew, since builds add to them."""
+    """Solves environments. It reads remote channels once, and folders each time, as builds add to them."""
 
     def __init__(self, channels: Sequence[str]) -> None:
         self.names = channels
@@ -81,7 +81,10 @@ class Solver:
         return bool(builds_of(self.channels, name, native_platform(), self._gateway))
 
     def driver_for(self, job: Job) -> str | None:
-        """A job without a toolkit gets the newest, but only if it cannot be solved without one."""
+        """The `__cuda` version to assume for a job: that of its toolkit.
+
+        A job without a toolkit gets the newest, but only if it cannot be solved without a driver.
+        """
         return list(toolkits())[-1] if job.id in self._needing_driver else job.toolkit
 
     def solve(
@@ -112,7 +115,10 @@ class Solver:
                 raise Failure(Stage.SOLVE, message, _conflict(error), help) from None
 
     def environments(self, job: Job, folders: Sequence[str]) -> Environments:
-        """`folders` must list the job's own outputs, if one needs another."""
+        """Solves each output's build and host environments.
+
+        `folders` must list the job's own outputs, if one needs another.
+        """
         records: dict[str, RepoDataRecord] = {}
         run, versions = {}, {}
         for output in job.outputs:
@@ -143,7 +149,7 @@ def _conflict(error: SolverError) -> list[str]:
 def _exported(
     output: Output, section: str, records: Sequence[RepoDataRecord], kinds: Sequence[str]
 ) -> list[str]:
-    """Only the packages that the recipe names export."""
+    """The run exports that an output gets from a section. Only packages that the recipe names export."""
     build = output.node["build"]
     if "*" in build["ignore_run_exports"].texts:
         return []
@@ -161,7 +167,7 @@ def _exported(
 
 
 def _virtual_packages(job: Job, driver: str | None) -> list[rattler.GenericVirtualPackage]:
-    """The machine has the job's driver and card, whatever it really has."""
+    """The virtual packages for a job's solve, with the job's driver and card in place of the machine's."""
     if job.platform == native_platform():
         detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
         found = (package.into_generic() for package in detected)

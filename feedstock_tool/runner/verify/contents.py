@@ -20,7 +20,10 @@ _OF_THE_REPOSITORY = ("benchmarks", "build", "doc", "docs", "example", "examples
 def check_contents(
     job: Job, index: Mapping[str, Any], names: Collection[str], files: Mapping[str, Path]
 ) -> Iterator[str]:
-    """Raises where the package is wrong, and yields warnings. `names` also holds its folders and links."""
+    """Checks a package's files: raises for an error, and yields warnings.
+
+    `files` holds its regular files, and `names` also its folders and links.
+    """
     is_pure = index.get("noarch") == "python" and index["subdir"] == "noarch"
     for name, path in files.items():
         with path.open("rb") as file:

@@ -42,7 +42,7 @@ def uses_cuda(job: Job) -> bool:
 
 
 def cuobjdump_for(job: Job, channels: Sequence[str]) -> Path:
-    """Each major release of this program drops old targets and adds new ones."""
+    """The cuobjdump that suits a job's toolkit. Each major release drops old targets and adds new ones."""
     release = "12.9.*" if job.toolkit and int(job.toolkit.partition(".")[0]) < 13 else ">=13"
     return tool_program("cuobjdump", f"cuda-cuobjdump {release}", channels)
 
@@ -50,7 +50,10 @@ def cuobjdump_for(job: Job, channels: Sequence[str]) -> Path:
 def check_device_code(
     job: Job, index: Mapping[str, Any], names: Mapping[str, Path], channels: Sequence[str]
 ) -> Verdict:
-    """`index` is the package's index.json, and `names` holds its regular files."""
+    """Checks a package's device code against the cards that it claims.
+
+    `index` is the package's index.json, and `names` holds its regular files.
+    """
     cuobjdump = cache(partial(cuobjdump_for, job, channels))
     files = {name: code for name, path in names.items() if (code := _device_code(path, cuobjdump))}
     depends = [*index.get("depends", ()), *index.get("constrains", ())]
@@ -73,7 +76,7 @@ def check_device_code(
 
 
 def check_some_code(job: Job, code: Collection[DeviceCode], log: Path) -> None:
-    """A job for a capability has to yield device code. Many builds fall back to the CPU without an error."""
+    """Raises if a job for a capability made no device code. Many builds silently fall back to the CPU."""
     if code or not job.capability or not any("cuda_compiler" in output.toolchain for output in job.outputs):
         return
     message = f"the job is for capability {job.capability}, and its packages hold no device code"
@@ -89,7 +92,10 @@ def check_some_code(job: Job, code: Collection[DeviceCode], log: Path) -> None:
 
 
 def claimed_cards(depends: Iterable[str]) -> list[Capability] | None:
-    """With one from the future, if the bounds are open. None where a package makes no claim."""
+    """The cards that a package's bounds on `cuda-arch` admit, or None if it has no such requirement.
+
+    Without an upper bound, the list ends with a stand-in for future cards.
+    """
     ranges = [version_range(spec) or "*" for spec in depends if package_name(spec) == CAPABILITY_PACKAGE]
     if not ranges:
         return None
@@ -100,7 +106,10 @@ def claimed_cards(depends: Iterable[str]) -> list[Capability] | None:
 def judge(
     files: Files, cards: Sequence[Capability], optional: Sequence[str], bounds_driver: bool
 ) -> Iterator[str]:
-    """Raises where a card cannot run the code, and yields warnings. A file may be for some cards only."""
+    """Raises if a claimed card cannot run a package's device code, and yields warnings.
+
+    A file that is listed as optional, or whose name has a capability, need not run on every card.
+    """
     if not files:  # `check_some_code` looks at the job's packages together
         return
     everything = frozenset().union(*files.values())

@@ -26,7 +26,7 @@ def verify(job: Job, unpacked: Path, secrets: Secrets, channels: Sequence[str]) 
 
 
 def _check_metadata(unpacked: Path, secrets: Secrets) -> None:
-    """A package carries its recipe and the addresses of its channels to everyone who installs it."""
+    """Raises if a package's metadata holds a secret: its recipe and channel URLs reach every user."""
     for path in (path for path in sorted(unpacked.glob("info/**/*")) if path.suffix in _METADATA):
         if path.is_file() and secrets.are_in(path.read_text(encoding="utf-8", errors="replace")):
             message = f"{path.relative_to(unpacked)} in the package holds a channel's password or token"
