@@ -91,7 +91,7 @@ def upstream_lines(feedstock: Feedstock) -> list[str]:
 
 
 def unsupported(edits: list[dict[str, str]], lines: list[str]) -> Iterator[str]:
-    """Each number that an edit brings must stand beside the project's name, and a dropped one must be gone."""
+    """Each number that an edit brings must stand beside the project's name; a dropped name must be gone."""
     for entry in edits:
         verb, *quoted = re.split("`", entry["edit"])
         if project := re.search(r"(?:needs|builds with) (\S+)", entry["evidence"]):

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from feedstock_tool.cli import cli
 from feedstock_tool.runner.engines.rattler_build import RATTLER_BUILD
 from feedstock_tool.upstream.channels import tool_environment
+from feedstock_tool.upstream.downloads import RETRY
 from tests.site import serving
 from tests.support import SHARED
 
@@ -55,7 +56,7 @@ def site(monkeypatch, tmp_path_factory):
     with serving() as served:
         monkeypatch.setenv("PIP_INDEX_URL", f"{served.url}/simple/")
         monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(tmp_path_factory.mktemp("cache")))
-        monkeypatch.setattr("feedstock_tool.upstream.downloads.PAUSES", (0, 0))
+        monkeypatch.setattr("feedstock_tool.upstream.downloads.RETRY", RETRY.new(backoff_factor=0))
         yield served
 
 

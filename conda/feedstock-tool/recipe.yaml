@@ -37,6 +37,7 @@ requirements:
     - filelock >=3.13
     - gitpython >=3.1.41
     - jinja2 >=3.1.6
+    - msgspec >=0.18
     - packaging >=24.2
     - platformdirs >=4
     - poetry-core >=2
@@ -48,8 +49,11 @@ requirements:
     - rich >=13.7
     - ruamel.yaml >=0.18
     - ruamel.yaml.clib >=0.2.12
+    - semver >=3
     - tree_sitter >=0.25
     - tree-sitter-bash >=0.25
+    - unidiff >=0.7.5
+    - urllib3 >=2.6.3
 
 tests:
   - python:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedstock_tool.bump import fetching
+from feedstock_tool.bump.declared import Declaration, declaration_in
 from feedstock_tool.bump.draft import Draft, Move
-from feedstock_tool.bump.following.declared import Declaration, declaration_in
 from feedstock_tool.bump.patches import Fit, fits
 from feedstock_tool.bump.releases import PassedOver, Upstream
 from feedstock_tool.diagnostics import ToolError

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from feedstock_tool.bump import rewrite
 from feedstock_tool.bump.outcome import Member, Outcome, Status
 from feedstock_tool.bump.subject import Subject
-from feedstock_tool.recipe.editing import build_number
+from feedstock_tool.recipe import build_number
 
 
 def rebuild(outcome: Outcome, members: Mapping[Subject, Member], reason: str) -> None:

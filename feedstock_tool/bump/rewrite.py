@@ -10,8 +10,8 @@ from feedstock_tool.bump.outcome import Change
 from feedstock_tool.bump.sources import Source, sources_of
 from feedstock_tool.derive.readme import README, has_own_readme, readme
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.recipe import build_number
 from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.editing import build_number
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Text
 from feedstock_tool.recipe.model import Rendered

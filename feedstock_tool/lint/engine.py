@@ -244,6 +244,8 @@ def _findings(rule: Rule, calls: Iterable[_Call], path: Path, built: frozenset[s
     check: Callable[..., Iterable[Fault]] = rule.check
     try:
         found = [(fault, job) for arguments, job in calls for fault in check(*arguments)]
+    except UsageError:
+        raise
     except Exception as error:  # one faulty rule must not hide what the others find
         message = f"the rule failed, and checked nothing here: {error!r}"
         help = f"this is a bug in feedstock-tool; please report it, and meanwhile ignore {rule.id}"

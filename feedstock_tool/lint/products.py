@@ -10,6 +10,7 @@ from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_text
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import Job, Output, Recipe
+from feedstock_tool.versions import build_pattern
 from feedstock_tool.yaml_nodes import span_at
 
 
@@ -33,6 +34,7 @@ class Need(NamedTuple):
     is_run: bool
     line: int
     column: int
+    build: str = ""  # a pattern of build strings
 
 
 @dataclass(slots=True)
@@ -92,5 +94,10 @@ def _needs(output: Output, job: Job) -> Iterable[Need]:
         for requirement in output.required(section):
             if requirement.name not in left_out and not requirement.toolchain:
                 versions = requirement.versions if requirement.text != requirement.name else None
+                build = (
+                    build_pattern(requirement.text) if versions and requirement.text.count(" ") > 1 else ""
+                )
                 place = requirement.node.location
-                yield Need(requirement.name, versions or "*", section == "run", place.line, place.column)
+                yield Need(
+                    requirement.name, versions or "*", section == "run", place.line, place.column, build
+                )

@@ -5,8 +5,8 @@ Its version, build number and sources move as one, so that no version gets anoth
 
 from collections.abc import Iterator
 
+from feedstock_tool.recipe import build_number
 from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.editing import build_number
 from feedstock_tool.recipe.editing.outline import Entry
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Span

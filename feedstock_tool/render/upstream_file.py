@@ -3,7 +3,8 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from feedstock_tool.convert.evidence import Evidence, Finding, Kind
 from feedstock_tool.convert.facts import Facts
@@ -15,15 +16,43 @@ from feedstock_tool.upstream.releases import IndexRelease, ReleaseFile
 FORMAT = 1
 UPSTREAM = ".feedstock-tool/upstream.json"
 _MAX_BYTES = 50_000_000  # it holds the downloaded patches
-_TABLES = {
-    "sha256": str,
-    "patches": str,
-    "versions": str,
-    "channel": bool,
-    "wrong": str,
-    "extras": str,
-    "namesakes": str,
-}
+_TABLES = ("sha256", "patches", "versions", "channel", "wrong", "extras", "namesakes")
+
+
+class _Finding(msgspec.Struct):
+    kind: str
+    value: str
+    file: str
+    line: int
+
+
+class _Survey(msgspec.Struct):
+    version: int
+    findings: list[_Finding]
+
+
+class _Release(msgspec.Struct):
+    project: str
+    version: str
+    requires_python: str
+    is_yanked: bool
+    files: dict[str, str]  # the algorithm and the digest of each, with a space between them
+
+
+class _Record(msgspec.Struct, rename={"project_source": "project-source"}):
+    """The content of upstream.json."""
+
+    sha256: dict[str, str] = {}
+    patches: dict[str, str] = {}
+    versions: dict[str, str] = {}
+    channel: dict[str, bool] = {}
+    wrong: dict[str, str] = {}
+    extras: dict[str, str] = {}
+    namesakes: dict[str, str] = {}
+    project: Project | None = None
+    project_source: str = ""
+    survey: _Survey | None = None
+    release: _Release | None = None
 
 
 def upstream_content(facts: Facts) -> bytes | None:
@@ -49,36 +78,30 @@ def stored_facts(folder: Path) -> Facts:
             raise ToolError(
                 "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
             )
-        tables = {name: record.get(name, {}) for name in _TABLES}
-        if not all(
-            isinstance(value, _TABLES[name]) for name, table in tables.items() for value in table.values()
-        ):
-            raise TypeError
-        project = None
-        if stored := record.get("project"):
-            project = Project(
-                **{name: type(empty)(stored.get(name, empty)) for name, empty in vars(Project()).items()}
-            )
-        evidence = _evidence(record["survey"]) if "survey" in record else None
-        key = str(record.get("project-source", ""))
-        release = _release(record["release"]) if "release" in record else None
-        return Facts(**tables, project=project, project_key=key, evidence=evidence, release=release)
-    except (ValueError, KeyError, TypeError, AttributeError):
+        stored = msgspec.convert(record, _Record)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
         help = "restore it from git, or delete it and render with a network"
         raise ToolError("the feedstock's record of its upstream is damaged", Location(path), help) from None
+    return Facts(
+        **{name: getattr(stored, name) for name in _TABLES},
+        project=stored.project,
+        project_key=stored.project_source,
+        evidence=_evidence(stored.survey) if stored.survey else None,
+        release=_release(stored.release) if stored.release else None,
+    )
 
 
-def _evidence(stored: Any) -> Evidence:
+def _evidence(survey: _Survey) -> Evidence:
     """A kind of finding that only another release knows is passed over."""
-    known = (found for found in stored["findings"] if found["kind"] in list(Kind))
-    findings = (Finding(Kind(f["kind"]), str(f["value"]), str(f["file"]), int(f["line"])) for f in known)
-    return Evidence(tuple(findings), int(stored["version"]))
+    known = (found for found in survey.findings if found.kind in list(Kind))
+    return Evidence(tuple(Finding(Kind(f.kind), f.value, f.file, f.line) for f in known), survey.version)
 
 
-def _release(stored: Any) -> IndexRelease:
-    digests = {name: text.partition(" ") for name, text in stored["files"].items()}
+def _release(stored: _Release) -> IndexRelease:
+    digests = {name: text.partition(" ") for name, text in stored.files.items()}
     files = (
         ReleaseFile(name, (kind, digest) if digest else None) for name, (kind, _, digest) in digests.items()
     )
-    project, version, pythons = (str(stored[key]) for key in ("project", "version", "requires_python"))
-    return IndexRelease(project, version, tuple(files), pythons, bool(stored["is_yanked"]))
+    return IndexRelease(
+        stored.project, stored.version, tuple(files), stored.requires_python, stored.is_yanked
+    )

@@ -16,8 +16,8 @@ from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.compile_cache import cache
 from feedstock_tool.runner.context import Run
 from feedstock_tool.runner.engines.base import Engine
-from feedstock_tool.runner.engines.hook import write_hook
 from feedstock_tool.runner.failures import Failure, Stage, during
+from feedstock_tool.runner.hook import write_hook
 from feedstock_tool.runner.kernels import has_compilers
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.solve.solver import sibling_records

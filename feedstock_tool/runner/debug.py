@@ -9,7 +9,7 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import UsageError, did_you_mean, shown
 from feedstock_tool.runner.cleaning import cache_in_use
-from feedstock_tool.runner.engines.hook import LAST_ENVIRONMENT
+from feedstock_tool.runner.hook import LAST_ENVIRONMENT
 from feedstock_tool.runner.workspace import KeptJob, kept_jobs
 
 _OF_THE_TERMINAL = ("TERM", "COLORTERM", "LANG", "USER", "EDITOR", "PAGER")

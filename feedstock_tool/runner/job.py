@@ -22,9 +22,9 @@ from feedstock_tool.runner.compile_cache.cache import Counts, troubles
 from feedstock_tool.runner.context import FAILED_ON_GPU, Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.engines.conda_build import CondaBuild
-from feedstock_tool.runner.engines.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.engines.rattler_build import RattlerBuild
 from feedstock_tool.runner.failures import Failure, Stage, as_failure, during
+from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.test import Trial

@@ -16,7 +16,7 @@ from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.files import remove_folder
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
-from feedstock_tool.runner.engines.hook import HOOK_VARIABLE
+from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.settings import PUBLISH_TO_VARIABLE, REMOTE_CACHE_VARIABLE
 from feedstock_tool.upstream.cache import cache_folder
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import json
+import os
 import re
 import shutil
 import time
@@ -25,7 +27,7 @@ from rattler.networking import Client
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.condarc import addresses_of
+from feedstock_tool.upstream.condarc import addresses_of, proxies, ssl_verify
 from feedstock_tool.upstream.logins import with_login
 
 _Result = TypeVar("_Result")
@@ -71,10 +73,25 @@ def rattler_settings() -> rattler.Config:
         raise ToolError(f"cannot read rattler's configuration: {cause}", help="mend that file") from None
 
 
+def _conda_settings() -> rattler.Config:
+    """The proxies and certificates of `.condarc`, in rattler's terms."""
+    verify = ssl_verify()
+    if (certificates := Path(verify).expanduser()).is_file():
+        os.environ.setdefault(
+            "SSL_CERT_FILE", str(certificates)
+        )  # which is rattler's only way to take a file
+    lines = ["tls-no-verify = true"] * (verify.lower() in ("false", "no", "off"))
+    lines += (f"proxy-config.{scheme} = {json.dumps(address)}" for scheme, address in proxies().items())
+    try:
+        return rattler.Config.from_toml("\n".join(lines))
+    except Exception:  # the library has no common base for them, and its text could show a password
+        raise ToolError("a proxy in .condarc has no valid address", help="mend `proxy_servers`") from None
+
+
 def client() -> Client:
     """The one client for channels. It retries, and uses the logins that rattler has stored."""
     try:
-        return Client.from_config(rattler_settings())
+        return Client.from_config(_conda_settings().merge(rattler_settings()))
     except AuthenticationStorageError:  # whose text could show a password
         raise ToolError(
             "rattler's stored logins cannot be read", help="remove their file, and log in again"

@@ -1,4 +1,4 @@
-"""The addresses that conda gives channels' names, by the user's `.condarc` files."""
+"""What the user's `.condarc` files say of channels: their addresses, proxies and certificates."""
 
 import os
 from collections.abc import Iterator
@@ -37,6 +37,25 @@ def addresses_of(name: str) -> list[str]:
         groups |= document["custom_multichannels"].mapping
     members = groups[name].texts if name in groups else [name]
     return [_address(os.path.expandvars(member), documents) for member in members]
+
+
+def proxies() -> dict[str, str]:
+    """The proxy for `http` and for `https`, where one is set."""
+    servers = {
+        key: node.text for path in _files() for key, node in _parsed(path)["proxy_servers"].mapping.items()
+    }
+    return {
+        scheme: os.path.expandvars(servers[scheme]) for scheme in ("http", "https") if servers.get(scheme)
+    }
+
+
+def ssl_verify() -> str:
+    """A file of certificates, a word such as `false`, or nothing."""
+    values = [
+        *(_parsed(path)["ssl_verify"].text for path in _files()),
+        os.environ.get("CONDA_SSL_VERIFY", ""),
+    ]
+    return os.path.expandvars(next(filter(None, reversed(values)), ""))
 
 
 def _address(name: str, documents: list[Node]) -> str:

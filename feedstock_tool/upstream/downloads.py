@@ -1,22 +1,22 @@
 """Requests that are retried, and downloads that are limited in size."""
 
 import re
-import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from feedstock_tool.diagnostics import ToolError
 
 MAX_DOWNLOAD_BYTES = 1_000_000_000
 TIMEOUT = (10, 60)  # seconds to connect, and between two reads
-PAUSES = (0.5, 2.0)  # seconds before each further attempt
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_LONGEST_PAUSE = 30
+RETRY = Retry(total=2, backoff_factor=1, status_forcelist=(408, 429, 500, 502, 503, 504), retry_after_max=30)
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _NO_CONNECTION = "no connection"
 _CAUSES = {
@@ -34,28 +34,30 @@ class Unavailable(ToolError):
     """Something could not be fetched."""
 
     def __init__(self, what: str, cause: int | str) -> None:
-        help = "try again later" if cause in _PASSING_STATUSES else "check the network and the address"
+        help = "try again later" if cause in RETRY.status_forcelist else "check the network and the address"
         super().__init__(f"cannot get {what} ({cause})", help=help)
         self.cause = cause
 
 
 def retried(request: Callable[[], _Result], what: str, may_repeat: bool = True) -> _Result:
-    """The library's own text may hold credentials, so a failure names only its status or kind."""
-    pauses = iter(PAUSES if may_repeat else ())
+    """Makes a request, and repeats it after a failure that may pass, such as an answer that is cut off.
+
+    The library's own text may hold credentials, so a failure names only its status or kind.
+    """
+    policy = RETRY if may_repeat else RETRY.new(total=0)
     while True:
         try:
             return request()
         except requests.RequestException as error:
-            response, pause = error.response, next(pauses, None)
-            is_final = isinstance(error, ValueError) or (
-                response is not None and response.status_code not in _PASSING_STATUSES
-            )
-            if pause is None or is_final:
+            response = error.response
+            is_final = response is not None and response.status_code not in RETRY.status_forcelist
+            if is_final or isinstance(error, ValueError) or not policy.total:
                 kinds = (cause for kind, cause in _CAUSES.items() if isinstance(error, kind))
                 cause = next(kinds, type(error).__name__) if response is None else response.status_code
                 raise Unavailable(what, cause) from None
-            asked = "" if response is None else response.headers.get("Retry-After", "")
-            time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause)
+            policy = policy.increment()
+            with suppress(InvalidHeader):  # a `Retry-After` that is neither a number nor a date
+                policy.sleep(None if response is None else response.raw)
 
 
 def without_query(url: str) -> str:

@@ -162,7 +162,8 @@ def test_each_platform_gets_its_own_hash_or_nothing_changes(bump, site, here):
         for cpu in ("x86_64", "aarch64")
     ]
     hashes, before = [serve(site, url) for url in urls[:3]], snapshot()
-    assert (bump("--to", "1.5.0", status=1)["sableplug"]["error"]["line"], snapshot()) == (14, before)
+    assert bump("--to", "1.5.0", status=1)["sableplug"]["error"]["line"] == 14
+    assert snapshot() == before
     hashes.append(serve(site, urls[3]))
     bump("--to", "1.5.0")
     assert (
@@ -224,10 +225,8 @@ def test_what_cannot_be_made_right_is_refused(bump, site, text, message):
     for part in ("1.10", "1.10-o"):
         serve(site, URL.format(part))
     before = snapshot()
-    assert (message in bump("--to", "1.10", status=1)["tern"]["error"]["message"], snapshot()) == (
-        True,
-        before,
-    )
+    assert message in bump("--to", "1.10", status=1)["tern"]["error"]["message"]
+    assert snapshot() == before
 
 
 @pytest.mark.parametrize("path", ["/simple/tern/", "/files/tern-1.5.0.tar.gz"])
@@ -235,7 +234,7 @@ def test_what_cannot_be_made_right_is_refused(bump, site, text, message):
 def test_a_fault_leaves_the_feedstock_as_it_was_and_the_others_go_on(bump, site, monkeypatch, path, fault):
     if fault is SILENCE:
         monkeypatch.setattr("feedstock_tool.upstream.downloads.TIMEOUT", (5, 1))
-        monkeypatch.setattr("feedstock_tool.upstream.downloads.PAUSES", ())
+        monkeypatch.setattr("feedstock_tool.upstream.downloads.RETRY.total", 0)
     for name in ("tern", "wren"):
         feedstock(name)
         sdists(site, "1.4.0", "1.5.0", name=name)
@@ -272,7 +271,8 @@ def test_wheels_only_for_pythons_that_the_feedstock_does_not_list(bump, site):
     url = "https://index.example/packages/cp310/t/tern/tern-{{ version }}-cp310-cp310-win32.whl"
     recipe = feedstock(source=f"url: {url}  # [py==310]\n  sha256: {OLD}  # [py==310]")
     sha256 = site.release("tern", "tern-1.5.0-cp310-cp310-win32.whl", wheel({"a": "b"}))
-    assert (bump()["tern"]["status"], sha256 in recipe.read_text()) == ("bumped", True)
+    assert bump()["tern"]["status"] == "bumped"
+    assert sha256 in recipe.read_text()
 
 
 def test_what_stays_behind_is_noted(bump, site):

@@ -85,10 +85,8 @@ def test_a_group_moves_whole_or_not_at_all(bump, pair, site, monkeypatch, fault)
 
         monkeypatch.setattr("feedstock_tool.recipe.editing.saving.write_files", write_files)
     before = snapshot()
-    assert ({entry["status"] for entry in bump("feedstocks/tern", status=1).values()}, snapshot()) == (
-        {"failed"},
-        before,
-    )
+    assert {entry["status"] for entry in bump("feedstocks/tern", status=1).values()} == {"failed"}
+    assert snapshot() == before
 
 
 def test_one_that_lags_catches_up(bump, site, here):
@@ -129,4 +127,5 @@ def test_the_jax_pair_waits_for_jaxlib(bump, tool, site, here):
             re.findall(r"sha256: (\w+)", (here / "feedstocks" / name / "recipe/meta.yaml").read_text())
             == hashes[name, "9.1"]
         )
-    assert (tool("render", "--check", "feedstocks").status, tool("lint").status) == (0, 0)
+    assert tool("render", "--check", "feedstocks").status == 0
+    assert tool("lint").status == 0

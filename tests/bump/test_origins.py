@@ -42,7 +42,8 @@ def recipe(here, monkeypatch):
 def test_a_new_module_is_followed(bump, site, recipe):
     site.files["/shelf.example/tern.json"] = b'{"versions": ["1.4.0", "1.5.0", "2.0rc1"]}'
     sha256 = serve(site, "https://shelf.example/1.5.0/tern.tgz")
-    assert (bump()["tern"]["new_version"], sha256 in recipe.read_text()) == ("1.5.0", True)
+    assert bump()["tern"]["new_version"] == "1.5.0"
+    assert sha256 in recipe.read_text()
 
 
 @pytest.mark.usefixtures("recipe")

@@ -53,10 +53,8 @@ def test_one_commit_for_a_group_and_the_working_tree_stays(bump, repository):
     ]  # fmt: skip
     assert (snapshot(), git(repository, "status", "--short", "--branch")) == before
     git(repository, "commit", "-qm", "Something else")
-    assert (bump("--commit")["wren"]["remark"], git(repository, "rev-parse", branch)) == (
-        f"the branch {branch} is unchanged",
-        tip,
-    )
+    assert bump("--commit")["wren"]["remark"] == f"the branch {branch} is unchanged"
+    assert git(repository, "rev-parse", branch) == tip
 
 
 def test_a_persons_work_is_neither_committed_nor_overwritten(bump, repository):
@@ -71,10 +69,8 @@ def test_a_persons_work_is_neither_committed_nor_overwritten(bump, repository):
         == "feedstocks/tern/recipe/meta.yaml differs from HEAD"
     )
     git(repository, "commit", "-qam", "Need scipy")
-    assert (bump("--commit")["tern"]["status"], git(repository, "show", f"{branch}:notes")) == (
-        "skipped",
-        "mine",
-    )
+    assert bump("--commit")["tern"]["status"] == "skipped"
+    assert git(repository, "show", f"{branch}:notes") == "mine"
 
 
 def test_a_token_is_not_sent_to_another_forge(tool, repository, monkeypatch):
@@ -82,7 +78,9 @@ def test_a_token_is_not_sent_to_another_forge(tool, repository, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "hush")
     git(repository, "remote", "add", "origin", "https://me:hush@forge.invalid/birds/nest.git")
     outcome = tool("bump", "--pr")
-    assert (outcome.status, "GITHUB_API_URL" in outcome.err, "hush" in outcome.err) == (2, True, False)
+    assert outcome.status == 2
+    assert "GITHUB_API_URL" in outcome.err
+    assert "hush" not in outcome.err
 
 
 def listing(site, state, entries, page=1, has_more=False):
@@ -265,7 +263,8 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
         for name in ("tern", "wren") if version else ():
             sdists(site, version, name=name)
         outcome = tool("bump", "--pr", "--output-format", "json")
-        assert (outcome.status, token in outcome.out + outcome.err) == (0, False), outcome.out
+        assert outcome.status == 0, outcome.out
+        assert token not in outcome.out + outcome.err, outcome.out
         return outcome.json[0]["remark"]
 
     ask("POST", "/user/repos", name="nest", private=True)
@@ -275,7 +274,9 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
     commit(repository, {"notes": "not to be published"})
     before = snapshot()
 
-    assert (proposed(), states(), snapshot()) == ("its pull request is opened", {1: "open"}, before)
+    assert proposed() == "its pull request is opened"
+    assert states() == {1: "open"}
+    assert snapshot() == before
     assert as_person("show", "origin/bump/tern/1.5.0:notes") == "a"
     with requests.Session() as session:
         page = session.post(
@@ -285,24 +286,24 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
     assert re.search(r'href="[^"]*/project/tern/1.5.0/"', page)
 
     heads, count = as_person("ls-remote", "origin", "refs/heads/*"), len(calls)
-    assert (proposed(), as_person("ls-remote", "origin", "refs/heads/*")) == (
-        "its pull request is unchanged",
-        heads,
-    )
+    assert proposed() == "its pull request is unchanged"
+    assert as_person("ls-remote", "origin", "refs/heads/*") == heads
     assert {call.method for call in calls[count:]} == {"GET"}
 
     feedstock("tern", run="scipy")
     commit(repository, {})
     assert bump("--pr", status=1)["tern"]["error"]["message"].endswith("differs from origin/main")
     as_person("push", "-q", "origin", "main")
-    assert (proposed(), states()) == ("its pull request is updated", {1: "open"})
+    assert proposed() == "its pull request is updated"
+    assert states() == {1: "open"}
 
     assert proposed("1.6.0") == "its pull request is opened, and supersedes #1"
     assert states() == {1: "closed", 2: "open"}
 
     ask("PATCH", "/repos/birds/nest/pulls/2", state="closed")
     ask("DELETE", "/repos/birds/nest/branches/bump/tern/1.6.0")
-    assert (proposed(), states()) == ("its pull request was closed", {1: "closed", 2: "closed"})
+    assert proposed() == "its pull request was closed"
+    assert states() == {1: "closed", 2: "closed"}
 
     assert proposed("1.7.0") == "its pull request is opened"
     git(repository, "checkout", "-q", "bump/tern/1.7.0")
@@ -310,10 +311,8 @@ def test_the_whole_flow_on_a_forge(gitea, description, bump, tool, site, reposit
     as_person("push", "-q", "origin", "HEAD")
     git(repository, "checkout", "-q", "main")
     heads = as_person("ls-remote", "origin", "refs/heads/*")
-    assert (proposed(), as_person("ls-remote", "origin", "refs/heads/*")) == (
-        "a person has pushed to bump/tern/1.7.0",
-        heads,
-    )
+    assert proposed() == "a person has pushed to bump/tern/1.7.0"
+    assert as_person("ls-remote", "origin", "refs/heads/*") == heads
     assert proposed("1.8.0") == "its pull request is opened; #3 stays open, as a person has pushed to it"
 
     # The scheduled workflow's own command, in a shallow clone as on a runner.

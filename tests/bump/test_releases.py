@@ -75,7 +75,8 @@ def test_settings_hold_a_feedstock_back(bump, site, here, setting, chosen, reaso
     sdists(site, "1.4.0", "1.4.1", "1.5.0", "1.5.1", "2.0.0")
     write(here, {"feedstock-tool.toml": f"{(here / 'feedstock-tool.toml').read_text()}{setting}"})
     entry = bump()["tern"]
-    assert (entry["new_version"], reasons(entry)["2.0.0"]) == (chosen, reason)
+    assert entry["new_version"] == chosen
+    assert reasons(entry)["2.0.0"] == reason
     assert bump("--to", "2.0.0")["tern"]["new_version"] == "2.0.0"
 
 
@@ -118,10 +119,8 @@ def test_github_releases_in_pages_with_a_token(bump, site, monkeypatch):
         "1.7.0": "it is a draft",
         "1.6.0": "its tag is 1.6.0, and the recipe asks for tags like v1.4.0",
     }
-    assert (sha256 in recipe.read_text(), entry["link"]) == (
-        True,
-        "https://github.com/birds/tern/releases/tag/v1.5.0",
-    )
+    assert sha256 in recipe.read_text()
+    assert entry["link"] == "https://github.com/birds/tern/releases/tag/v1.5.0"
     assert {path for path, header in site.signed.items() if header} == {
         first,
         first.replace("&page=1", "&page=2"),
@@ -135,7 +134,8 @@ def test_a_release_needs_its_asset(bump, site):
     github(site, [["v1.6.0", {"tag_name": "v1.5.0", "assets": [{"name": "t-1.5.0.tgz"}]}, "v1.4.0"]])
     serve(site, "https://github.com/birds/tern/releases/download/v1.5.0/t-1.5.0.tgz")
     entry = bump()["tern"]
-    assert (entry["new_version"], reasons(entry)) == ("1.5.0", {"1.6.0": "it has no file t-1.6.0.tgz"})
+    assert entry["new_version"] == "1.5.0"
+    assert reasons(entry) == {"1.6.0": "it has no file t-1.6.0.tgz"}
 
 
 def test_a_draft_does_not_hide_the_release_of_its_tag(bump, site):
@@ -186,7 +186,8 @@ def test_a_tag_keeps_its_prefix(bump, site, prefix):
     recipe = feedstock(source=ARCHIVE.replace("v{{", prefix + "{{"))
     github(site, [[f"{prefix}1.5.0", f"{prefix}1.4.0"]])
     sha256 = serve(site, f"https://github.com/birds/tern/archive/refs/tags/{prefix}1.5.0.tar.gz")
-    assert (bump()["tern"]["new_version"], sha256 in recipe.read_text()) == ("1.5.0", True)
+    assert bump()["tern"]["new_version"] == "1.5.0"
+    assert sha256 in recipe.read_text()
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,8 @@ def test_a_tag_keeps_its_prefix(bump, site, prefix):
 def test_a_source_without_releases_is_skipped(bump, source, remark):
     feedstock(source=source)
     entry = bump()["tern"]
-    assert (entry["status"], remark in entry["remark"]) == ("skipped", True)
+    assert entry["status"] == "skipped"
+    assert remark in entry["remark"]
 
 
 @pytest.mark.parametrize("version", ["GIT_DESCRIBE_TAG", '"latest"'])
@@ -209,7 +211,8 @@ def test_a_version_that_has_no_order_is_not_called_current(bump, site, version):
     recipe.write_text(recipe.read_text().replace('"1.4.0"', version))
     sdists(site, "1.5.0")
     entry = bump()["tern"]
-    assert (entry["status"], "cannot be compared" in entry["remark"]) == ("skipped", True)
+    assert entry["status"] == "skipped"
+    assert "cannot be compared" in entry["remark"]
 
 
 def test_lookups_run_side_by_side(bump, site):

@@ -56,7 +56,8 @@ def test_nothing_of_the_user_s_is_overwritten(tool, here):
 
 @pytest.mark.parametrize("option", [["--cuda", "11.8"], ["--platform", "win-64"]])
 def test_a_matrix_that_render_would_refuse(tool, here, option):
-    assert (tool("init", *option).status, (here / "feedstock-tool.toml").exists()) == (2, False)
+    assert tool("init", *option).status == 2
+    assert not (here / "feedstock-tool.toml").exists()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,9 @@ def test_the_requirement_stays_text_and_is_remembered(tool, monkeypatch, require
 )
 def test_a_requirement_that_is_refused(tool, here, requirement):
     outcome = tool("init", "--install", requirement)
-    assert (outcome.status, "hush" in outcome.err, os.listdir()) == (2, False, [".git"])  # noqa: PTH208
+    assert outcome.status == 2
+    assert "hush" not in outcome.err
+    assert [path.name for path in Path().iterdir()] == [".git"]
 
 
 @pytest.mark.parametrize(
@@ -110,11 +113,9 @@ def test_the_lint_workflow_on_a_pull_request(tool, here):
         subprocess.run(["bash", "-ec", step["run"]], env=environment, capture_output=True, text=True)
         for step in steps("lint.yml")[1:]
     )
-    assert (lint.returncode, "title=build-number-not-raised" in lint.stdout, derived.returncode) == (
-        1,
-        True,
-        0,
-    )
+    assert lint.returncode == 1
+    assert "title=build-number-not-raised" in lint.stdout
+    assert derived.returncode == 0
 
 
 @pytest.mark.conda

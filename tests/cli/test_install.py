@@ -74,7 +74,8 @@ def test_the_conda_recipe_follows_pyproject(tool):
     (job,) = jobs_of(ROOT / "conda/feedstock-tool")
     required = [text.replace(" ", "").replace("_", "-") for text in texts(job, "run")]
     assert required == [f"python{PROJECT['requires-python']}", "git", *PROJECT["dependencies"]]
-    assert (job.outputs[0].version, tool("lint", ROOT / "conda").status) == (PROJECT["version"], 0)
+    assert job.outputs[0].version == PROJECT["version"]
+    assert tool("lint", ROOT / "conda").status == 0
 
 
 @pytest.mark.conda

@@ -45,7 +45,8 @@ def test_a_marker_stays_under_its_span(before):
     text = describe("error", "word " * 30, location, note="in all 12 variants", help="mend " * 30)
     lines = list(fitted(text, 80, in_colour=False))
     excerpt, marker = (next(line for line in lines if sign in line) for sign in ("fault", "^"))
-    assert (max(map(len, lines)) <= 80, excerpt.index("fault")) == (True, marker.index("^^^^^"))
+    assert max(map(len, lines)) <= 80
+    assert excerpt.index("fault") == marker.index("^^^^^")
     assert [" ".join(lines).count(part) for part in ("word", "mend", "in all 12 variants")] == [30, 30, 1]
     assert lines[-1].startswith(" " * len("   = help: ") + "mend")
 
@@ -53,13 +54,15 @@ def test_a_marker_stays_under_its_span(before):
 def test_a_diff_keeps_its_lines_and_nothing_moves_the_cursor():
     added = "+" + "word " * 30 + "end"
     lines = list(fitted(f"note \x1b[2J\n--- a/meta.yaml\n{added}", 80, in_colour=True))
-    assert (lines[0], lines[-1]) == ("note  [2J", click.style(added, fg="green"))
+    assert lines[0] == "note  [2J"
+    assert lines[-1] == click.style(added, fg="green")
 
 
 def test_colour_only_on_a_terminal_and_not_with_no_color(tool):
     arguments = ["lint", "--select", "open-item,missing-maintainer", str(ROOT / "feedstocks/jax-cuda12-pjrt")]
     label = click.style("warning[missing-maintainer]", fg="yellow")
-    assert (label in on_terminal(*arguments), "\x1b" in tool(*arguments).out) == (True, False)
+    assert label in on_terminal(*arguments)
+    assert "\x1b" not in tool(*arguments).out
     assert label not in on_terminal(*arguments, NO_COLOR="1")
 
 
@@ -74,7 +77,8 @@ def test_slow_work_shows_progress_on_a_terminal_alone(tool, site):
     shown = threading.Event()
     site.gate = lambda path: shown.wait(60)
     text = on_terminal("bump", seen=lambda text: "checking 1 feedstock" in text and shown.set())
-    assert (shown.is_set(), text.endswith("tern       1.4.0    -    current\n")) == (True, True)
+    assert shown.is_set()
+    assert text.endswith("tern       1.4.0    -    current\n")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ def job():
 def test_pure_python_is_noarch(render, body, run):
     render(body, backend="flit-core")
     (only,) = jobs_of(RECIPE)
-    assert (only.outputs[0].noarch, texts(only, "run"), texts(only, "build")) == ("python", run, [])
+    assert only.outputs[0].noarch == "python"
+    assert texts(only, "run") == run
+    assert texts(only, "build") == []
     assert "numpy" not in str(texts(only, "host"))
 
 
@@ -56,11 +58,9 @@ def test_pure_python_is_noarch(render, body, run):
 )
 def test_what_is_not_noarch(render, body, compiles):
     render(body, backend="flit-core")
-    assert (len(jobs_of(RECIPE)), job().outputs[0].noarch, bool(job().outputs[0].toolchain)) == (
-        4,
-        "",
-        compiles,
-    )
+    assert len(jobs_of(RECIPE)) == 4
+    assert job().outputs[0].noarch == ""
+    assert bool(job().outputs[0].toolchain) == compiles
 
 
 def test_a_source_that_was_not_read_is_never_noarch_on_a_guess(render):
@@ -78,7 +78,8 @@ def test_rust(render, tool, here):
         nativeBuildInputs = with rustPlatform; [ cargoSetupHook maturinBuildHook ];
     """
     assert render(body, "rustPlatform")["open_items"] == []
-    assert ("rust_compiler" in job().outputs[0].toolchain, "maturin" in texts(job(), "host")) == (True, True)
+    assert "rust_compiler" in job().outputs[0].toolchain
+    assert "maturin" in texts(job(), "host")
     assert tool("lint").status == 0
     write(here, {"build/bin/cargo-bundle-licenses": '#!/bin/sh\ncat Cargo.lock >"$4"'})
     (here / "build/bin/cargo-bundle-licenses").chmod(0o755)
@@ -126,12 +127,11 @@ def test_hooks_and_outputs(render, here):
     assert render(body, "hatch-vcs, sphinxHook, versionCheckHook")["open_items"] == []
     write(here, {"prefix/site-packages/birds/__init__.py": ""})
     process, (call,) = run_build_script(job(), here)
-    assert (process.returncode, call["environment"]["SETUPTOOLS_SCM_PRETEND_VERSION"]) == (0, "1.4.0")
+    assert process.returncode == 0
+    assert call["environment"]["SETUPTOOLS_SCM_PRETEND_VERSION"] == "1.4.0"
     assert not (here / "prefix/site-packages/birds/__init__.py").exists()
-    assert (texts(job(), "run")[1:], job().document["test"]["commands"].texts[1:]) == (
-        ["graphviz"],
-        ["tern --version"],
-    )
+    assert texts(job(), "run")[1:] == ["graphviz"]
+    assert job().document["test"]["commands"].texts[1:] == ["tern --version"]
 
 
 @pytest.mark.parametrize(
@@ -144,12 +144,14 @@ def test_hooks_and_outputs(render, here):
 )
 def test_licences(tool, here, license, spdx):
     write(here, {"tern.nix": pure_spec().replace("lib.licenses.mit", f"with lib.licenses; {license}")})
-    assert (tool("render", "tern.nix").status, job().document["about"]["license"].text) == (0, spdx)
+    assert tool("render", "tern.nix").status == 0
+    assert job().document["about"]["license"].text == spdx
 
 
 def test_a_snapshot_sorts_after_its_release(tool, here):
     write(here, {"tern.nix": pure_spec().replace("1.4.0", "1.4-unstable-2025-07-21")})
-    assert (tool("render", "tern.nix").status, job().outputs[0].version) == (0, "1.4.post20250721")
+    assert tool("render", "tern.nix").status == 0
+    assert job().outputs[0].version == "1.4.post20250721"
 
 
 def test_guessed_names_are_marked_until_they_are_mapped(render, here):

@@ -69,7 +69,8 @@ def test_setup_py_build_flags_go_to_build_ext(convert):
 def test_setuptools_scm_keeps_the_specs_version_and_the_data_files(convert):
     body = 'build-system = [ pkgs.setuptools-scm ]; preBuild = "export SETUPTOOLS_SCM_PRETEND_VERSION=9";'
     version, manifest, _ = steps(convert(body))
-    assert (version, "global-include **" in manifest) == ("export SETUPTOOLS_SCM_PRETEND_VERSION=9", True)
+    assert version == "export SETUPTOOLS_SCM_PRETEND_VERSION=9"
+    assert "global-include **" in manifest
     assert "MANIFEST" not in str(steps(convert(body + "dontIncludeSetuptoolsSCMTrackedFiles = true;")))
 
 

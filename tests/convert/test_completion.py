@@ -73,14 +73,10 @@ def test_the_metadata_completes_the_recipe(render):
     assert texts(job(), "run") == ["python >=3.12", "numpy >=1.26,<2", "sea.bird >=2"]
     assert texts(job(), "host") == ["python 3.12.*", "pip", "setuptools >=61,<70", "setuptools-scm"]
     document = job().document
-    assert (document["about"]["license_file"].text, document["test"]["imports"].texts) == (
-        "COPYING",
-        ["tern"],
-    )
-    assert (document["build"]["entry_points"].texts, job().outputs[0].noarch) == (
-        ["tern = tern.cli:main"],
-        "python",
-    )
+    assert document["about"]["license_file"].text == "COPYING"
+    assert document["test"]["imports"].texts == ["tern"]
+    assert document["build"]["entry_points"].texts == ["tern = tern.cli:main"]
+    assert job().outputs[0].noarch == "python"
     assert "SETUPTOOLS_SCM_PRETEND_VERSION" in RECIPE.with_name("build.sh").read_text()
 
 
@@ -135,16 +131,15 @@ def test_an_archive_is_checked_against_the_tree_hash(render, site, github):
 def test_another_tree_is_an_open_item(render, site, github):
     site.files[ARCHIVE] = tarball(PROJECT | {"more": ""})
     assert "does not have the spec's hash" in render(src=github)["open_items"][0]["message"]
-    assert (job().sources[0]["sha256"].text, job().document["about"]["license_file"].text) == ("", "")
+    assert job().sources[0]["sha256"].text == ""
+    assert job().document["about"]["license_file"].text == ""
     assert render("", "--offline", src=github)["changed"] == []
 
 
 def test_submodules_keep_the_git_source(render, github):
     render(src=github.replace("owner", "fetchSubmodules = true; owner"))
-    assert (job().sources[0]["git_rev"].text, job().document["about"]["license_file"].text) == (
-        "v1.4.0",
-        "COPYING",
-    )
+    assert job().sources[0]["git_rev"].text == "v1.4.0"
+    assert job().document["about"]["license_file"].text == "COPYING"
 
 
 def test_downloads_are_retried_and_cached(render, site, github):
@@ -153,7 +148,9 @@ def test_downloads_are_retried_and_cached(render, site, github):
     first = RECIPE.read_text()
     shutil.rmtree("feedstocks")
     render(src=github)
-    assert ("sha256" in first, RECIPE.read_text(), site.requests) == (True, first, [ARCHIVE] * 3)
+    assert "sha256" in first
+    assert RECIPE.read_text() == first
+    assert site.requests == [ARCHIVE] * 3
 
 
 @pytest.mark.parametrize(("arguments", "cause"), [([], "(404)"), (["--offline"], "--offline")])
@@ -162,7 +159,8 @@ def test_what_could_not_be_filled_in_is_said(render, site, github, arguments, ca
     result = render("", *arguments, src=github)
     missing = {note["subject"] for note in result["warnings"] if cause in note["reason"]}
     assert {"version bounds", "about.license_file", "the sha256 of v1.4.0.tar.gz"} <= missing
-    assert (job().sources[0]["git_rev"].text, len(site.requests)) == ("v1.4.0", not arguments)
+    assert job().sources[0]["git_rev"].text == "v1.4.0"
+    assert len(site.requests) == (not arguments)
 
 
 def test_rendering_offline_keeps_what_was_found(render, site, github):
@@ -194,7 +192,8 @@ def test_a_patch_is_vendored(render, site, github, options, expected):
         f'patches = [ (fetchpatch {{ url = "https://github.com/c/1.patch?x=1"; sha256 = "{sha256}"; {options} }}) ];',
         src=github,
     )
-    assert (result["open_items"], "does not confirm" in str(result)) == ([], False)
+    assert result["open_items"] == []
+    assert "does not confirm" not in str(result)
     assert (RECIPE.parent / job().sources[0]["patches"].texts[0]).read_text() == expected
 
 
@@ -236,21 +235,26 @@ def borrowing(site, here, tool, render):
 
 
 def test_a_version_is_found_from_the_hash(borrowing):
-    assert (borrowing("2.0").status, job().outputs[0].version) == (0, "2.0")
+    assert borrowing("2.0").status == 0
+    assert job().outputs[0].version == "2.0"
     assert "tern-{{ version }}.dist-info/LICENSE" in RECIPE.read_text()
 
 
 def test_a_given_version_must_fit_the_hash(borrowing):
     result = borrowing("2.0", "--set", "auk.version=1.0")
-    assert (result.status, "that of version 2.0, and not of 1.0" in result.out) == (1, True)
+    assert result.status == 1
+    assert "that of version 2.0, and not of 1.0" in result.out
 
 
 def test_a_stored_version_is_not_paired_with_newer_hashes(borrowing):
     borrowing("1.0", "--offline", "--set", "auk.version=1.0")
     before = RECIPE.read_text()
     refused = borrowing("2.0", "--offline")
-    assert (refused.status, "--set auk.version" in refused.err, RECIPE.read_text()) == (1, True, before)
-    assert (borrowing("2.0").status, job().outputs[0].version) == (0, "2.0")
+    assert refused.status == 1
+    assert "--set auk.version" in refused.err
+    assert RECIPE.read_text() == before
+    assert borrowing("2.0").status == 0
+    assert job().outputs[0].version == "2.0"
 
 
 def test_an_extra_brings_its_requirements_from_the_index(render, site):

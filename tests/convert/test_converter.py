@@ -96,7 +96,8 @@ def test_a_compared_version_becomes_a_constraint(render, broken, expected):
 
 def test_a_compared_version_adds_no_dependency(render):
     render(meta='broken = lib.versionOlder other.version "2";')
-    assert (texts(jobs()[0], "run"), texts(jobs()[0], "run_constrained")) == (["python"], ["other >=2"])
+    assert texts(jobs()[0], "run") == ["python"]
+    assert texts(jobs()[0], "run_constrained") == ["other >=2"]
 
 
 def test_each_capability_is_bounded_and_ranked(render):
@@ -160,7 +161,8 @@ def test_values_reach_the_build_as_text(render, here):
     )
     _, (call,) = run_build_script(jobs()[0], here)
     assert call["environment"]["A"] == "$(touch x) `id` \"q\" 'r' \\ ${HOME}\n"
-    assert (call["environment"]["B"], call["environment"]["C"]) == ("1", f"{here}/prefix/lib:1.4.0")
+    assert call["environment"]["B"] == "1"
+    assert call["environment"]["C"] == f"{here}/prefix/lib:1.4.0"
     assert "zlib" in texts(jobs()[0], "host")
 
 
@@ -219,7 +221,8 @@ def test_source_edits(render, here):
 )
 def test_what_cannot_be_translated_is_open_at_its_line(render, tool, body, message):
     (item,) = render(body, "--python", "3.12", "--capabilities", "8.0")["open_items"]
-    assert (message in item["message"], item["line"]) == (True, 9)
+    assert message in item["message"]
+    assert item["line"] == 9
     assert [
         finding["rule"] for finding in tool("lint", "--select", "open-item", "--output-format", "json").json
     ] == ["open-item"]
@@ -272,7 +275,8 @@ def test_capabilities_that_the_spec_leaves_out_are_never_claimed(render):
     body = CUDA + 'env.ARCHS = toString (lib.remove "10.3" config.cudaCapabilities);'
     assert "leaves out 10.3" in render(body, "--capabilities", "10.3")["error"]["message"]
     render(body, "--capabilities", "8.0,10.3", "--layout", "fat")
-    assert (script_env(jobs()[0])["CUDAARCHS"], texts(jobs()[0], "run")[-1]) == ("80", "cuda-arch >=8.0,<9")
+    assert script_env(jobs()[0])["CUDAARCHS"] == "80"
+    assert texts(jobs()[0], "run")[-1] == "cuda-arch >=8.0,<9"
 
 
 @pytest.mark.parametrize(("tags", "pythons"), [("cp312-cp312", ["3.12"]), ("cp313-abi3", ["3.13", "3.14"])])

@@ -113,7 +113,8 @@ def test_options(render, here, option, gained, lost, exported):
     render("motor", "-o", "plain")
     render("motor", "--set", option)
     before, after = (set(texts(jobs_of(f"{folder}/motor")[0], "host")) for folder in ("plain", "feedstocks"))
-    assert (after - before, before - after) == (gained, lost)
+    assert after - before == gained
+    assert before - after == lost
     assert f"export {exported}" in (here / "feedstocks/motor/recipe/build.sh").read_text()
 
 

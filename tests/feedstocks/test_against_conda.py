@@ -92,7 +92,8 @@ def test_an_unset_pypi_url_is_named(conda_build, monkeypatch, tmp_path):
     recipe = ROOT / "feedstocks/jax-cuda12-plugin/recipe"
     command = [conda_build / "conda-build", "--source", "--croot", tmp_path, recipe]
     process = subprocess.run(command, capture_output=True, text=True)
-    assert (process.returncode, "'PYPI_URL'" in process.stderr) == (1, True)
+    assert process.returncode == 1
+    assert "'PYPI_URL'" in process.stderr
 
 
 @pytest.mark.parametrize("folder", FEEDSTOCKS, ids=lambda folder: folder.name)
@@ -111,4 +112,5 @@ def test_scripts_pass_shellcheck(programs, specs, tool, here):
     scripts = [*here.glob("*/*/recipe/*.sh"), *ROOT.glob("feedstocks/*/recipe/*.sh")]
     assert len(scripts) > 15
     process = subprocess.run([programs / "shellcheck", *scripts], capture_output=True, text=True)
-    assert (process.stdout, process.returncode) == ("", 0)
+    assert process.stdout == ""
+    assert process.returncode == 0

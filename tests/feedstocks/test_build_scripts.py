@@ -98,7 +98,8 @@ def test_cuda_tile(tmp_path):
 @pytest.mark.parametrize("name", ["pyproject.toml", "cext/CMakeLists.txt", "CMakeLists.txt"])
 def test_cuda_tile_fails_where_an_edit_finds_nothing(tmp_path, name):
     process, calls = run_build_script(job("cuda-tile"), tmp_path, CUDA_TILE | {name: "changed upstream\n"})
-    assert (process.returncode, calls) == (1, [])
+    assert process.returncode == 1
+    assert calls == []
     assert f"{name} does not hold the text" in process.stderr
 
 

@@ -222,7 +222,8 @@ def test_recipe_yaml_has_its_own_platform_names(tool, here, name, is_known):
 def test_no_fix_puts_a_bare_semicolon_into_a_command(tool, here):
     recipe = CUDA + "build:\n  script:\n    - export CUDAARCHS=80,90\n"
     write(here, {"recipe/meta.yaml": recipe})
-    assert (tool("lint", "--fix").status, (here / "recipe/meta.yaml").read_text()) == (1, recipe)
+    assert tool("lint", "--fix").status == 1
+    assert (here / "recipe/meta.yaml").read_text() == recipe
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,8 @@ def test_many_recipes_give_the_same_findings_in_several_processes(here):
         capture_output=True,
         text=True,
     )
-    assert (process.stdout.count("error[foreign-name]"), process.stdout.count("error[unreadable]")) == (89, 1)
+    assert process.stdout.count("error[foreign-name]") == 89
+    assert process.stdout.count("error[unreadable]") == 1
 
 
 def test_github_annotations_stay_on_one_line(tool, here):
@@ -221,7 +222,8 @@ def test_the_action_s_lint_step(here):
     process = subprocess.run(
         ["bash", "-eo", "pipefail", "-c", script], env=environment, capture_output=True, text=True
     )
-    assert (process.returncode, "other" in process.stdout) == (1, False)
+    assert process.returncode == 1
+    assert "other" not in process.stdout
     assert "::error file=a b/meta.yaml,line=6,col=7," in process.stdout
 
 

@@ -85,12 +85,14 @@ def test_a_fault_is_reported_once_with_its_variants(errors):
 
 def test_the_pinned_feedstock_must_agree(errors):
     (finding,) = errors("flashinfer-python", '"0.7.1"', '"0.7.2"', linted="flashinfer-jit-cache")
-    assert (finding["rule"], "0.7.2" in finding["message"]) == ("lockstep", True)
+    assert finding["rule"] == "lockstep"
+    assert "0.7.2" in finding["message"]
 
 
 def test_the_other_name_is_pinned_and_compared_too(errors):
     (finding,) = errors("flashinfer-jit-cache", PIN, "- flashinfer =={{ version }}")
-    assert (finding["rule"], "flashinfer 0.2.5" in finding["message"]) == ("lockstep", True)
+    assert finding["rule"] == "lockstep"
+    assert "flashinfer 0.2.5" in finding["message"]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +108,9 @@ def test_the_other_name_is_pinned_and_compared_too(errors):
 def test_a_wrong_rule_file_is_located(tool, here, rule, line, message):
     write(here, {"lint_rules/mine.yaml": rule, "recipe/meta.yaml": "package:\n  name: a"})
     result = tool("lint")
-    assert (result.status, f"mine.yaml:{line}:" in result.err, message in result.err) == (2, True, True)
+    assert result.status == 2
+    assert f"mine.yaml:{line}:" in result.err
+    assert message in result.err
 
 
 def test_the_wheel_holds_rules_tables_and_templates(tmp_path):

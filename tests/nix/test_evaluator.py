@@ -108,7 +108,8 @@ def test_endless_work_is_refused_at_a_line(text, monkeypatch):
 def test_an_error_names_its_line_and_a_likely_fix():
     with pytest.raises(NixError) as raised:
         evaluate("let\n  version = 1;\nin\n  [ verison ]")
-    assert (raised.value.location.line, raised.value.location.column) == (4, 5)
+    assert raised.value.location.line == 4
+    assert raised.value.location.column == 5
     assert raised.value.help == "did you mean `version`?"
 
 

@@ -105,13 +105,15 @@ def test_jobs_of_recipe_yaml(here, body, count):
 @pytest.mark.parametrize(("expression", "value"), VALUES.items())
 def test_a_value_in_recipe_yaml(here, expression, value):
     recipe = read(showing(here, expression)).checked()
-    assert (recipe.jobs[0].document["about"]["summary"].text, recipe.undefined) == (f"is {value}", ())
+    assert recipe.jobs[0].document["about"]["summary"].text == f"is {value}"
+    assert recipe.undefined == ()
 
 
 @pytest.mark.parametrize(("expression", "message"), REFUSED.items())
 def test_what_rattler_build_refuses_is_a_problem(here, expression, message):
     (problem,) = read(showing(here, expression)).problems
-    assert (message in problem.message, problem.location.line) == (True, 12), problem.message
+    assert message in problem.message, problem.message
+    assert problem.location.line == 12, problem.message
 
 
 def test_a_name_in_context_has_no_dash(here):

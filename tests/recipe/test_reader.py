@@ -122,9 +122,9 @@ def test_a_fault_is_a_problem_at_its_line(recipe, here, line, message):
     (problem,) = read(
         recipe(f"{HEAD}{line}\nabout:\n  summary: {{{{ 1 }}}}\n" if "if true" not in line else HEAD + line)
     ).problems
-    assert (message in problem.message, problem.location.line, bool(problem.help)) == (True, 4, True), (
-        problem.message
-    )
+    assert message in problem.message, problem.message
+    assert problem.location.line == 4, problem.message
+    assert bool(problem.help), problem.message
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,8 @@ def test_variants_that_are_too_large_together_are_refused(recipe, monkeypatch, t
     monkeypatch.setattr("feedstock_tool.recipe.limits.MAX_READ_VALUES", 2000)
     variants = "kind:\n" + "".join(f" - {value}\n" for value in range(20))
     result = read(recipe(RUN + "    - q {{ kind }}\n" + text, variants))
-    assert ([message in problem.message for problem in result.problems], list(result.jobs)) == ([True], [])
+    assert [message in problem.message for problem in result.problems] == [True]
+    assert list(result.jobs) == []
 
 
 def test_too_many_variants_are_refused(recipe):

@@ -49,11 +49,9 @@ def test_outputs_conditions_and_context(here):
     jobs = jobs_of(here)
     assert [dict(job.variant) for job in jobs] == [{"blas": blas, "python": "3.12"} for blas in "12"]
     library, bindings = jobs[1].outputs
-    assert (library.version, library.build_number, texts(jobs[1], "host")) == (
-        "1.10",
-        4,
-        ["blas 2.*", "zlib 1.*"],
-    )
+    assert library.version == "1.10"
+    assert library.build_number == 4
+    assert texts(jobs[1], "host") == ["blas 2.*", "zlib 1.*"]
     assert [r.text for r in bindings.required("run")] == [f"libtern 1.10 {library.build_string}"]
     assert library.requirements["host"][1].node.location.line == 20
 
@@ -93,7 +91,8 @@ def test_rattler_build_has_the_same_packages(here):
 def test_a_fault_is_located(here, line, message):
     write(here, {"recipe.yaml": f"package:\n  name: tern\nextra:\n  {line}".replace("  \t", "\t")})
     (problem,) = read(here).problems
-    assert (message in problem.message, problem.location.line) == (True, 4)
+    assert message in problem.message
+    assert problem.location.line == 4
 
 
 def test_ci_support_is_the_matrix_where_it_exists(here):

@@ -281,7 +281,8 @@ def test_a_newer_release_is_merged_with_the_edits(online, site):
     sha256 = sdist(site, version="1.5.0", requires=["auk>=2"])
     _remembered_files.cache_clear()  # as in a new process
     assert online("pypi:tern").status == 0
-    assert (version(), job().sources[0]["sha256"].text) == ("1.5.0", sha256)
+    assert version() == "1.5.0"
+    assert job().sources[0]["sha256"].text == sha256
     assert texts(job(), "run") == ["gull", "python >=3.12", "auk >=2"]
 
 
@@ -302,7 +303,8 @@ def test_bump_moves_a_repacked_wheel(online, site, tool):
     online("pypi:tern")
     (sha256,) = wheels(site, f"cp312-cp312-{X86}", version="1.5.0")
     assert tool("bump").status == 0
-    assert (version(), job().sources[0]["sha256"].text) == ("1.5.0", sha256)
+    assert version() == "1.5.0"
+    assert job().sources[0]["sha256"].text == sha256
     assert job().document["about"]["license_file"].text == "tern-1.5.0.dist-info/licenses/LICENSE"
 
 

@@ -53,7 +53,8 @@ def test_no_edit_is_lost(render, recipe, data):
         assert result.status == 0, result.err
         assert all(merged.split("\n").count(line) <= edited.split("\n").count(line) for line in removed)
         job = jobs_of(recipe)[0]
-        assert (job.outputs[0].version, job.sources[0]["sha256"].text) == ("1.5.0", "2" * 64)
+        assert job.outputs[0].version == "1.5.0"
+        assert job.sources[0]["sha256"].text == "2" * 64
         assert "other" in texts(job, "run")
 
 

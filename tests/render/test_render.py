@@ -75,14 +75,16 @@ def test_settings_and_earlier_options_hold(tool, here):
     assert tool("render", "tern.nix").status == 0
     assert snapshot(here) == before
     (job,) = jobs_of(RECIPE)
-    assert (job.python, job.document["extra"]["recipe-maintainers"].texts) == ("3.13", ["birds/terns"])
+    assert job.python == "3.13"
+    assert job.document["extra"]["recipe-maintainers"].texts == ["birds/terns"]
 
 
 @pytest.mark.parametrize("setting", ["pyhton = []", "python = [3.10]", 'cuda = ["9"]', "python = ["])
 def test_a_wrong_setting_is_located(tool, here, setting):
     write(here, {"tern.nix": spec_text(), "pyproject.toml": f"[tool.feedstock-tool]\n{setting}"})
     result = tool("render", "tern.nix")
-    assert (result.status, "pyproject.toml:2:" in result.err) == (2, True)
+    assert result.status == 2
+    assert "pyproject.toml:2:" in result.err
 
 
 def test_edits_survive_a_newer_spec(render):
@@ -91,12 +93,11 @@ def test_edits_survive_a_newer_spec(render):
     edit(RECIPE, "build = 0", "build = 3")
     assert render("1.5.0", "2", "dependencies = [ other ];").status == 0
     (job,) = jobs_of(RECIPE)
-    assert (job.outputs[0].version, job.outputs[0].build_number, job.sources[0]["sha256"].text) == (
-        "1.5.0",
-        0,
-        "2" * 64,
-    )
-    assert (job.document["about"]["license_file"].text, texts(job, "run")) == ("COPYING", ["python", "other"])
+    assert job.outputs[0].version == "1.5.0"
+    assert job.outputs[0].build_number == 0
+    assert job.sources[0]["sha256"].text == "2" * 64
+    assert job.document["about"]["license_file"].text == "COPYING"
+    assert texts(job, "run") == ["python", "other"]
 
 
 @pytest.mark.parametrize(("spec", "version", "digit"), [("1.5.0", "1.6.0", "6"), ("1.7.0", "1.7.0", "7")])
@@ -106,7 +107,8 @@ def test_the_higher_version_wins_with_its_own_hash(render, spec, version, digit)
     edit(RECIPE, "1" * 64, "6" * 64)
     assert render(spec, "7").status == 0
     (job,) = jobs_of(RECIPE)
-    assert (job.outputs[0].version, job.sources[0]["sha256"].text) == (version, digit * 64)
+    assert job.outputs[0].version == version
+    assert job.sources[0]["sha256"].text == digit * 64
 
 
 def test_a_real_clash_gets_markers(render, tool):
@@ -132,8 +134,10 @@ def test_check_writes_nothing(render, tool, here):
     render()
     edit(RECIPE, '"1.4.0"', '"1.4.1"')
     before = snapshot(here)
-    assert (tool("render", "--check").status, snapshot(here)) == (1, before)
-    assert (tool("render").status, tool("render", "--check").status) == (0, 0)
+    assert tool("render", "--check").status == 1
+    assert snapshot(here) == before
+    assert tool("render").status == 0
+    assert tool("render", "--check").status == 0
     assert "# tern 1.4.1" in (here / "feedstocks/tern/README.md").read_text()
 
 
@@ -143,7 +147,8 @@ def test_what_is_not_ours_is_left_alone(render, tool, here):
         {"feedstocks/tern/recipe/meta.yaml": "package: {name: tern}", "feedstocks/tern/README.md": "Mine"},
     )
     before = snapshot(here / "feedstocks")
-    assert (render().status, tool("render").status) == (1, 0)
+    assert render().status == 1
+    assert tool("render").status == 0
     assert snapshot(here / "feedstocks") == before
 
 
@@ -161,7 +166,8 @@ def test_a_full_disk_leaves_no_half_written_feedstock(render, here, monkeypatch,
 
     monkeypatch.setattr(Path, "write_bytes", failing)
     result = render("1.5.0", "2")
-    assert (result.status, "No space left" in result.err) == (1, True)
+    assert result.status == 1
+    assert "No space left" in result.err
     assert snapshot(here / "feedstocks") == before
 
 
@@ -171,11 +177,10 @@ def test_edits_that_only_touch_the_changes_of_the_spec_survive(render, recipe):
     edit(recipe, "  run:\n    - python\n    - numpy\n", "  run:\n    - python\n    - numpy >=2\n    - own\n")
     assert render("1.5.0", "2", "dependencies = [ numpy other ];").status == 0
     (job,) = jobs_of(recipe)
-    assert (job.sources[0]["sha256"].text, job.sources[0]["patches"].texts) == ("2" * 64, ["mine.patch"])
-    assert (job.outputs[0].version, sorted(texts(job, "run"))) == (
-        "1.5.0",
-        ["numpy >=2", "other", "own", "python"],
-    )
+    assert job.sources[0]["sha256"].text == "2" * 64
+    assert job.sources[0]["patches"].texts == ["mine.patch"]
+    assert job.outputs[0].version == "1.5.0"
+    assert sorted(texts(job, "run")) == ["numpy >=2", "other", "own", "python"]
 
 
 def test_a_bump_survives_an_older_spec(render, recipe):
@@ -183,23 +188,23 @@ def test_a_bump_survives_an_older_spec(render, recipe):
     edit(recipe, "1" * 64, "6" * 64)
     assert render("1.5.0", "5").status == 0
     (job,) = jobs_of(recipe)
-    assert (job.outputs[0].version, job.sources[0]["sha256"].text, texts(job, "run")) == (
-        "1.6.0",
-        "6" * 64,
-        ["python"],
-    )
+    assert job.outputs[0].version == "1.6.0"
+    assert job.sources[0]["sha256"].text == "6" * 64
+    assert texts(job, "run") == ["python"]
 
 
 def test_a_version_that_was_moved_never_gets_the_hash_of_another(render, recipe, here):
     recipe.write_text(re.sub(r"version: \$?\{\{ version \}\}", "version: 1.6.0", recipe.read_text()))
     before = snapshot(here / "feedstocks")
     result = render("1.5.0", "5")
-    assert ("version 1.6.0 the hash of 1.5.0" in result.err, snapshot(here / "feedstocks")) == (True, before)
+    assert "version 1.6.0 the hash of 1.5.0" in result.err
+    assert snapshot(here / "feedstocks") == before
 
 
 def test_a_source_of_the_maintainer_clashes_with_a_newer_one(render, recipe):
     edit(recipe, "example.org", "example.net")
-    assert (render("1.5.0", "2").status, "<<<<<<< edited" in recipe.read_text()) == (1, True)
+    assert render("1.5.0", "2").status == 1
+    assert "<<<<<<< edited" in recipe.read_text()
     assert "not settled" in render("1.6.0", "3").err
 
 
@@ -208,17 +213,16 @@ def test_the_format_changes_only_where_no_edit_is_lost(render):
     assert render(arguments=["--recipe-format", "v1"]).status == 0
     assert not RECIPE.exists()
     edit(RECIPE.with_name("recipe.yaml"), "build: 0", "build: 1")
-    assert ("has edits" in render(arguments=["--recipe-format", "v0"]).err, RECIPE.exists()) == (True, False)
+    assert "has edits" in render(arguments=["--recipe-format", "v0"]).err
+    assert not RECIPE.exists()
 
 
 def test_an_older_spec_changes_nothing(render, recipe, here):
     before = snapshot(here / "feedstocks")
     result = render("1.3.0", "3")
-    assert (result.status, "a newer version" in result.out, snapshot(here / "feedstocks")) == (
-        0,
-        True,
-        before,
-    )
+    assert result.status == 0
+    assert "a newer version" in result.out
+    assert snapshot(here / "feedstocks") == before
 
 
 def test_a_spec_whose_hash_is_stale_is_refused(tool, here):
@@ -234,7 +238,8 @@ def test_a_spec_that_catches_up_with_a_bump_keeps_the_build_number(render, recip
         .replace("1.4.0", "1.5.0")
         .replace("1" * 64, "5" * 64)
     )
-    assert (render("1.5.0", "5").status, jobs_of(recipe)[0].outputs[0].build_number) == (0, 2)
+    assert render("1.5.0", "5").status == 0
+    assert jobs_of(recipe)[0].outputs[0].build_number == 2
 
 
 def test_a_changed_spec_and_a_second_folder_are_warned_of(tool, here, monkeypatch):

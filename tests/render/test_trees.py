@@ -51,7 +51,8 @@ def test_dependencies_that_the_channel_lacks_come_along(tool, here):
     write(here, {f"specs/{name}/default.nix": text for name, text in specs.items()})
     channel = write_channel(here / "channel", ["python", "pip", "pytest", "setuptools", "numpy"])
     result = tool("render", "specs/tern", "--with-dependencies", "--channel", channel)
-    assert (result.status, "gull, petrel: not in the channel" in result.out) == (0, True)
+    assert result.status == 0
+    assert "gull, petrel: not in the channel" in result.out
     assert [
         job["feedstock"] for job in tool("matrix", "--python", "3.12", "--output-format", "json").json
     ] == [
@@ -85,11 +86,9 @@ def test_no_file_from_outside_the_tree_comes_along(tool, here, body):
     write(here, {"secret": "", "tree/.git": "", "tree/tern.nix": pure_spec(body)})
     (here / "tree/link").symlink_to(here / "secret")
     result = tool("render", "tree/tern.nix")
-    assert (result.status, "outside the spec's tree" in result.err, "tern.nix:7:" in result.err) == (
-        1,
-        True,
-        True,
-    )
+    assert result.status == 1
+    assert "outside the spec's tree" in result.err
+    assert "tern.nix:7:" in result.err
 
 
 @pytest.mark.parametrize(
@@ -104,4 +103,6 @@ def test_work_that_no_count_catches_is_ended_at_its_line(tool, here, monkeypatch
     monkeypatch.setattr(evaluator, "MAX_SECONDS", 0.5)
     write(here, {"tern.nix": spec_text(f"env.A = {value};")})
     result = tool("render", "tern.nix")
-    assert (result.status, "seconds" in result.err, "tern.nix:9:" in result.err) == (1, True, True)
+    assert result.status == 1
+    assert "seconds" in result.err
+    assert "tern.nix:9:" in result.err

@@ -18,13 +18,16 @@ def test_an_open_item_stops_the_build(tool, here):
         here, {"recipe/meta.yaml": "package:\n  name: a", "recipe/build.sh": "# TODO(feedstock-tool): finish"}
     )
     result = tool("build")
-    assert (result.status, "error[open-item]" in result.err, (here / "output").exists()) == (1, True, False)
+    assert result.status == 1
+    assert "error[open-item]" in result.err
+    assert not (here / "output").exists()
 
 
 def test_a_filter_outside_the_matrix_lists_the_valid_values(tool):
     tool(*EXAMPLE)
     outside = tool("build", "--capabilities", "8.6")
-    assert (outside.status, "the matrix has 8.0, 9.0" in outside.err) == (2, True)
+    assert outside.status == 2
+    assert "the matrix has 8.0, 9.0" in outside.err
 
 
 @pytest.mark.parametrize(
@@ -41,7 +44,8 @@ def test_a_filter_outside_the_matrix_lists_the_valid_values(tool):
 )
 def test_wrong_usage(tool, here, arguments):
     tool(*EXAMPLE)
-    assert (tool("build", *arguments).status, (here / "output").exists()) == (2, False)
+    assert tool("build", *arguments).status == 2
+    assert not (here / "output").exists()
 
 
 def recipe(name, **sections):
@@ -69,12 +73,11 @@ def test_a_dry_run_solves_with_what_earlier_jobs_will_make(tool, here):
         ("a", None),
         ("c", "solve"),
     ]
-    assert ("test environment" in found["c"]["problem"], "base >=2" in found["c"]["problem"]) == (True, True)
-    assert (result.status, "build environment" in found["d"]["problem"], (here / "output").exists()) == (
-        1,
-        True,
-        False,
-    )
+    assert "test environment" in found["c"]["problem"]
+    assert "base >=2" in found["c"]["problem"]
+    assert result.status == 1
+    assert "build environment" in found["d"]["problem"]
+    assert not (here / "output").exists()
     assert (
         "needs the packages of b-linux-64"
         in tool("build", "--dry-run", "-c", channel, "--job", "a-linux-64").out
@@ -132,11 +135,9 @@ def test_two_feedstocks_with_one_file_name_are_refused(tool, here):
 def test_compilers_are_sized_from_cores_and_memory(monkeypatch, cores, gibibytes, at_once, alone, shared):
     monkeypatch.delenv("MAX_JOBS", raising=False)
     machine = Resources(cores, gibibytes * GIB)
-    assert (machine.jobs_at_once, machine.compilers(1, True), machine.compilers(at_once, True)) == (
-        at_once,
-        alone,
-        shared,
-    )
+    assert machine.jobs_at_once == at_once
+    assert machine.compilers(1, True) == alone
+    assert machine.compilers(at_once, True) == shared
 
 
 @pytest.fixture
@@ -162,7 +163,8 @@ def test_pypi_files_come_through_the_index(here):
 def test_a_file_with_another_hash_is_not_kept(here):
     with pytest.raises(ToolError, match="sha256") as raised:
         fetch(here, "a" * 64)
-    assert (raised.value.location.line, list((here / "cache").iterdir())) == (3, [])
+    assert raised.value.location.line == 3
+    assert list((here / "cache").iterdir()) == []
 
 
 def test_a_gpu_test_has_requirements_with_selectors(here):
@@ -186,7 +188,8 @@ def test_a_gpu_test_keeps_the_requirements_of_an_older_feedstock(here):
 def test_a_folder_that_conda_would_misread_is_refused_at_once(tool, here):
     write(here, {"a/meta.yaml": "package:\n  name: a\n  version: 1\n"})
     outcome = tool("build", "-o", "t/channel")
-    assert (outcome.status, "a folder called `t`" in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert "a folder called `t`" in outcome.err
 
 
 def test_a_platform_that_is_skipped_is_a_warning(tool):

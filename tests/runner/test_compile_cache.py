@@ -112,7 +112,8 @@ def targets(job, programs):
 )
 def test_a_second_job_takes_the_object_of_the_first(job, script):
     first, second = job(script), job(script)
-    assert (first.counts, second.counts) == (MISS, HIT)
+    assert first.counts == MISS
+    assert second.counts == HIT
     assert second.answer == 1
 
 

@@ -57,13 +57,12 @@ def test_each_package_holds_its_own_code(tool, here, programs):
         extract(package, here / architecture)
         (library,) = (here / architecture).rglob("_native*.so")
         listing = subprocess.check_output([programs / "cuobjdump", "--list-elf", library], text=True)
-        assert (set(re.findall(r"sm_(\w+)", listing)), job["device_code"]) == (
-            {architecture},
-            [f"sm_{architecture}"],
-        )
+        assert set(re.findall(r"sm_(\w+)", listing)) == {architecture}
+        assert job["device_code"] == [f"sm_{architecture}"]
         assert f"cuda-arch {bounds}" in indexed[package.name]["depends"]
         log = (here / job["log"]).read_text()
-        assert ("import: 'tiny_saxpy'" in log, "whole channels" in log) == (True, False)
+        assert "import: 'tiny_saxpy'" in log
+        assert "whole channels" not in log
         assert (
             job["gpu_test"] in ("passed", "skipped: this machine has no GPU")
             or "does not run on" in job["gpu_test"]
@@ -74,7 +73,8 @@ def test_code_for_another_card_never_enters_the_channel(tool, here):
     render(tool, "--capabilities", "9.0")
     edit(RECIPE / "build.sh", '"${PYTHON}"', 'SAXPY_ARCHITECTURES=$((40 * 2)) "${PYTHON}"')
     (job,) = tool("build", "--output-format", "json").json
-    assert (job["failure"], "holds sm_80, which cannot run on 9.0" in job["problem"]) == ("verify", True)
+    assert job["failure"] == "verify"
+    assert "holds sm_80, which cannot run on 9.0" in job["problem"]
     assert not list(here.glob("output/linux-64/*.conda"))
 
 

@@ -3,7 +3,7 @@
 import select
 import subprocess
 
-from feedstock_tool.runner.engines.hook import HOOK_VARIABLE, write_hook
+from feedstock_tool.runner.hook import HOOK_VARIABLE, write_hook
 
 
 def test_both_streams_go_to_one_and_neither_is_closed(tmp_path):

@@ -39,11 +39,9 @@ def test_a_wide_stage_stays_within_the_limit(tool, here):
         },
     )
     (stage,) = stages(tool)
-    assert (200 < len(stage) <= 256, len({id for jobs in stage for id in jobs}), max(map(len, stage))) == (
-        True,
-        600,
-        3,
-    )
+    assert 200 < len(stage) <= 256
+    assert len({id for jobs in stage for id in jobs}) == 600
+    assert max(map(len, stage)) == 3
 
 
 def test_a_long_chain_ends_on_one_runner(tool):
@@ -221,7 +219,8 @@ def test_a_changed_pin_builds_the_feedstocks_that_use_it(tool, here):
 
 def test_a_folder_without_packages_is_not_made_a_channel(tool, here):
     write(here, {"specs/a.nix": ""})
-    assert (tool("index", "specs").status, list(Path("specs").iterdir())) == (2, [Path("specs/a.nix")])
+    assert tool("index", "specs").status == 2
+    assert list(Path("specs").iterdir()) == [Path("specs/a.nix")]
 
 
 def test_a_part_that_is_wrong_or_incomplete_is_refused(tool, here):

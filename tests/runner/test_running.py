@@ -28,8 +28,10 @@ def test_jobs_feed_later_ones_and_only_changed_ones_run_again(build, here, forma
     results = build("--jobs", "2")
     assert statuses(results) == ["built"] * 3
     extract(here / results["b"]["packages"][0], here / "b")
-    assert ((here / "b/b").read_text().strip().isdigit(), len(runs())) == (True, 6)
-    assert (statuses(build()), runs()) == (["skipped"] * 3, [])
+    assert (here / "b/b").read_text().strip().isdigit()
+    assert len(runs()) == 6
+    assert statuses(build()) == ["skipped"] * 3
+    assert runs() == []
     feedstock("a", "echo two >$PREFIX/a")
     assert statuses(build()) == ["built", "skipped", "built"]
     assert "two" in (here / results["b"]["log"]).read_text()
@@ -97,13 +99,12 @@ def test_failures_are_told_apart(build, here, monkeypatch):
     feedstock("g", host=["c"])
     results = build("--keep-going")
     assert statuses(results) == ["compile", "out of memory", "test", "solve", "source", "built", "not run"]
-    assert ("k.cu(3): error" in results["a"]["problem"], "Traceback" in results["a"]["problem"]) == (
-        True,
-        False,
-    )
+    assert "k.cu(3): error" in results["a"]["problem"]
+    assert "Traceback" not in results["a"]["problem"]
     assert "E assert 1 == 2" in results["c"]["problem"]
     summary = (here / "summary").read_text()
-    assert ("<td>failed (out of memory)</td>" in summary, "&lt;b&gt; is undefined" in summary) == (True, True)
+    assert "<td>failed (out of memory)</td>" in summary
+    assert "&lt;b&gt; is undefined" in summary
     assert_whole("f")
 
 
@@ -116,7 +117,8 @@ def test_the_first_failure_ends_the_run(build):
 def test_a_time_limit_ends_all_that_the_job_started(build):
     mark = f"600.{os.getpid()}1"
     feedstock("a", f"setsid sleep {mark} & sleep {mark}")
-    assert (statuses(build("--timeout", "4s")), sleepers(mark)) == (["time-out"], [])
+    assert statuses(build("--timeout", "4s")) == ["time-out"]
+    assert sleepers(mark) == []
 
 
 @pytest.mark.parametrize("format", ["v0", "v1"])
@@ -160,7 +162,8 @@ def test_the_shell_does_not_choose_the_variant_or_the_platform(build, here, monk
     monkeypatch.setenv("CONDA_SUBDIR", "linux-aarch64")
     feedstock("a", f"echo $NPY_VER $target_platform >{here}/seen", format="v0")
     write(here, {"feedstocks/a/recipe/conda_build_config.yaml": "numpy:\n  - '2.1'\n"})
-    assert (statuses(build()), (here / "seen").read_text()) == (["built"], "2.1 linux-64\n")
+    assert statuses(build()) == ["built"]
+    assert (here / "seen").read_text() == "2.1 linux-64\n"
 
 
 @pytest.mark.parametrize(
@@ -190,7 +193,8 @@ def test_a_killed_run_leaves_no_child_and_the_next_does_what_is_left(
     assert_whole("a")
     runs()
     (here / "go").touch()
-    assert (statuses(build()), runs()) == (["skipped", "built"], left)
+    assert statuses(build()) == ["skipped", "built"]
+    assert runs() == left
     assert_whole("ab")
 
 
@@ -241,7 +245,8 @@ def test_two_runs_at_once_build_each_job_once(arguments):
         feedstock(name, "sleep 1")
     with started(arguments) as one, started([*arguments, "--jobs", "3"]) as other:
         found = [job["status"] for process in (one, other) for job in json.loads(process.communicate()[0])]
-    assert (sorted(found), len(runs())) == (["built"] * 3 + ["skipped"] * 3, 6)
+    assert sorted(found) == ["built"] * 3 + ["skipped"] * 3
+    assert len(runs()) == 6
     assert_whole("abc")
 
 
@@ -259,10 +264,12 @@ def test_a_gpu_test_runs_only_where_there_is_a_card(build, here, monkeypatch):
     monkeypatch.setenv("PATH", f"{here / 'bin'}:{os.environ['PATH']}")
     assert build("--gpu-test")["a"]["gpu_test"] == "skipped: this machine has no GPU"
     write(here, {"cards": "GPU-1, 9.0\n"})
-    assert (statuses(build("--gpu-test")), (here / "card").read_text()) == (["GPU test"], "GPU-1\n")
+    assert statuses(build("--gpu-test")) == ["GPU test"]
+    assert (here / "card").read_text() == "GPU-1\n"
     assert build()["a"]["warnings"] == ["its last GPU test failed"]
     (here / "works").touch()
-    assert (build("--gpu-test")["a"]["gpu_test"], runs().count("a build")) == ("passed", 1)
+    assert build("--gpu-test")["a"]["gpu_test"] == "passed"
+    assert runs().count("a build") == 1
 
 
 def test_a_package_that_failed_on_the_gpu_stays_out_until_it_passes_or_changes(build, here, monkeypatch):
@@ -286,4 +293,5 @@ def test_an_output_with_its_own_build_section_gets_the_limit_on_compilers(build,
     monkeypatch.setenv("MAX_JOBS", "7")
     recipe = "package:\n  name: split\n  version: 1\noutputs:\n  - name: a\n    script: a.sh\n    build:\n      number: 0\n"
     write("feedstocks/a", {"meta.yaml": recipe, "a.sh": f"env >{here}/runs; touch $PREFIX/a"})
-    assert (build()["a"]["packages"], "MAX_JOBS=7" in runs()) == (["output/linux-64/a-1-0.conda"], True)
+    assert build()["a"]["packages"] == ["output/linux-64/a-1-0.conda"]
+    assert "MAX_JOBS=7" in runs()

@@ -44,11 +44,9 @@ def verdict(bounds, optional=(), **files):
 )
 def test_code_against_its_bounds(bounds, code, expected):
     found = verdict(bounds, lib=code)
-    assert (expected in found, found.startswith("fails"), bool(found)) == (
-        True,
-        "cannot" in expected,
-        bool(expected),
-    )
+    assert expected in found
+    assert found.startswith("fails") == ("cannot" in expected)
+    assert bool(found) == bool(expected)
 
 
 def test_each_file_must_run_unless_it_is_meant_for_some_cards():

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 from urllib.parse import quote_plus
 
 import pytest
@@ -10,7 +11,7 @@ from rattler.package_streaming import extract
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.cache import cache_root
 from feedstock_tool.upstream.channels import builds_of, channel_addresses, gateway, tool_program
-from tests.publish.support import PASSWORD, add_package, store_login, web_server
+from tests.publish.support import PASSWORD, add_package, minio, store_login, web_server
 from tests.runner.support import feedstock
 from tests.support import write
 
@@ -128,3 +129,24 @@ def test_a_stored_login_without_its_password_is_an_error(here, monkeypatch):
     store_login(monkeypatch, here, {"example.org": {"BasicHTTP": {"username": "me"}}})
     with pytest.raises(ToolError, match="stored logins cannot be read"):
         gateway()
+
+
+def test_the_proxy_of_the_condarc_is_used(home, site, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    write(home, {".condarc": f"proxy_servers:\n  http: {site.url}\n"})
+    record = {"name": "tern", "version": "1", "build": "0", "build_number": 0}
+    site.files["http://127.0.0.1:9/team/noarch/repodata.json"] = json.dumps(
+        {"packages.conda": {"tern-1-0.conda": record}}
+    ).encode()
+    assert len(builds_of(["http://127.0.0.1:9/team"], "tern", "linux-64", gateway())) == 1
+
+
+@pytest.mark.conda
+def test_a_bucket_as_one_of_the_channels(tool, here, tmp_path_factory, monkeypatch):
+    with minio(tmp_path_factory.mktemp("minio")) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        add_package("output", "wren")
+        assert tool("publish", "--to", "s3://team/other").status == 0
+        assert len(builds_of(["s3://team/other"], "wren", "linux-64", gateway())) == 1

@@ -33,7 +33,8 @@ def waits(monkeypatch):
 )
 def test_a_secondary_limit_is_waited_out_in_full(api, site, waits, faults, headers, expected):
     site.faults["/thing"], site.headers["/thing"] = list(faults), headers
-    assert (api.call("POST", "/thing", "it", a=1), waits) == ([], expected)
+    assert api.call("POST", "/thing", "it", a=1) == []
+    assert waits == expected
 
 
 @pytest.mark.parametrize(("headers", "sent"), [({"Retry-After": "900"}, 1), ({}, 3)])

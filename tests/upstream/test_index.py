@@ -28,8 +28,9 @@ def test_the_credentials_of_the_index_go_to_its_own_files_only(site, monkeypatch
     site.files |= {"/a/tern-1.tar.gz": b"1", "/b/tern-2.tar.gz": b"2"}
     *own, other = current_files("Tern")
     for file in own:
-        Downloader().save(file.url, tmp_path / file.name)
-    assert (list(site.signed.values()), other.url) == (["Basic bWU6aHVzaA=="] * 3, elsewhere)
+        Downloader().save(file.url, tmp_path / file.name, {})
+    assert list(site.signed.values()) == ["Basic bWU6aHVzaA=="] * 3
+    assert other.url == elsewhere
 
 
 def test_a_page_in_json(site):

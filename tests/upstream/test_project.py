@@ -68,8 +68,10 @@ def test_each_way_to_describe_a_project(tmp_path, style):
     assert needed == Requirement("numpy>=1.2,<2")
     assert project.requires_python == ">=3.9"
     assert project.license == "MIT"
-    assert (project.entry_points, project.modules) == (("tern = tern:main",), ("tern",))
-    assert (project.license_files, project.compiles) == (("LICENSE.txt", "NOTICE"), False)
+    assert project.entry_points == ("tern = tern:main",)
+    assert project.modules == ("tern",)
+    assert project.license_files == ("LICENSE.txt", "NOTICE")
+    assert not project.compiles
 
 
 @pytest.mark.parametrize(

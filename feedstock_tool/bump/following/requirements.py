@@ -8,9 +8,9 @@ from functools import cached_property
 from packaging.requirements import Requirement as Declared
 from packaging.specifiers import SpecifierSet
 
+from feedstock_tool.bump.declared import Declaration, Listed
 from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
-from feedstock_tool.bump.following.declared import Declaration, Listed
 from feedstock_tool.bump.following.items import item_after, range_edits, range_in, removing_requirements
 from feedstock_tool.bump.following.machines import Machine, condition_for, machines_of
 from feedstock_tool.bump.following.proposal import Proposal

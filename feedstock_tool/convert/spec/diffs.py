@@ -39,7 +39,7 @@ def is_diff(text: str) -> bool:
 
 
 def selected(text: str, selection: Selection) -> str:
-    """With no option, the text stays whole, so that its description and its renames do too."""
+    """The part of a patch that the options select. With no option it stays whole, with its description."""
     if selection == Selection():
         return text
     files = list(_files(text))
@@ -75,22 +75,21 @@ def _text(files: list[_File]) -> str:
 
 
 def _files(text: str) -> Iterator[_File]:
-    lines = [*re.findall(r"[^\n]*\n", text.removesuffix("\n") + "\n"), "", ""]
-    index = 0
-    while lines[index]:
-        index += 1
-        if not (lines[index - 1].startswith("--- ") and lines[index].startswith("+++ ")):
-            continue
-        old, new = (line[4:].rstrip("\r\n").partition("\t")[0] for line in lines[index - 1 : index + 1])
-        start = index = index + 1
-        while hunk := _HUNK.match(lines[index]):
-            before, after = int(hunk[2] or 1), int(hunk[4] or 1)
-            index += 1
-            while lines[index] and (before > 0 or after > 0 or lines[index][0] == "\\"):
-                before -= lines[index][0] not in "+\\"
-                after -= lines[index][0] not in "-\\"
-                index += 1
-        yield _File(old, new, tuple(lines[start:index]))
+    """Each file that has hunks. Those keep their text, since `fetchpatch` hashes it as it is."""
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet  # here, since few specs download a patch
+
+    lines = re.findall(r"[^\n]*\n", text.removesuffix("\n") + "\n")
+    try:
+        files = PatchSet(lines)
+    except UnidiffParseError:
+        return
+    for file in filter(None, files):
+        first = (file[0][0].diff_line_no or 0) - 2  # the header of the first hunk, counted from 0
+        last = max(line.diff_line_no or 0 for line in file[-1])
+        last += "".join(lines[last : last + 1]).startswith("\\")  # the mark of a missing line end
+        old, new = (line[4:].rstrip("\r\n").partition("\t")[0] for line in lines[first - 2 : first])
+        yield _File(old, new, tuple(lines[first:last]))
 
 
 def _reversed(file: _File) -> _File:

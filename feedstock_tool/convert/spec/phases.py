@@ -8,7 +8,7 @@ from feedstock_tool.convert.reading import OptionKind
 from feedstock_tool.convert.scripts import as_arguments
 from feedstock_tool.convert.spec import hooks
 from feedstock_tool.convert.spec.reader import WRITE_THE_STEP, Reader, Result, Spec
-from feedstock_tool.convert.spec.shell.fragments import Fragment
+from feedstock_tool.convert.spec.shell.commands import BuilderFragment
 from feedstock_tool.convert.spec.shell.paths import Paths
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
@@ -28,7 +28,7 @@ class Phases:
         with self.reader.attempt(self.paths.script, name):
             if (value := self.reader.take(name)) is not None:
                 parts = value if isinstance(value, list) else [value]
-                Fragment(
+                BuilderFragment(
                     self.paths, name, Str.join(map(to_string, parts), Str.of("\n")), self.hook
                 ).translate()
         self._running.remove(name)
@@ -83,7 +83,7 @@ class Phases:
             items = [to_string(value) for value, _ in self.reader.entries(name, self.paths.script)]
             if items:
                 command = Str.join([Str.of(":"), *items], Str.of(" "))
-                return Fragment(self.paths, name, command, self.hook).arguments()
+                return BuilderFragment(self.paths, name, command, self.hook).arguments()
         return ""
 
     def translated(self, word: Str, name: str, location: Location) -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from feedstock_tool.convert.package import Move, Slot, Step
 from feedstock_tool.convert.spec.phases import Phases
 from feedstock_tool.convert.spec.reader import Reader, Result, Spec
-from feedstock_tool.convert.spec.shell.fragments import Fragment
+from feedstock_tool.convert.spec.shell.commands import BuilderFragment
 from feedstock_tool.convert.spec.shell.paths import Paths
 from feedstock_tool.convert.spec.sources import steps_after_fetching
 from feedstock_tool.convert.spec.standins.values import Fetched
@@ -22,7 +22,7 @@ def read_unpacking(spec: Spec, inputs: Result) -> Result:
     reader = Reader(spec, inputs)
     with suppress(Unknowable):  # which the source reports
         if isinstance(spec.source, Fetched) and (steps := steps_after_fetching(spec.source)):
-            Fragment(Paths(reader), "postFetch", steps, lambda _: None).translate()
+            BuilderFragment(Paths(reader), "postFetch", steps, lambda _: None).translate()
     # The first part of `sourceRoot` is the name of the unpacked tree, which conda leaves out.
     if folder := reader.text("sourceRoot").removeprefix("./").partition("/")[2].strip("/"):
         _enter(reader, folder)
@@ -51,6 +51,6 @@ def _after_unpacking(reader: Reader, phases: Phases) -> None:
         raise Unknowable(
             "Nix runs it one folder above the source, where conda has none", help="write the step here"
         )
-    Fragment(phases.paths, "postUnpack", string, phases.hook).translate()
+    BuilderFragment(phases.paths, "postUnpack", string, phases.hook).translate()
     if moved:
         _enter(reader, moved[1])

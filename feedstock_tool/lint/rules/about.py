@@ -9,14 +9,17 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, is_static
 
-_ABOUT = "about:\n  home: https://example.org/tern\n  license: MIT\n"
 _FAMILIES = "AGPL APACHE BSD CC GPL GPL2 GPL3 LGPL MIT MOZILLA NONE OTHER PROPRIETARY PSF PUBLIC-DOMAIN"
 
 
 @rule(
     Severity.WARNING,
     bad="extra:\n  recipe-maintainers:",
-    good="extra:\n  recipe-maintainers:\n    - conda-forge/cuda",
+    good="""
+extra:
+  recipe-maintainers:
+    - conda-forge/cuda
+""",
 )
 def missing_maintainer(job: Job, context: Context) -> Iterator[Fault]:
     """The recipe names no maintainer.
@@ -34,7 +37,11 @@ def missing_maintainer(job: Job, context: Context) -> Iterator[Fault]:
 @rule(
     Severity.WARNING,
     bad="about:\n  license: MIT",
-    good="about:\n  license: MIT\n  license_file: LICENSE",
+    good="""
+about:
+  license: MIT
+  license_file: LICENSE
+""",
 )
 def missing_license_file(job: Job, context: Context) -> Iterator[Fault]:
     """The package ships no licence file.
@@ -47,7 +54,20 @@ def missing_license_file(job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(about["license"].key_location, "`about` names no licence file", help)
 
 
-@rule(Severity.WARNING, bad=_ABOUT, good=_ABOUT + "  summary: Counts terns")
+@rule(
+    Severity.WARNING,
+    bad="""
+about:
+  home: https://example.org/tern
+  license: MIT
+""",
+    good="""
+about:
+  home: https://example.org/tern
+  license: MIT
+  summary: Counts terns
+""",
+)
 def missing_about(job: Job, context: Context) -> Iterator[Fault]:
     """`about` lacks the home page, the licence or the summary.
 
@@ -66,11 +86,7 @@ def missing_about(job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(about.key_location, f"`about` lacks {names}", "add what is missing")
 
 
-@rule(
-    Severity.WARNING,
-    bad="about:\n  license: Apache 2 License",
-    good="about:\n  license: Apache-2.0",
-)
+@rule(Severity.WARNING, bad="about:\n  license: Apache 2 License", good="about:\n  license: Apache-2.0")
 def license_not_spdx(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The licence is not an SPDX expression.
 
@@ -116,11 +132,7 @@ def _canonical(expression: str) -> str:
         return ""
 
 
-@rule(
-    Severity.ERROR,
-    bad="about:\n  license_family: BSD-3-Clause",
-    good="about:\n  license_family: BSD",
-)
+@rule(Severity.ERROR, bad="about:\n  license_family: BSD-3-Clause", good="about:\n  license_family: BSD")
 def invalid_license_family(job: Job, context: Context) -> Iterator[Fault]:
     """`license_family` is not one of conda-build's.
 
@@ -149,7 +161,13 @@ def invalid_license_family(job: Job, context: Context) -> Iterator[Fault]:
 @rule(
     Severity.WARNING,
     bad="package:\n  name: tern",
-    good="package:\n  name: tern\ntest:\n  imports:\n    - tern",
+    good="""
+package:
+  name: tern
+test:
+  imports:
+    - tern
+""",
 )
 def missing_tests(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package has no test.

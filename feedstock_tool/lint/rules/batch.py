@@ -32,6 +32,11 @@ _NOT_BATCH = {
         r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b"
     ): ("does not stop at a failure", "write `if errorlevel 1 exit 1`"),
     re.compile(r'^[ \t]*set "[^"\n^]*$', re.MULTILINE | re.IGNORECASE): ("lacks its closing quote", "add it"),
+    re.compile(r"(?i)\bif (?:not )?exists "): ("is no test of cmd", "write `exist`"),
+    re.compile(r"(?im)^[ \t]*if (?:not )?exist \S+[ \t]*$"): ("has no command", "end it with `exit 1`"),
+    re.compile(r"(?im)^[ \t]*else\b"): ("must stand on the line of the `)` before it", "join the lines"),
+    re.compile(r"(?i)\bfor (?:/\w+ )?%\w in"): ("needs `%%` in a file", "double the percent sign"),
+    re.compile(r"%:%PATH%|%PATH%:%"): ("joins paths as on Unix", "write `;`"),
     re.compile(r"\^[ \t]+$", re.MULTILINE): (
         "is followed by a space, so the line is not continued",
         "delete the space",
@@ -56,8 +61,18 @@ _OPTION = re.compile(r"^[ \t]*(--?[A-Za-z]\S*)", re.MULTILINE)
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\ncopy tern.dll $LIBRARY_BIN",
-    good="package:\n  name: tern\n--- recipe/bld.bat\ncopy tern.dll %LIBRARY_BIN%",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy tern.dll $LIBRARY_BIN
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy tern.dll %LIBRARY_BIN%
+""",
 )
 def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A batch script has bash's syntax, a broken variable or a broken line continuation.
@@ -94,8 +109,24 @@ def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\nif exist src (\n  set JOBS=2\n  nmake %JOBS%\n)",
-    good="package:\n  name: tern\n--- recipe/bld.bat\nset JOBS=2\nif exist src (\n  nmake %JOBS%\n)",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+if exist src (
+  set JOBS=2
+  nmake %JOBS%
+)
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+set JOBS=2
+if exist src (
+  nmake %JOBS%
+)
+""",
 )
 def batch_block(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A block in parentheses does not do what it seems to.
@@ -144,8 +175,18 @@ def batch_block(script: BatchScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad='package:\n  name: tern\n--- recipe/bld.bat\nif %ARCH% == "64" nmake',
-    good='package:\n  name: tern\n--- recipe/bld.bat\nif "%ARCH%" == "64" nmake',
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+if %ARCH% == "64" nmake
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+if "%ARCH%" == "64" nmake
+""",
 )
 def batch_comparison(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A comparison in a batch script has the same result in every build, or is none.
@@ -181,8 +222,21 @@ def batch_comparison(script: BatchScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\ncmake --build .\ncopy tern.dll %LIBRARY_BIN%",
-    good="package:\n  name: tern\n--- recipe/bld.bat\ncmake --build .\nif errorlevel 1 exit 1\ncopy tern.dll %LIBRARY_BIN%",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+cmake --build .
+copy tern.dll %LIBRARY_BIN%
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+cmake --build .
+if errorlevel 1 exit 1
+copy tern.dll %LIBRARY_BIN%
+""",
 )
 def unchecked_batch_command(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A batch script goes on after a command that builds or tests has failed.
@@ -212,7 +266,7 @@ def unchecked_batch_command(script: BatchScript, context: Context) -> Iterator[F
             "||" in lines[last].text
             or "&&" in lines[last].text
             or not following
-            or "errorlevel" in following[0]
+            or re.search(r"errorlevel|^exit( /b)?$", following[0])
         )
         if (
             not is_checked

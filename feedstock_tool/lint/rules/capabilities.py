@@ -12,16 +12,31 @@ from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_li
 from feedstock_tool.recipe.model import Job, Output
 from feedstock_tool.versions import admits
 
-_SETS = "build:\n  script_env:\n    - {}\nrequirements:\n  build:\n    - {{{{ compiler('cuda') }}}}\n"
-_TOOLKIT = '--- recipe/conda_build_config.yaml\ncuda_compiler_version:\n  - "13.0"\n'
-_EACH = _SETS.format("TORCH_CUDA_ARCH_LIST={{ gpu }}")
-_GPUS = _TOOLKIT + 'gpu:\n  - "8.0"\n  - "9.0"'
-
 
 @rule(
     Severity.ERROR,
-    bad=_SETS.format("CUDAARCHS=70;90") + _TOOLKIT,
-    good=_SETS.format("CUDAARCHS=75;90") + _TOOLKIT,
+    bad="""
+build:
+  script_env:
+    - CUDAARCHS=70;90
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "13.0"
+""",
+    good="""
+build:
+  script_env:
+    - CUDAARCHS=75;90
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "13.0"
+""",
 )
 def unsupported_capability(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The toolkit cannot compile for a capability that the recipe asks for.
@@ -45,7 +60,25 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
         yield Fault(first.location, message, f"{span} {names[0]}; {remedy}", severity=toolkit_severity(job))
 
 
-@rule(Severity.ERROR, bad=_SETS.format("CUDAARCHS=8.0,9.0"), good=_SETS.format("CUDAARCHS=80;90"))
+@rule(
+    Severity.ERROR,
+    bad="""
+build:
+  script_env:
+    - CUDAARCHS=8.0,9.0
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+""",
+    good="""
+build:
+  script_env:
+    - CUDAARCHS=80;90
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+""",
+)
 def capability_spelling(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A list of capabilities is in the wrong spelling for its variable.
 
@@ -90,8 +123,36 @@ def _unquoted_lists(output: Output, job: Job) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad=_EACH + _GPUS,
-    good=_EACH + "  run:\n    - cuda-arch >={{ gpu }},<{{ gpu | int + 1 }}\n" + _GPUS,
+    bad="""
+build:
+  script_env:
+    - TORCH_CUDA_ARCH_LIST={{ gpu }}
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "13.0"
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+    good="""
+build:
+  script_env:
+    - TORCH_CUDA_ARCH_LIST={{ gpu }}
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  run:
+    - cuda-arch >={{ gpu }},<{{ gpu | int + 1 }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "13.0"
+gpu:
+  - "8.0"
+  - "9.0"
+""",
 )
 def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A per-capability build can be installed on a card that cannot run it.

@@ -8,9 +8,13 @@ from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
 from feedstock_tool.yaml_nodes import Node
 
-_RECIPE = "package:\n  name: tern\n  version: {}\nbuild:\n  number: {}\nrequirements:\n  run:\n    - {}\n"
-_BEFORE = "--- before/recipe/meta.yaml\n" + _RECIPE.format("1.4.0", 2, "numpy")
 _OFFSET = 100  # variants are ranked by adding multiples of this
+
+
+def _without_remarks(contents: dict[str, object]) -> dict[str, object]:
+    """The contents of a package without the comments of its batch scripts."""
+    lines = contents["build script"] if isinstance(contents["build script"], list) else []
+    return contents | {"build script": [line for line in lines if not re.match(r"(?i)@?rem\b|::", line)]}
 
 
 def _number_of(output: Output, job: Job) -> Node:
@@ -19,8 +23,44 @@ def _number_of(output: Output, job: Job) -> Node:
 
 @rule(
     Severity.WARNING,
-    bad=_RECIPE.format("1.5.0", 2, "numpy") + _BEFORE,
-    good=_RECIPE.format("1.5.0", 0, "numpy") + _BEFORE,
+    bad="""
+package:
+  name: tern
+  version: 1.5.0
+build:
+  number: 2
+requirements:
+  run:
+    - numpy
+--- before/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 2
+requirements:
+  run:
+    - numpy
+""",
+    good="""
+package:
+  name: tern
+  version: 1.5.0
+build:
+  number: 0
+requirements:
+  run:
+    - numpy
+--- before/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 2
+requirements:
+  run:
+    - numpy
+""",
 )
 def build_number_not_reset(before: Recipe, recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The version changed, and the build number did not go back to 0.
@@ -39,8 +79,44 @@ def build_number_not_reset(before: Recipe, recipe: Recipe, context: Context) -> 
 
 @rule(
     Severity.ERROR,
-    bad=_RECIPE.format("1.4.0", 2, "scipy") + _BEFORE,
-    good=_RECIPE.format("1.4.0", 3, "scipy") + _BEFORE,
+    bad="""
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 2
+requirements:
+  run:
+    - scipy
+--- before/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 2
+requirements:
+  run:
+    - numpy
+""",
+    good="""
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 3
+requirements:
+  run:
+    - scipy
+--- before/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+build:
+  number: 2
+requirements:
+  run:
+    - numpy
+""",
 )
 def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) -> Iterator[Fault]:
     """What goes into a package changed, and its build number did not rise.
@@ -49,13 +125,14 @@ def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) ->
     `about` and added variants need no new number. With .ci_support it is a warning, since conda-forge keeps
     the old file, and maintainers rely on that to mend a build that failed. `build` refuses such a change.
     """
-    severity = Severity.WARNING if (recipe.feedstock.root / ".ci_support").is_dir() else Severity.ERROR
+    usual = Severity.WARNING if (recipe.feedstock.root / ".ci_support").is_dir() else Severity.ERROR
     old = {
         (job.id, output.name, output.version): (output, job) for job in before.jobs for output in job.outputs
     }
     for job in recipe.jobs:
         for output in job.outputs:
             earlier = old.get((job.id, output.name, output.version))
+            severity = usual if job.is_enabled else Severity.WARNING
             if earlier and output.build_number < earlier[0].build_number:
                 location = _number_of(output, job).location
                 yield Fault(
@@ -66,7 +143,7 @@ def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) ->
                     jobs=(job.id,),
                 )
             elif earlier and output.build_number == earlier[0].build_number:
-                was, now = contents_of(*earlier), contents_of(output, job)
+                was, now = _without_remarks(contents_of(*earlier)), _without_remarks(contents_of(output, job))
                 is_empty = job.document["outputs"] and not any(
                     [
                         output.node["script"],
@@ -90,8 +167,24 @@ def build_number_not_raised(before: Recipe, recipe: Recipe, context: Context) ->
 
 @rule(
     Severity.ERROR,
-    bad=f"source:\n  url: https://example.org/tern-1.5.tgz\n  md5: {'a' * 32}\n--- before/recipe/meta.yaml\nsource:\n  url: https://example.org/tern-1.4.tgz\n  md5: {'a' * 32}",
-    good=f"source:\n  url: https://example.org/tern-1.5.tgz\n  md5: {'b' * 32}\n--- before/recipe/meta.yaml\nsource:\n  url: https://example.org/tern-1.4.tgz\n  md5: {'a' * 32}",
+    bad="""
+source:
+  url: https://example.org/tern-1.5.tgz
+  md5: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+--- before/recipe/meta.yaml
+source:
+  url: https://example.org/tern-1.4.tgz
+  md5: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+""",
+    good="""
+source:
+  url: https://example.org/tern-1.5.tgz
+  md5: bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb
+--- before/recipe/meta.yaml
+source:
+  url: https://example.org/tern-1.4.tgz
+  md5: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+""",
 )
 def stale_hash(before: Recipe, recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A source moved to another version, and its hash stayed.

@@ -17,23 +17,39 @@ from feedstock_tool.versions import (
     package_name,
 )
 
-_CUDA = "requirements:\n  build:\n    - {{ compiler('cuda') }}\n"
-_VARIANTS = '--- recipe/conda_build_config.yaml\ncuda_compiler_version:\n  - "12.9"\n'
-_WITH_GCC = _CUDA + "    - {{ compiler('cxx') }}\n" + _VARIANTS + "cxx_compiler_version:\n  - "
-_HOST = _CUDA + "  host:\n    - "
 _PREBUILT = re.compile(r"/redist/|\.whl$")
 _ALL_LIBRARIES = ("cuda-libraries-dev", "cuda-toolkit", "cudatoolkit-dev", "cuda")
-_UNEXPORTED = (
-    "build:\n  ignore_run_exports:\n    - cudnn\nrequirements:\n  host:\n    - cudnn 9.13.*\n  "
-    "run:\n    - cudnn "
-)
 
 
 def _compiles_cuda(output: Output, job: Job) -> bool:
     return job.toolkit is not None and "cuda_compiler" in output.toolchain
 
 
-@rule(Severity.ERROR, bad=_WITH_GCC + "15", good=_WITH_GCC + "14")
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+    - {{ compiler('cxx') }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "12.9"
+cxx_compiler_version:
+  - 15
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+    - {{ compiler('cxx') }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "12.9"
+cxx_compiler_version:
+  - 14
+""",
+)
 def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """nvcc does not accept the gcc that is paired with it.
 
@@ -62,8 +78,26 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad=_HOST + "cuda-version 12.6\n" + _VARIANTS,
-    good=_HOST + "cuda-version {{ cuda_compiler_version }}\n" + _VARIANTS,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - cuda-version 12.6
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "12.9"
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - cuda-version {{ cuda_compiler_version }}
+--- recipe/conda_build_config.yaml
+cuda_compiler_version:
+  - "12.9"
+""",
 )
 def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`cuda-version` rules out the toolkit that compiles the package.
@@ -82,7 +116,23 @@ def cuda_version_mismatch(output: Output, job: Job, context: Context) -> Iterato
                 yield Fault(requirement.node.location, message, help, severity=toolkit_severity(job))
 
 
-@rule(Severity.ERROR, bad=_HOST + "libcublas", good=_HOST + "libcublas-dev")
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - libcublas
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - libcublas-dev
+""",
+)
 def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A CUDA library is built against without its `-dev` package.
 
@@ -132,8 +182,25 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.WARNING,
-    bad=_HOST + "pytorch\n  run:\n    - pytorch * cuda*",
-    good=_HOST + "pytorch\n    - pytorch * cuda*\n  run:\n    - pytorch * cuda*",
+    bad="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - pytorch
+  run:
+    - pytorch * cuda*
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('cuda') }}
+  host:
+    - pytorch
+    - pytorch * cuda*
+  run:
+    - pytorch * cuda*
+""",
 )
 def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A CUDA build can get the CPU build of pytorch.
@@ -156,7 +223,29 @@ def cpu_build_possible(output: Output, job: Job, context: Context) -> Iterator[F
                 yield Fault(location, message, help)
 
 
-@rule(Severity.ERROR, bad=_UNEXPORTED + ">=9.1", good=_UNEXPORTED + ">=9.13,<10")
+@rule(
+    Severity.ERROR,
+    bad="""
+build:
+  ignore_run_exports:
+    - cudnn
+requirements:
+  host:
+    - cudnn 9.13.*
+  run:
+    - cudnn >=9.1
+""",
+    good="""
+build:
+  ignore_run_exports:
+    - cudnn
+requirements:
+  host:
+    - cudnn 9.13.*
+  run:
+    - cudnn >=9.13,<10
+""",
+)
 def run_floor_below_host(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`run` admits an older library than the package was built against.
 

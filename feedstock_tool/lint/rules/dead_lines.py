@@ -43,8 +43,16 @@ def _holds_on(selector: str) -> frozenset[tuple[str, str]] | None:
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  run:\n    - numpy  # [linux and osx]",
-    good="requirements:\n  run:\n    - numpy  # [linux or osx]",
+    bad="""
+requirements:
+  run:
+    - numpy  # [linux and osx]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [linux or osx]
+""",
 )
 def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector or condition never holds, or always does.
@@ -96,8 +104,20 @@ def _is_text(name: str, recipe: Recipe, is_in_selector: bool) -> bool:
 
 @rule(
     Severity.WARNING,
-    bad="source:\n  path: ..\n  patches:  # [osx]\n    - a.patch  # [osx]\n    - b.patch",
-    good="source:\n  path: ..\n  patches:\n    - a.patch  # [osx]\n    - b.patch",
+    bad="""
+source:
+  path: ..
+  patches:  # [osx]
+    - a.patch  # [osx]
+    - b.patch
+""",
+    good="""
+source:
+  path: ..
+  patches:
+    - a.patch  # [osx]
+    - b.patch
+""",
 )
 def orphaned_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A list item is not where it seems to be, so YAML joins it to the value above.

@@ -11,6 +11,12 @@ from feedstock_tool.recipe.model import Job, Output, Recipe, is_static
 from feedstock_tool.recipe.tags import jinja_tags
 from feedstock_tool.versions import package_name
 
+_TOOLCHAINS = {
+    **dict.fromkeys(["c++_compiler", "cpp_compiler", "CXX_compiler", "gxx_compiler"], "compiler('cxx')"),
+    **dict.fromkeys(["C_compiler", "cc_compiler", "gcc_compiler"], "compiler('c')"),
+    **dict.fromkeys(["cxx_stdlib", "C_stdlib", "cuda_stdlib", "fortran_stdlib"], "stdlib('c')"),
+    "nvcc_compiler": "compiler('cuda')",
+}
 _COMPILER = re.compile(r"\b(compiler|stdlib) *\(")
 _OTHER_JINJA = {
     False: (re.compile(r"\$\{\{ *(?:compiler|stdlib|pin_\w+|version|name)\b"), "${{", "{{"),
@@ -31,8 +37,16 @@ _NESTED = re.compile(r"\{\{ *[a-z_]\w* *\}\}")
 
 @rule(
     Severity.WARNING,
-    bad="build:\n  ignore_run_exports:\n    - {{ compiler('cuda') }}",
-    good="build:\n  ignore_run_exports_from:\n    - {{ compiler('cuda') }}",
+    bad="""
+build:
+  ignore_run_exports:
+    - {{ compiler('cuda') }}
+""",
+    good="""
+build:
+  ignore_run_exports_from:
+    - {{ compiler('cuda') }}
+""",
 )
 def ineffective_ignore(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`ignore_run_exports` names something that is not exported, so nothing is ignored.
@@ -54,8 +68,18 @@ def ineffective_ignore(output: Output, job: Job, context: Context) -> Iterator[F
 
 @rule(
     Severity.ERROR,
-    bad="build:\n  script: make install\n--- recipe/build.sh\nmake install",
-    good="build:\n  number: 0\n--- recipe/build.sh\nmake install",
+    bad="""
+build:
+  script: make install
+--- recipe/build.sh
+make install
+""",
+    good="""
+build:
+  number: 0
+--- recipe/build.sh
+make install
+""",
 )
 def script_beside_file(job: Job, context: Context) -> Iterator[Fault]:
     """A meta.yaml has `build.script`, and a build.sh or bld.bat lies beside it.
@@ -72,13 +96,26 @@ def script_beside_file(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="outputs:\n  - name: tern\n    script: install.sh\n--- recipe/instal.sh\nmake install",
-    good="outputs:\n  - name: tern\n    script: instal.sh\n--- recipe/instal.sh\nmake install",
+    bad="""
+outputs:
+  - name: tern
+    script: install.sh
+--- recipe/instal.sh
+make install
+""",
+    good="""
+outputs:
+  - name: tern
+    script: instal.sh
+--- recipe/instal.sh
+make install
+""",
 )
 def missing_file(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """An output's script, or a file for its tests, is not in the recipe's folder.
 
-    The build tool looks for it only when it gets there, after all that comes before. A test file, or a name that the source may
+    The build tool looks for it only when it gets there, after all that comes before. A test file, or a name
+    that the source may
     supply gives a warning.
     """
     test = output.node["test"]
@@ -105,8 +142,20 @@ def missing_file(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="source:\n  path: ..\n--- recipe/fix.patch\n+a line",
-    good="source:\n  path: ..\n  patches:\n    - fix.patch\n--- recipe/fix.patch\n+a line",
+    bad="""
+source:
+  path: ..
+--- recipe/fix.patch
++a line
+""",
+    good="""
+source:
+  path: ..
+  patches:
+    - fix.patch
+--- recipe/fix.patch
++a line
+""",
 )
 def unused_patch(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A patch lies in the recipe's folder, and nothing names it.
@@ -129,8 +178,20 @@ def unused_patch(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="--- recipe/recipe.yaml\ncontext:\n  name: tern\nabout:\n  summary: Tools of {{ name }}",
-    good="--- recipe/recipe.yaml\ncontext:\n  name: tern\nabout:\n  summary: Tools of ${{ name }}",
+    bad="""
+--- recipe/recipe.yaml
+context:
+  name: tern
+about:
+  summary: Tools of {{ name }}
+""",
+    good="""
+--- recipe/recipe.yaml
+context:
+  name: tern
+about:
+  summary: Tools of ${{ name }}
+""",
 )
 def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A template is in the other recipe format's form, lacks a brace, or stands inside another.
@@ -168,8 +229,16 @@ def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="{% set number = 2 %}\nbuild:\n  number: 0",
-    good="{% set number = 2 %}\nbuild:\n  number: {{ number }}",
+    bad="""
+{% set number = 2 %}
+build:
+  number: 0
+""",
+    good="""
+{% set number = 2 %}
+build:
+  number: {{ number }}
+""",
 )
 def unused_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The recipe sets a variable that nothing reads.
@@ -236,8 +305,16 @@ def lost_build_number(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="build:\n  entry_points:\n    - tern = tern.cli.main",
-    good="build:\n  entry_points:\n    - tern = tern.cli:main",
+    bad="""
+build:
+  entry_points:
+    - tern = tern.cli.main
+""",
+    good="""
+build:
+  entry_points:
+    - tern = tern.cli:main
+""",
 )
 def invalid_python_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """An entry point, or a module that the tests import, is not in Python's form.
@@ -253,3 +330,34 @@ def invalid_python_name(output: Output, job: Job, context: Context) -> Iterator[
             yield Fault(
                 item.location, f"`{item.text}` cannot be imported", "give the module's name, with `_` and `.`"
             )
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('c++') }}
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('cxx') }}
+""",
+)
+def misspelled_value(job: Job, context: Context) -> Iterator[Fault]:
+    """A compiler's language or an address's scheme is misspelt.
+
+    The build tool takes any text in those places, and fails later or not at all.
+    """
+    for requirement in (
+        r for output in job.outputs for r in output.required("build") if r.toolchain in _TOOLCHAINS
+    ):
+        yield Fault(
+            requirement.node.location,
+            "there is no such toolchain",
+            f"write `{_TOOLCHAINS[requirement.toolchain]}`",
+        )
+    for url in job.urls:
+        if re.match(r"(?!https?://|ftps?://|file://|s3://)\w+:?/+\w+\.\w", url.text):
+            yield Fault(url.location, "this address has no known scheme", "begin it with `https://`")

@@ -18,8 +18,16 @@ _IN_VARIANT_FILE = re.compile(r"\s*- +(\d+\.\d*[1-9]0+)")
 
 @rule(
     Severity.ERROR,
-    bad="{% set version = 2.10 %}\npackage:\n  version: {{ version }}",
-    good='{% set version = "2.10" %}\npackage:\n  version: {{ version }}',
+    bad="""
+{% set version = 2.10 %}
+package:
+  version: {{ version }}
+""",
+    good="""
+{% set version = "2.10" %}
+package:
+  version: {{ version }}
+""",
 )
 def float_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A version is read as a floating-point number.

@@ -10,10 +10,6 @@ from feedstock_tool.platforms import SELECTOR_NAMES
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.versions import is_older
 
-_RECIPE = "package:\n  name: tern\n"
-_CONFIG = _RECIPE + "--- conda-forge.yml\n"
-_MACOS = _RECIPE + '--- recipe/conda_build_config.yaml\n{}:  # [osx]\n  - "12.0"  # [osx]'
-_V1 = "--- recipe/recipe.yaml\n" + _RECIPE
 _LOWEST_MACOS = "11.0"
 
 
@@ -25,8 +21,20 @@ def _settings() -> list[str]:
 
 @rule(
     Severity.WARNING,
-    bad=_CONFIG + "provider:\n  linux-aarch64: default",
-    good=_CONFIG + "provider:\n  linux_aarch64: default",
+    bad="""
+package:
+  name: tern
+--- conda-forge.yml
+provider:
+  linux-aarch64: default
+""",
+    good="""
+package:
+  name: tern
+--- conda-forge.yml
+provider:
+  linux_aarch64: default
+""",
 )
 def forge_config(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """conda-forge.yml has a setting or platform that conda-smithy does not know, or asks for an old image.
@@ -60,8 +68,20 @@ def forge_config(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad=_MACOS.format("MACOSX_DEPLOYMENT_TARGET"),
-    good=_MACOS.format("c_stdlib_version"),
+    bad="""
+package:
+  name: tern
+--- recipe/conda_build_config.yaml
+MACOSX_DEPLOYMENT_TARGET:  # [osx]
+  - "12.0"  # [osx]
+""",
+    good="""
+package:
+  name: tern
+--- recipe/conda_build_config.yaml
+c_stdlib_version:  # [osx]
+  - "12.0"  # [osx]
+""",
 )
 def macos_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The variant file asks for macOS versions in an old or impossible way.
@@ -105,8 +125,20 @@ def macos_version(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad=_V1 + "--- recipe/bld.bat\nnmake",
-    good=_V1 + "--- recipe/build.bat\nnmake",
+    bad="""
+--- recipe/recipe.yaml
+package:
+  name: tern
+--- recipe/bld.bat
+nmake
+""",
+    good="""
+--- recipe/recipe.yaml
+package:
+  name: tern
+--- recipe/build.bat
+nmake
+""",
 )
 def unused_bld_bat(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """bld.bat stands beside a recipe.yaml.

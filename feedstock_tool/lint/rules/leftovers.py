@@ -15,14 +15,9 @@ _HELP = {
     "/": "use `${PREFIX}`, and list the package",
     "$": "use conda's variables, such as `${PREFIX}` and `${CPU_COUNT}`",
 }
-_RUN = "requirements:\n  run:\n    - "
 
 
-@rule(
-    Severity.ERROR,
-    bad="build:\n  script: cp tern $out/bin",
-    good="build:\n  script: cp tern $PREFIX/bin",
-)
+@rule(Severity.ERROR, bad="build:\n  script: cp tern $out/bin", good="build:\n  script: cp tern $PREFIX/bin")
 def nix_leftover(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A recipe or script holds a store path, or a variable or command of Nix's builder.
 
@@ -46,7 +41,19 @@ def nix_leftover(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, bad=_RUN + "torch >=2", good=_RUN + "pytorch >=2")
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - torch >=2
+""",
+    good="""
+requirements:
+  run:
+    - pytorch >=2
+""",
+)
 def foreign_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement has its name from PyPI or nixpkgs, and conda-forge has no such package.
 

@@ -11,6 +11,8 @@ from feedstock_tool.recipe.stale_files import RERENDER, stale_values
 from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE
 from feedstock_tool.yaml_nodes import Node
 
+_ONLY_FOR_CPU = rf"""{TOOLKIT_KEY} *(!= *["']{NO_CUDA}|not in \((undefined|["']{NO_CUDA}["']|[, ])*\))"""
+
 
 def _own_keys(recipe: Recipe) -> dict[str, Node]:
     """The keys of the recipe's own variant file."""
@@ -62,7 +64,7 @@ def cuda_variants_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     for skip in text.with_key("skip"):
         condition = text.written(text.lines_of(skip))
         is_meant = re.search(
-            rf"""{TOOLKIT_KEY} *(!= *["']{NO_CUDA}|not in \((undefined, *)?["']{NO_CUDA}["'](, *undefined)?,?\))""",
+            _ONLY_FOR_CPU,
             condition,
         )
         if TOOLKIT_KEY in condition and not is_meant:
@@ -74,8 +76,24 @@ def cuda_variants_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad='requirements:\n  host:\n    - pytorch >=2.6\n--- recipe/conda_build_config.yaml\npytorch:\n  - "2.9"\n  - "2.10"',
-    good='requirements:\n  host:\n    - pytorch\n--- recipe/conda_build_config.yaml\npytorch:\n  - "2.9"\n  - "2.10"',
+    bad="""
+requirements:
+  host:
+    - pytorch >=2.6
+--- recipe/conda_build_config.yaml
+pytorch:
+  - "2.9"
+  - "2.10"
+""",
+    good="""
+requirements:
+  host:
+    - pytorch
+--- recipe/conda_build_config.yaml
+pytorch:
+  - "2.9"
+  - "2.10"
+""",
 )
 def unused_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A key of the recipe's variant file has no effect.
@@ -152,8 +170,28 @@ def cpu_cuda_tie(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  host:\n    - zlib\n--- recipe/conda_build_config.yaml\nzlib:\n  - 1.3\n--- .ci_support/linux_64_.yaml\nzlib:\n  - 1.2",
-    good="requirements:\n  host:\n    - zlib\n--- recipe/conda_build_config.yaml\nzlib:\n  - 1.3\n--- .ci_support/linux_64_.yaml\nzlib:\n  - 1.3",
+    bad="""
+requirements:
+  host:
+    - zlib
+--- recipe/conda_build_config.yaml
+zlib:
+  - 1.3
+--- .ci_support/linux_64_.yaml
+zlib:
+  - 1.2
+""",
+    good="""
+requirements:
+  host:
+    - zlib
+--- recipe/conda_build_config.yaml
+zlib:
+  - 1.3
+--- .ci_support/linux_64_.yaml
+zlib:
+  - 1.3
+""",
 )
 def stale_ci_support(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The variant file has a value that no file of .ci_support has.

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
-from feedstock_tool.diagnostics import closest
+from feedstock_tool.diagnostics import ToolError, UsageError, closest
 from feedstock_tool.files import read_table
 from feedstock_tool.lint.products import Need, Product
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
@@ -52,14 +53,22 @@ def near_miss(name: str) -> str | None:
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  run:\n    - setuptols",
-    good="requirements:\n  run:\n    - setuptools",
+    bad="""
+requirements:
+  run:
+    - setuptols
+""",
+    good="""
+requirements:
+  run:
+    - setuptools
+""",
 )
 def misspelled_package(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement's name is a near miss of a common package of conda-forge.
 
-    The environment does not solve. To conda, `-`, `_` and `.` are different characters. `--channel` checks all
-    names for certain.
+    The environment does not solve. To conda, `-`, `_` and `.` are different characters. `--channel` checks
+    all names for certain.
     """
     for requirement in output.required():
         meant = None if requirement.toolchain else near_miss(requirement.name)
@@ -84,8 +93,22 @@ def misspelled_package(output: Output, job: Job, context: Context) -> Iterator[F
 
 @rule(
     Severity.ERROR,
-    bad='requirements:\n  run:\n    - wren >=2\n--- channel/noarch/repodata.json\n{"packages.conda": {"wren-1.0-0.conda":\n  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}',
-    good='requirements:\n  run:\n    - wren >=1\n--- channel/noarch/repodata.json\n{"packages.conda": {"wren-1.0-0.conda":\n  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}',
+    bad="""
+requirements:
+  run:
+    - wren >=2
+--- channel/noarch/repodata.json
+{"packages.conda": {"wren-1.0-0.conda":
+  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}
+""",
+    good="""
+requirements:
+  run:
+    - wren >=1
+--- channel/noarch/repodata.json
+{"packages.conda": {"wren-1.0-0.conda":
+  {"name": "wren", "version": "1.0", "build": "0", "build_number": 0}}}
+""",
 )
 def missing_package(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """The channels lack a required package, or have no version of it that fits.
@@ -100,28 +123,38 @@ def missing_package(products: Sequence[Product], context: Context) -> Iterator[F
     reader, made = gateway(), {product.name for product in products} | {CAPABILITY_PACKAGE}
 
     @cache
-    def versions_of(name: str, platform: str) -> list[str]:
+    def builds_for(name: str, platform: str) -> list[tuple[str, str]]:
+        """The version and the build string of each, the newest last."""
+        try:
+            builds = builds_of(context.channels, name, platform, reader)
+        except ToolError as error:
+            raise UsageError(error.message.partition("\n")[0], help=error.help) from None
         return [
-            str(v)
-            for v in sorted({build.version for build in builds_of(context.channels, name, platform, reader)})
+            (str(build.version), str(build.build))
+            for build in sorted(builds, key=lambda build: build.version)
         ]
 
     for product in (product for product in products if product.is_checked):
         for need, builds in product.needs.items():
             if need.name not in made and not need.name.startswith("__") and is_static(need.name):
                 for platform in sorted({build.platform or DEFAULT_PLATFORM for build in builds}):
-                    if fault := _lacking(product, need, platform, versions_of(need.name, platform)):
+                    if fault := _lacking(product, need, platform, builds_for(need.name, platform)):
                         yield fault
                         break
 
 
-def _lacking(product: Product, need: Need, platform: str, versions: Sequence[str]) -> Fault | None:
-    if any(admits(need.versions, version) for version in versions):
+def _lacking(product: Product, need: Need, platform: str, builds: Sequence[tuple[str, str]]) -> Fault | None:
+    strings = [string for version, string in builds if admits(need.versions, version)]
+    if any(fnmatchcase(string, need.build or "*") for string in strings):
         return None
     location = product.location(need.line, need.column)
-    if versions:
+    if strings:
         return Fault(
-            location, f"no {need.name} for {platform} is {need.versions}", f"the newest is {versions[-1]}"
+            location, f"no such {need.name} for {platform} has a build {need.build}", f"one has {strings[-1]}"
+        )
+    if builds:
+        return Fault(
+            location, f"no {need.name} for {platform} is {need.versions}", f"the newest is {builds[-1][0]}"
         )
     help = (
         f"did you mean `{meant}`?"

@@ -22,38 +22,6 @@ from feedstock_tool.versions import (
     version_range,
 )
 
-_PINNED = """
---- lint_rules/tern.yaml
-- package: tern-kernels
-  exact-pin: tern
-  reason: A mismatch fails at import.
---- tern-kernels/recipe/meta.yaml
-package:
-  name: tern-kernels
-  version: 1.4.0
-requirements:
-  run:
-    - tern {}
-"""
-_REQUIRING = """
-package:
-  name: tern
-requirements:
-  run:
-    - {}
---- lint_rules/tern.yaml
-- package: tern
-  {}
-  reason: {}
-"""
-_SETTING = _REQUIRING.replace("requirements:\n  run:", "build:\n  script_env:")
-_FROM_75 = ('capabilities: ">=7.5"', "Its kernels use instructions that came with 7.5.")
-_NO_HOPPER = ("sets: TERN_HOPPER=0", "Its Hopper kernels need a newer toolkit.")
-_OLD_NAME = ("excludes: sterna", "sterna is its earlier name, and owns the same module.")
-_FORBIDS = ("forbids: TERN_UNSAFE", "It turns off bounds checks.")
-_CUDNN = ("requires: cudnn >=9.1", "It calls functions that came with cuDNN 9.1.")
-_CUDA_12 = ('toolkits: ">=12,<13"', "Its wheels link against CUDA 12.")
-
 
 def _named(output: Output, names: Collection[str], *sections: str) -> list[Requirement]:
     return [requirement for requirement in output.required(*sections) if requirement.name in names]
@@ -79,7 +47,35 @@ def _fault(
     return Fault(location, message, f"{help}. {package_rule.reason}", fix, Severity(package_rule.severity))
 
 
-@rule(Severity.ERROR, bad=_PINNED.format("=1.4.0"), good=_PINNED.format("==1.4.0"))
+@rule(
+    Severity.ERROR,
+    bad="""
+--- lint_rules/tern.yaml
+- package: tern-kernels
+  exact-pin: tern
+  reason: A mismatch fails at import.
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  run:
+    - tern =1.4.0
+""",
+    good="""
+--- lint_rules/tern.yaml
+- package: tern-kernels
+  exact-pin: tern
+  reason: A mismatch fails at import.
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  run:
+    - tern ==1.4.0
+""",
+)
 def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package does not pin its partner to exactly its own version.
 
@@ -120,8 +116,28 @@ def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad=_REQUIRING.format("libcudnn 9.*", *_CUDNN),
-    good=_REQUIRING.format("libcudnn >=9.8,<10", *_CUDNN),
+    bad="""
+package:
+  name: tern
+requirements:
+  run:
+    - libcudnn 9.*
+--- lint_rules/tern.yaml
+- package: tern
+  requires: cudnn >=9.1
+  reason: It calls functions that came with cuDNN 9.1.
+""",
+    good="""
+package:
+  name: tern
+requirements:
+  run:
+    - libcudnn >=9.8,<10
+--- lint_rules/tern.yaml
+- package: tern
+  requires: cudnn >=9.1
+  reason: It calls functions that came with cuDNN 9.1.
+""",
 )
 def required_dependency(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A run dependency that a package needs is missing, or admits versions that don't work.
@@ -152,8 +168,28 @@ def required_dependency(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    bad=_REQUIRING.format("cuda-version >=12", *_CUDA_12),
-    good=_REQUIRING.format("cuda-version >=12,<13", *_CUDA_12),
+    bad="""
+package:
+  name: tern
+requirements:
+  run:
+    - cuda-version >=12
+--- lint_rules/tern.yaml
+- package: tern
+  toolkits: ">=12,<13"
+  reason: Its wheels link against CUDA 12.
+""",
+    good="""
+package:
+  name: tern
+requirements:
+  run:
+    - cuda-version >=12,<13
+--- lint_rules/tern.yaml
+- package: tern
+  toolkits: ">=12,<13"
+  reason: Its wheels link against CUDA 12.
+""",
 )
 def unsupported_toolkit(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package is built with, or can be installed with, a CUDA version that it does not support.
@@ -185,8 +221,28 @@ def unsupported_toolkit(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    bad=_SETTING.format("CUDAARCHS=70", *_FROM_75),
-    good=_SETTING.format("CUDAARCHS=75", *_FROM_75),
+    bad="""
+package:
+  name: tern
+build:
+  script_env:
+    - CUDAARCHS=70
+--- lint_rules/tern.yaml
+- package: tern
+  capabilities: ">=7.5"
+  reason: Its kernels use instructions that came with 7.5.
+""",
+    good="""
+package:
+  name: tern
+build:
+  script_env:
+    - CUDAARCHS=75
+--- lint_rules/tern.yaml
+- package: tern
+  capabilities: ">=7.5"
+  reason: Its kernels use instructions that came with 7.5.
+""",
 )
 def excluded_capability(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package is built for a capability that it does not support.
@@ -202,8 +258,28 @@ def excluded_capability(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    bad=_SETTING.format("TERN_HOPPER=1", *_NO_HOPPER),
-    good=_SETTING.format("TERN_HOPPER=0", *_NO_HOPPER),
+    bad="""
+package:
+  name: tern
+build:
+  script_env:
+    - TERN_HOPPER=1
+--- lint_rules/tern.yaml
+- package: tern
+  sets: TERN_HOPPER=0
+  reason: Its Hopper kernels need a newer toolkit.
+""",
+    good="""
+package:
+  name: tern
+build:
+  script_env:
+    - TERN_HOPPER=0
+--- lint_rules/tern.yaml
+- package: tern
+  sets: TERN_HOPPER=0
+  reason: Its Hopper kernels need a newer toolkit.
+""",
 )
 def required_variable(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The build does not set a variable that the package needs.
@@ -235,8 +311,30 @@ def required_variable(output: Output, job: Job, context: Context) -> Iterator[Fa
 
 @rule(
     Severity.ERROR,
-    bad=_REQUIRING.format("python", *_OLD_NAME),
-    good=_REQUIRING.format("python\n  run_constrained:\n    - sterna <0a0", *_OLD_NAME),
+    bad="""
+package:
+  name: tern
+requirements:
+  run:
+    - python
+--- lint_rules/tern.yaml
+- package: tern
+  excludes: sterna
+  reason: sterna is its earlier name, and owns the same module.
+""",
+    good="""
+package:
+  name: tern
+requirements:
+  run:
+    - python
+  run_constrained:
+    - sterna <0a0
+--- lint_rules/tern.yaml
+- package: tern
+  excludes: sterna
+  reason: sterna is its earlier name, and owns the same module.
+""",
 )
 def missing_exclusion(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package can be installed beside one that owns the same files.
@@ -257,8 +355,28 @@ def missing_exclusion(output: Output, job: Job, context: Context) -> Iterator[Fa
 
 @rule(
     Severity.ERROR,
-    bad=_SETTING.format("TERN_UNSAFE=1", *_FORBIDS),
-    good=_SETTING.format("TERN_FAST=1", *_FORBIDS),
+    bad="""
+package:
+  name: tern
+build:
+  script_env:
+    - TERN_UNSAFE=1
+--- lint_rules/tern.yaml
+- package: tern
+  forbids: TERN_UNSAFE
+  reason: It turns off bounds checks.
+""",
+    good="""
+package:
+  name: tern
+build:
+  script_env:
+    - TERN_FAST=1
+--- lint_rules/tern.yaml
+- package: tern
+  forbids: TERN_UNSAFE
+  reason: It turns off bounds checks.
+""",
 )
 def forbidden_text(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A recipe or its scripts hold text that a package rule forbids.

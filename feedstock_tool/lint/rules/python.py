@@ -11,21 +11,13 @@ from feedstock_tool.recipe.tags import words_in
 
 _CONDITION = re.compile(r"#\s*\[(.*)\]|\b(?:if|skip): (?!true|True)(.*)")
 _VARYING = ALL_SELECTOR_NAMES | {"py", "py2k", "py3k", "python", "target_platform"}
-_NOARCH = "build:\n  noarch: python\n"
-_PYTHON = "requirements:\n  host:\n    - python{}\n    - pip\n  run:\n    - python{}\n"
-_PLAIN = _PYTHON.format("", "")
-_MINIMUM = (
-    _NOARCH
-    + _PYTHON.format(" {{ python_min }}", " >={{ python_min }}")
-    + "test:\n  requires:\n    - python {{ python_min }}"
-)
 
 
 def _repacks_wheel(job: Job) -> bool:
     return any(url.text.endswith(".whl") for url in job.urls)
 
 
-@rule(Severity.ERROR, bad="build:\n  noarch: true", good=_NOARCH)
+@rule(Severity.ERROR, bad="build:\n  noarch: true", good="build:\n  noarch: python")
 def invalid_noarch(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`noarch` is neither `python` nor `generic`.
 
@@ -41,7 +33,30 @@ def invalid_noarch(output: Output, job: Job, context: Context) -> Iterator[Fault
         )
 
 
-@rule(Severity.WARNING, bad=_NOARCH + _PLAIN + "    - pywin32  # [win]", good=_NOARCH + _PLAIN)
+@rule(
+    Severity.WARNING,
+    bad="""
+build:
+  noarch: python
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+    - pywin32  # [win]
+""",
+    good="""
+build:
+  noarch: python
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+""",
+)
 def noarch_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A noarch package has a `skip` or a requirement that depends on the platform or Python.
 
@@ -70,7 +85,27 @@ def _conditions_on_requirements(text: str) -> Iterator[tuple[int, str]]:
             yield number, found[1] or found[2] or ""
 
 
-@rule(Severity.WARNING, bad=_PLAIN, good=_NOARCH + _PLAIN)
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+""",
+    good="""
+build:
+  noarch: python
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+""",
+)
 def could_be_noarch(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A package that seems to be pure Python is built for each platform and Python.
 
@@ -85,7 +120,32 @@ def could_be_noarch(recipe: Recipe, context: Context) -> Iterator[Fault]:
         yield Fault(location, "the package could probably be noarch", "add `noarch: python`")
 
 
-@rule(Severity.WARNING, bad=_NOARCH + _PYTHON.format("", " >=3.10"), good=_MINIMUM)
+@rule(
+    Severity.WARNING,
+    bad="""
+build:
+  noarch: python
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python >=3.10
+""",
+    good="""
+build:
+  noarch: python
+requirements:
+  host:
+    - python {{ python_min }}
+    - pip
+  run:
+    - python >={{ python_min }}
+test:
+  requires:
+    - python {{ python_min }}
+""",
+)
 def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A `noarch: python` package does not follow `python_min`.
 
@@ -109,6 +169,12 @@ def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
             yield Fault(
                 listed[0].node.location, "`host` admits a newer Python than `python_min`", "take the `>=` out"
             )
+        if (
+            section == "run"
+            and listed
+            and re.search(r"python +=*\$?\{\{ *python_min", listed[0].node.location.excerpt)
+        ):
+            yield Fault(listed[0].node.location, "`run` admits only the oldest Python", "put `>=` before it")
         if not any("python_min" in requirement.node.location.excerpt for requirement in listed):
             location = listed[0].node.location if listed else output.node["build"]["noarch"].location
             yield Fault(
@@ -119,7 +185,25 @@ def python_min(output: Output, job: Job, context: Context) -> Iterator[Fault]:
             return
 
 
-@rule(Severity.WARNING, bad=_PYTHON.format(" >=3.11", ""), good=_PLAIN)
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  host:
+    - python >=3.11
+    - pip
+  run:
+    - python
+""",
+    good="""
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+""",
+)
 def interpreter_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A package that is built for each Python or R bounds it, or leaves it out of `run`.
 
@@ -145,7 +229,26 @@ def interpreter_requirement(output: Output, job: Job, context: Context) -> Itera
                 )
 
 
-@rule(Severity.WARNING, bad=_PLAIN, good=_PLAIN.replace("- pip", "- pip\n    - setuptools"))
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  host:
+    - python
+    - pip
+  run:
+    - python
+""",
+    good="""
+requirements:
+  host:
+    - python
+    - pip
+    - setuptools
+  run:
+    - python
+""",
+)
 def missing_build_backend(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`host` has pip, but no build backend.
 

@@ -12,8 +12,16 @@ _LOWER_AND_UPPER = re.compile(r">.*<|<.*>")
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  run:\n    - numpy >=2,<1.26",
-    good="requirements:\n  run:\n    - numpy >=1.26,<2",
+    bad="""
+requirements:
+  run:
+    - numpy >=2,<1.26
+""",
+    good="""
+requirements:
+  run:
+    - numpy >=1.26,<2
+""",
 )
 def impossible_range(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement admits no version that exists.
@@ -44,8 +52,17 @@ def impossible_range(output: Output, job: Job, context: Context) -> Iterator[Fau
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  run:\n    - typing_extensions\n    - typing-extensions",
-    good="requirements:\n  run:\n    - typing_extensions",
+    bad="""
+requirements:
+  run:
+    - typing_extensions
+    - typing-extensions
+""",
+    good="""
+requirements:
+  run:
+    - typing_extensions
+""",
 )
 def duplicate_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A list has one requirement twice, or a package requires itself.
@@ -81,13 +98,22 @@ def duplicate_requirement(output: Output, job: Job, context: Context) -> Iterato
 
 @rule(
     Severity.WARNING,
-    bad="requirements:\n  host:\n    - {{ compiler('c') }}",
-    good="requirements:\n  build:\n    - {{ compiler('c') }}",
+    bad="""
+requirements:
+  host:
+    - {{ compiler('c') }}
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('c') }}
+""",
 )
 def wrong_section(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement stands in a section where it has no effect.
 
-    A compiler in `host` is not activated in a cross build, and `pin_compatible` takes its version from `host`.
+    A compiler in `host` is not activated in a cross build, and `pin_compatible` takes its version from
+    `host`.
     """
     for requirement in output.required("host"):
         if requirement.toolchain.endswith("_compiler") and not output.named(requirement.name, "build"):
@@ -103,8 +129,16 @@ def wrong_section(output: Output, job: Job, context: Context) -> Iterator[Fault]
 
 @rule(
     Severity.WARNING,
-    bad="test:\n  commands:\n    - test -f $PREFIX/lib/libtern.dylib  # [unix]",
-    good="test:\n  commands:\n    - test -f $PREFIX/lib/libtern${SHLIB_EXT}  # [unix]",
+    bad="""
+test:
+  commands:
+    - test -f $PREFIX/lib/libtern.dylib  # [unix]
+""",
+    good="""
+test:
+  commands:
+    - test -f $PREFIX/lib/libtern${SHLIB_EXT}  # [unix]
+""",
 )
 def wrong_platform_test(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A test looks for a library with another system's ending.

@@ -19,7 +19,7 @@ _IN_RECIPE_YAML = {
 }
 
 
-@rule(Severity.ERROR, bad="package:\n  name: {{ name\n", good="package:\n  name: tern\n")
+@rule(Severity.ERROR, bad="package:\n  name: {{ name", good="package:\n  name: tern")
 def unreadable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """The recipe or one of its files cannot be read.
 
@@ -33,7 +33,11 @@ def unreadable(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="source:\n  # TODO(feedstock-tool): the patch fix.patch is not beside the spec\n  path: ..",
+    bad="""
+source:
+  # TODO(feedstock-tool): the patch fix.patch is not beside the spec
+  path: ..
+""",
     good="source:\n  path: ..",
 )
 def open_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
@@ -48,8 +52,22 @@ def open_item(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="package:\n  name: tern\n--- recipe/build.sh\n<<<<<<< edited\nmake all\n=======\nmake\n>>>>>>> spec",
-    good="package:\n  name: tern\n--- recipe/build.sh\nmake all",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+<<<<<<< edited
+make all
+=======
+make
+>>>>>>> spec
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+make all
+""",
 )
 def merge_conflict(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A merge left conflict markers.
@@ -64,8 +82,16 @@ def merge_conflict(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad='{% set version = "1.4" %}\npackage:\n  version: {{ verison }}',
-    good='{% set version = "1.4" %}\npackage:\n  version: {{ version }}',
+    bad="""
+{% set version = "1.4" %}
+package:
+  version: {{ verison }}
+""",
+    good="""
+{% set version = "1.4" %}
+package:
+  version: {{ version }}
+""",
 )
 def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A template uses a variable that nothing defines.
@@ -115,8 +141,22 @@ def unknown_suppression(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- lint_rules/tern.yaml\n- package: tern.\n  requires: numpy\n  reason: It imports it.",
-    good="package:\n  name: tern\n--- lint_rules/tern.yaml\n- package: tern\n  requires: python\n  reason: It imports it.",
+    bad="""
+package:
+  name: tern
+--- lint_rules/tern.yaml
+- package: tern.
+  requires: numpy
+  reason: It imports it.
+""",
+    good="""
+package:
+  name: tern
+--- lint_rules/tern.yaml
+- package: tern
+  requires: python
+  reason: It imports it.
+""",
 )
 def idle_package_rule(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """A package rule names its package with a stray character at one end.

@@ -7,10 +7,6 @@ from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, Pin, is_static
 from feedstock_tool.versions import is_package_spec, is_strict
 
-_RUN = "requirements:\n  run:\n    - "
-_BUILD = "requirements:\n  build:\n    - {{ compiler('c') }}\n"
-_STDLIB = _BUILD + "    - {{ stdlib('c') }}\n"
-_RUST = "requirements:\n  build:\n    - {{ compiler('rust') }}\n"
 _NEED_STDLIB = frozenset(
     f"{prefix}{language}_compiler"
     for prefix in ("", "m2w64_")
@@ -22,7 +18,19 @@ _LICENSE_TOOLS = {
 }
 
 
-@rule(Severity.ERROR, bad=_RUN + "numpy >= 1.26", good=_RUN + "numpy >=1.26")
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy >= 1.26
+""",
+    good="""
+requirements:
+  run:
+    - numpy >=1.26
+""",
+)
 def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement is not a match spec that the build tool accepts.
 
@@ -63,7 +71,19 @@ def _as_conda_guesses(match_spec: str) -> str:
     return re.sub(r"\[[\w,-]+\]", "", re.sub(r"([<>]) =", r"\1=", turned))
 
 
-@rule(Severity.WARNING, bad=_RUN + "numpy>=1.26", good=_RUN + "numpy >=1.26")
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  run:
+    - numpy>=1.26
+""",
+    good="""
+requirements:
+  run:
+    - numpy >=1.26
+""",
+)
 def requirement_spacing(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement is not written as `name [version [build]]`.
 
@@ -88,8 +108,16 @@ def requirement_spacing(output: Output, job: Job, context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    bad=_RUN + "{{ pin_subpackage('numpy') }}",
-    good=_RUN + "{{ pin_compatible('numpy') }}",
+    bad="""
+requirements:
+  run:
+    - {{ pin_subpackage('numpy') }}
+""",
+    good="""
+requirements:
+  run:
+    - {{ pin_compatible('numpy') }}
+""",
 )
 def wrong_pin_function(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """`pin_subpackage` names a package that the recipe does not make, or `pin_compatible` one that it does.
@@ -120,7 +148,20 @@ def wrong_pin_function(output: Output, job: Job, context: Context) -> Iterator[F
             )
 
 
-@rule(Severity.WARNING, bad=_BUILD, good=_STDLIB)
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('c') }}
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - {{ stdlib('c') }}
+""",
+)
 def missing_stdlib(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A compiler is used without `stdlib('c')`.
 
@@ -135,7 +176,22 @@ def missing_stdlib(output: Output, job: Job, context: Context) -> Iterator[Fault
         )
 
 
-@rule(Severity.WARNING, bad=_STDLIB + "    - sysroot_linux-64 2.28", good=_STDLIB)
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - {{ stdlib('c') }}
+    - sysroot_linux-64 2.28
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('c') }}
+    - {{ stdlib('c') }}
+""",
+)
 def legacy_requirement(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A requirement does by hand what conda-forge now does in another way.
 
@@ -157,7 +213,20 @@ def legacy_requirement(output: Output, job: Job, context: Context) -> Iterator[F
         yield Fault(requirement.node.location, f"requiring {requirement.name} in this way is outdated", help)
 
 
-@rule(Severity.WARNING, bad=_RUST, good=_RUST + "    - cargo-bundle-licenses")
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  build:
+    - {{ compiler('rust') }}
+""",
+    good="""
+requirements:
+  build:
+    - {{ compiler('rust') }}
+    - cargo-bundle-licenses
+""",
+)
 def unbundled_licenses(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A Rust or Go package does not collect the licences of its dependencies.
 

@@ -21,6 +21,29 @@ _IN_RECIPE_FOLDER = re.compile(
     r"""(?:\$\{?RECIPE_DIR\}?|%RECIPE_DIR%)["']?[/\\]["']?([\w.+/\\-]*\w)(?=["']?(?:\s|$|[;)]))""",
     re.MULTILINE,
 )
+_WRONG_ARGUMENTS = {
+    re.compile(
+        r"""(?:--prefix|CMAKE_INSTALL_PREFIX(?::PATH)?)=["']?(?:/usr|PREFIX|\$\{?LIBRARY_PREFIX)\b"""
+    ): ("this is not the package's prefix", "write `${PREFIX}`"),
+    re.compile(r"-DCMAKE_\w+ +[\"$\w](?=[^\n]*$)", re.MULTILINE): (
+        "this CMake variable has no `=`",
+        "add it",
+    ),
+    re.compile(r"""cmake [^\n]*"\$\{?CMAKE_ARGS\}?"(?!\S)"""): (
+        "in quotes, `CMAKE_ARGS` is one argument",
+        "take them off",
+    ),
+    re.compile(r"\bsudo (?=make|cmake|pip|cp)"): (
+        "a build has no use for `sudo`",
+        "install into `${PREFIX}`",
+    ),
+}
+_TOOLS = {
+    "cmake": re.compile(r"^[ \t]*(cmake) ", re.MULTILINE),
+    "ninja": re.compile(r"""(?:^[ \t]*|-G ?["']?)([Nn]inja)\b(?![=-])""", re.MULTILINE),
+    "gnuconfig": re.compile(r"PREFIX\}?/share/(gnuconfig)"),
+    "pip": re.compile(r"-m (pip) install"),
+}
 _TEST_FILTER = re.compile(r"""pytest\b[^\n]*? -[km] ?("[^"\n]*"|'[^'\n]*')""")
 
 
@@ -42,8 +65,19 @@ def _is_essential(command: Command) -> bool:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nmake install | tee make.log",
-    good="package:\n  name: tern\n--- recipe/build.sh\nset -o pipefail\nmake install | tee make.log",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+make install | tee make.log
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+set -o pipefail
+make install | tee make.log
+""",
 )
 def swallowed_failure(script: ShellScript, context: Context) -> Iterator[Fault]:
     """The failure of a command that builds or tests does not stop the script.
@@ -89,7 +123,7 @@ def swallowed_failure(script: ShellScript, context: Context) -> Iterator[Fault]:
         elif (
             operator
             and operator.type == "|"
-            and "pipefail" not in script.text
+            and not re.search("pipefail|PIPESTATUS", script.text)
             and re.match(r"(tee|tail|head|sed)\b", rest)
         ):
             yield Fault(
@@ -111,8 +145,18 @@ def swallowed_failure(script: ShellScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_CUDA_ARCHITECTURES=native .",
-    good="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_CUDA_ARCHITECTURES=90 .",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake -DCMAKE_CUDA_ARCHITECTURES=native .
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake -DCMAKE_CUDA_ARCHITECTURES=90 .
+""",
 )
 def built_for_this_machine(script: ShellScript, context: Context) -> Iterator[Fault]:
     """The build compiles for the builder's own processor or card.
@@ -151,8 +195,18 @@ def _missing_files(script: Script, matches: Iterator[re.Match[str]]) -> Iterator
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\ncp ${RECIPE_DIR}/activate.sh ${PREFIX}/etc",
-    good="package:\n  name: tern\n--- recipe/build.sh\ncp ${RECIPE_DIR}/build.sh ${PREFIX}/etc",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+cp ${RECIPE_DIR}/activate.sh ${PREFIX}/etc
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+cp ${RECIPE_DIR}/build.sh ${PREFIX}/etc
+""",
 )
 def missing_script_input(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script names a file in the recipe's folder that is not there.
@@ -165,8 +219,18 @@ def missing_script_input(script: ShellScript, context: Context) -> Iterator[Faul
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\ncopy %RECIPE_DIR%\\activate.bat %PREFIX%",
-    good="package:\n  name: tern\n--- recipe/bld.bat\ncopy %RECIPE_DIR%\\bld.bat %PREFIX%",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy %RECIPE_DIR%\\activate.bat %PREFIX%
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy %RECIPE_DIR%\\bld.bat %PREFIX%
+""",
 )
 def missing_batch_input(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A batch script names a file in the recipe's folder that is not there.
@@ -178,8 +242,16 @@ def missing_batch_input(script: BatchScript, context: Context) -> Iterator[Fault
 
 @rule(
     Severity.ERROR,
-    bad='test:\n  commands:\n    - pytest -k "not (slow or gpu"',
-    good='test:\n  commands:\n    - pytest -k "not (slow or gpu)"',
+    bad="""
+test:
+  commands:
+    - pytest -k "not (slow or gpu"
+""",
+    good="""
+test:
+  commands:
+    - pytest -k "not (slow or gpu)"
+""",
 )
 def malformed_argument(script: ShellScript, context: Context) -> Iterator[Fault]:
     """The filter of `pytest -k`, or the code of `python -c`, has a fault of syntax.
@@ -226,8 +298,24 @@ def _fault_in(code: str) -> str:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake -DTERN=ON .\n--- conda-forge.yml\nbuild_platform:\n  osx_arm64: osx_64",
-    good="package:\n  name: tern\n--- recipe/build.sh\ncmake ${CMAKE_ARGS} -DTERN=ON .\n--- conda-forge.yml\nbuild_platform:\n  osx_arm64: osx_64",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake -DTERN=ON .
+--- conda-forge.yml
+build_platform:
+  osx_arm64: osx_64
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake ${CMAKE_ARGS} -DTERN=ON .
+--- conda-forge.yml
+build_platform:
+  osx_arm64: osx_64
+""",
 )
 def missing_cmake_args(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A feedstock that cross-compiles runs CMake without `CMAKE_ARGS`.
@@ -244,3 +332,65 @@ def missing_cmake_args(script: ShellScript, context: Context) -> Iterator[Fault]
                 yield Fault(
                     script.at(command.parts[0]), "CMake is not told the target", "add `${CMAKE_ARGS}`"
                 )
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+./configure --prefix=/usr/local
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+./configure --prefix=${PREFIX}
+""",
+)
+def wrong_argument(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """A build script installs outside `PREFIX`, or passes an argument in a form that cannot work.
+
+    Only what lands in `PREFIX` is packaged.
+    """
+    for pattern, (message, help) in _WRONG_ARGUMENTS.items() if script.role is Role.BUILD else ():
+        for found in script.search(pattern) if "DESTDIR" not in script.text else ():
+            yield Fault(script.locate(*found.span()), message, help)
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  build:
+    - cmake
+--- recipe/build.sh
+cmake -G Ninja .
+""",
+    good="""
+requirements:
+  build:
+    - cmake
+    - ninja
+--- recipe/build.sh
+cmake -G Ninja .
+""",
+)
+def missing_tool(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """A build script uses a tool that the recipe does not require.
+
+    The build fails, or uses whichever version the machine has.
+    """
+    for tool, pattern in _TOOLS.items() if script.role is Role.BUILD and script.around.recipe.jobs else ():
+        found = next(script.search(pattern), None) if tool in script.text.lower() else None
+        is_brought = tool == "pip" and not script.around.recipe.feedstock.is_v1  # conda adds it to python
+        if (
+            found
+            and not is_brought
+            and not re.search(
+                rf"- *[\"']?(\S*[-_])?{tool}\b|\b{tool}\b.*(\]|\}}\}})|then: +{tool}",
+                script.around.recipe.text,
+            )
+        ):
+            yield Fault(script.locate(*found.span(1)), f"the recipe does not require {tool}", "add it")

@@ -60,8 +60,18 @@ def _misspelled(script: Script, matches: Iterator[re.Match[str]]) -> Iterator[Fa
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_INSTAL_PREFIX=${PREFIX} .",
-    good="package:\n  name: tern\n--- recipe/build.sh\ncmake -DCMAKE_INSTALL_PREFIX=${PREFIX} .",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake -DCMAKE_INSTAL_PREFIX=${PREFIX} .
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake -DCMAKE_INSTALL_PREFIX=${PREFIX} .
+""",
 )
 def misspelled_word(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script has a near miss of a common option, variable or folder.
@@ -74,8 +84,18 @@ def misspelled_word(script: ShellScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\ncmake -DCMAKE_BUILD_TYPE=Relaese .",
-    good="package:\n  name: tern\n--- recipe/bld.bat\ncmake -DCMAKE_BUILD_TYPE=Release .",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+cmake -DCMAKE_BUILD_TYPE=Relaese .
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+cmake -DCMAKE_BUILD_TYPE=Release .
+""",
 )
 def misspelled_batch_word(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A batch script has a near miss of a common option, variable or file ending.

@@ -62,8 +62,18 @@ def _unset(name: str, known: Collection[str], script: Script, location: Location
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nmake -j${CPU_COUNTS}",
-    good="package:\n  name: tern\n--- recipe/build.sh\nmake -j${CPU_COUNT}",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+make -j${CPU_COUNTS}
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+make -j${CPU_COUNT}
+""",
 )
 def unset_variable(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script reads a variable that nothing sets.
@@ -89,8 +99,18 @@ def unset_variable(script: ShellScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/bld.bat\ncopy tern.dll %LIBRARY_BINN%",
-    good="package:\n  name: tern\n--- recipe/bld.bat\ncopy tern.dll %LIBRARY_BIN%",
+    bad="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy tern.dll %LIBRARY_BINN%
+""",
+    good="""
+package:
+  name: tern
+--- recipe/bld.bat
+copy tern.dll %LIBRARY_BIN%
+""",
 )
 def unset_batch_variable(script: BatchScript, context: Context) -> Iterator[Fault]:
     """A batch script reads a variable that nothing sets.
@@ -105,14 +125,24 @@ def unset_batch_variable(script: BatchScript, context: Context) -> Iterator[Faul
         known = {
             other.upper() for other in _names_set(script.around.text, _SET_IN_BATCH) | script.around.variables
         }
-        if name not in known:
+        if name not in known and f'"%{name}%"==""' not in script.text.upper().replace(" ", ""):
             yield from _unset(name, known | _provided_in_capitals(), script, script.locate(*found.span()))
 
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nexport CFLAGS = -O3",
-    good="package:\n  name: tern\n--- recipe/build.sh\nexport CFLAGS=-O3",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+export CFLAGS = -O3
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+export CFLAGS=-O3
+""",
 )
 def malformed_assignment(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A line that looks like an assignment is none.
@@ -143,8 +173,22 @@ def malformed_assignment(script: ShellScript, context: Context) -> Iterator[Faul
 
 @rule(
     Severity.WARNING,
-    bad='package:\n  name: tern\n--- recipe/build.sh\noptions="-DA=1"\noptions="-DB=1"\ncmake ${options} .',
-    good='package:\n  name: tern\n--- recipe/build.sh\noptions="-DA=1"\noptions+=" -DB=1"\ncmake ${options} .',
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+options="-DA=1"
+options="-DB=1"
+cmake ${options} .
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+options="-DA=1"
+options+=" -DB=1"
+cmake ${options} .
+""",
 )
 def unused_value(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script gives a variable a value that nothing reads.

@@ -12,7 +12,6 @@ from feedstock_tool.platforms import ALL_SELECTOR_NAMES, Target
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, Selector, parse_selector, selector_names
 
-_ITEM = "requirements:\n  run:\n    - numpy{}"
 _BUILT_IN = frozenset(
     [*selector_names(Target("linux-64", "linux-64"), {}, {}), "int", "float", "len", "str", "list", "tuple"]
 )
@@ -78,8 +77,16 @@ def _is_prose(text: SelectedText, line: int) -> bool:
 
 @rule(
     Severity.ERROR,
-    bad="test:\n  commands:\n    - pip show tern[gpu]",
-    good='test:\n  commands:\n    - "pip show tern[gpu]"',
+    bad="""
+test:
+  commands:
+    - pip show tern[gpu]
+""",
+    good="""
+test:
+  commands:
+    - "pip show tern[gpu]"
+""",
 )
 def accidental_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A list, a command or a comment is read as a selector.
@@ -114,7 +121,19 @@ def _block_list(location: Location, selector: Selector) -> Fix | None:
     )
 
 
-@rule(Severity.ERROR, bad=_ITEM.format("  # [osx, win]"), good=_ITEM.format("  # [osx or win]"))
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy  # [osx, win]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [osx or win]
+""",
+)
 def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector fails, or means something else than it seems to.
 
@@ -181,7 +200,19 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
             )
 
 
-@rule(Severity.ERROR, bad=_ITEM.format("  # [linxu]"), good=_ITEM.format("  # [linux]"))
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy  # [linxu]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [linux]
+""",
+)
 def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector or condition uses a name that nothing defines.
 
@@ -245,7 +276,19 @@ def _target_platform_in_variant_file(recipe: Recipe) -> Iterator[Fault]:
                 yield Fault(text.location(selector), message, "use names such as `linux` and `aarch64`")
 
 
-@rule(Severity.ERROR, bad=_ITEM.format("  # [py<3.11]"), good=_ITEM.format("  # [py<311]"))
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy  # [py<3.11]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [py<311]
+""",
+)
 def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """`py` is compared with something that is not a Python version in its form.
 
@@ -280,7 +323,19 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.WARNING, bad=_ITEM.format("  # [py36]"), good=_ITEM.format("  # [py==36]"))
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  run:
+    - numpy  # [py36]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [py==36]
+""",
+)
 def old_python_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector uses `py27`, `py34`, `py35` or `py36`.
 
@@ -298,7 +353,19 @@ def old_python_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.WARNING, bad=_ITEM.format(" #[linux]"), good=_ITEM.format("  # [linux]"))
+@rule(
+    Severity.WARNING,
+    bad="""
+requirements:
+  run:
+    - numpy #[linux]
+""",
+    good="""
+requirements:
+  run:
+    - numpy  # [linux]
+""",
+)
 def selector_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector is not written as two spaces, `#`, one space and the brackets.
 
@@ -319,8 +386,19 @@ def selector_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="--- recipe/recipe.yaml\nrequirements:\n  run:\n    - pywin32  # [win]",
-    good="--- recipe/recipe.yaml\nrequirements:\n  run:\n    - if: win\n      then: pywin32",
+    bad="""
+--- recipe/recipe.yaml
+requirements:
+  run:
+    - pywin32  # [win]
+""",
+    good="""
+--- recipe/recipe.yaml
+requirements:
+  run:
+    - if: win
+      then: pywin32
+""",
 )
 def comment_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """recipe.yaml has a selector in a comment.

@@ -35,8 +35,18 @@ _OTHER_PLATFORMS = ("noarch", "linux-riscv64", "emscripten-wasm32", "wasi-wasm32
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nif [ -d build ]]; then rm -r build; fi",
-    good="package:\n  name: tern\n--- recipe/build.sh\nif [ -d build ]; then rm -r build; fi",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+if [ -d build ]]; then rm -r build; fi
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+if [ -d build ]; then rm -r build; fi
+""",
 )
 def malformed_test(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A test in a shell script has wrong brackets or spaces.
@@ -50,8 +60,18 @@ def malformed_test(script: ShellScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad='package:\n  name: tern\n--- recipe/build.sh\nif [[ "${target_platform}" == linux_64 ]]; then make; fi',
-    good='package:\n  name: tern\n--- recipe/build.sh\nif [[ "${target_platform}" == linux-64 ]]; then make; fi',
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+if [[ "${target_platform}" == linux_64 ]]; then make; fi
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+if [[ "${target_platform}" == linux-64 ]]; then make; fi
+""",
 )
 def constant_comparison(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A comparison in a shell script has the same result in every build.

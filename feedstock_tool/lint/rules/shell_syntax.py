@@ -36,8 +36,21 @@ def certain(script: Script) -> Severity:
 
 @rule(
     Severity.ERROR,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nif [ -d build ]; then\n  rm -r build",
-    good="package:\n  name: tern\n--- recipe/build.sh\nif [ -d build ]; then\n  rm -r build\nfi",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+if [ -d build ]; then
+  rm -r build
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+if [ -d build ]; then
+  rm -r build
+fi
+""",
 )
 def shell_syntax(script: ShellScript, context: Context) -> Iterator[Fault]:
     """bash cannot read a script.
@@ -55,8 +68,20 @@ def shell_syntax(script: ShellScript, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\ncmake . \\ \n  -DTERN=ON",
-    good="package:\n  name: tern\n--- recipe/build.sh\ncmake . \\\n  -DTERN=ON",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake . \\\x20
+  -DTERN=ON
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+cmake . \\
+  -DTERN=ON
+""",
 )
 def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A command of several lines ends too early, or too late.
@@ -71,7 +96,8 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
         if not script.is_quoted(found.start()):
             location = script.locate(found.start(), found.end())
             explained.append(found.end())
-            fix = None if found[2] else replacing(location, found[0], "\\")
+            goes_on = re.match(r"\n[ \t]*-", script.text[found.end() : found.end() + 200])
+            fix = None if found[2] or not goes_on else replacing(location, found[0], "\\")
             yield Fault(
                 location, "something follows the `\\`, so the line is not continued", "delete it", fix
             )
@@ -112,8 +138,18 @@ def _is_in_comment(text: str, offset: int) -> bool:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/build.sh\nmake install PREFIX=%PREFIX%",
-    good="package:\n  name: tern\n--- recipe/build.sh\nmake install PREFIX=${PREFIX}",
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+make install PREFIX=%PREFIX%
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+make install PREFIX=${PREFIX}
+""",
 )
 def not_shell(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script has the syntax of cmd, make or Jinja, or a word processor's characters.
@@ -163,8 +199,18 @@ def _is_for_windows(script: ShellScript) -> bool:
 
 @rule(
     Severity.WARNING,
-    bad='package:\n  name: tern\n--- recipe/build.sh\nfor file in "$SRC_DIR/*.py"; do cp "$file" .; done',
-    good='package:\n  name: tern\n--- recipe/build.sh\nfor file in "$SRC_DIR"/*.py; do cp "$file" .; done',
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+for file in "$SRC_DIR/*.py"; do cp "$file" .; done
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+for file in "$SRC_DIR"/*.py; do cp "$file" .; done
+""",
 )
 def wrong_quotes(script: ShellScript, context: Context) -> Iterator[Fault]:
     """Quotes keep a pattern or a variable from being expanded.

@@ -11,19 +11,6 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import is_static
 from feedstock_tool.versions import admits, is_exactly, is_older, is_same, lowest_admitted
 
-_RECIPE = (
-    "--- {0}/recipe/meta.yaml\npackage:\n  name: {0}\n  version: {1}\nrequirements:\n  host:\n    - "
-    "python\n  run:\n    - {2}\n"
-)
-_PYTHONS = "--- {}/recipe/conda_build_config.yaml\npython:\n  - 3.12\n  - {}\n"
-_TERN = _RECIPE.format("tern", "1.4.0", "python")
-_KERNELS = _RECIPE.format("tern-kernels", "1.4.0", "tern ==1.4.0")
-_RULE = (
-    "--- lint_rules/tern.yaml\n- package: tern-kernels\n  lockstep: tern\n  reason: A mismatch "
-    "fails at import.\n"
-)
-_BOTH = _TERN + _KERNELS + _PYTHONS.format("tern-kernels", "3.13")
-
 Makers = Mapping[str, list[Product]]
 
 
@@ -57,8 +44,54 @@ def _partners(product: Product, context: Context) -> Iterator[str]:
 
 @rule(
     Severity.ERROR,
-    bad=_RULE + _KERNELS + _TERN.replace("1.4.0", "1.5.0"),
-    good=_RULE + _KERNELS + _TERN,
+    bad="""
+--- lint_rules/tern.yaml
+- package: tern-kernels
+  lockstep: tern
+  reason: A mismatch fails at import.
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.5.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+""",
+    good="""
+--- lint_rules/tern.yaml
+- package: tern-kernels
+  lockstep: tern
+  reason: A mismatch fails at import.
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+""",
 )
 def lockstep(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """Two feedstocks that must have one version differ.
@@ -85,7 +118,49 @@ def lockstep(products: Sequence[Product], context: Context) -> Iterator[Fault]:
                 yield Fault(product.location(product.version_line), message, "move both to the same version")
 
 
-@rule(Severity.ERROR, bad=_KERNELS + _TERN.replace("1.4.0", "1.3.0"), good=_KERNELS + _TERN)
+@rule(
+    Severity.ERROR,
+    bad="""
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.3.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+""",
+    good="""
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+""",
+)
 def unsatisfied_pin(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """A requirement rules out the version that the package's own feedstock builds.
 
@@ -111,8 +186,62 @@ def unsatisfied_pin(products: Sequence[Product], context: Context) -> Iterator[F
 
 @rule(
     Severity.ERROR,
-    bad=_BOTH + _PYTHONS.format("tern", "3.11"),
-    good=_BOTH + _PYTHONS.format("tern", "3.13"),
+    bad="""
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern-kernels/recipe/conda_build_config.yaml
+python:
+  - 3.12
+  - 3.13
+--- tern/recipe/conda_build_config.yaml
+python:
+  - 3.12
+  - 3.11
+""",
+    good="""
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern-kernels/recipe/conda_build_config.yaml
+python:
+  - 3.12
+  - 3.13
+--- tern/recipe/conda_build_config.yaml
+python:
+  - 3.12
+  - 3.13
+""",
 )
 def unserved_variant(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """A variant pins a sibling's package exactly, and the sibling builds none that goes with it.
@@ -142,8 +271,46 @@ def unserved_variant(products: Sequence[Product], context: Context) -> Iterator[
 
 @rule(
     Severity.ERROR,
-    bad=_KERNELS + _RECIPE.format("tern", "1.4.0", "tern-kernels"),
-    good=_KERNELS + _TERN,
+    bad="""
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern-kernels
+""",
+    good="""
+--- tern-kernels/recipe/meta.yaml
+package:
+  name: tern-kernels
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - tern ==1.4.0
+--- tern/recipe/meta.yaml
+package:
+  name: tern
+  version: 1.4.0
+requirements:
+  host:
+    - python
+  run:
+    - python
+""",
 )
 def dependency_cycle(products: Sequence[Product], context: Context) -> Iterator[Fault]:
     """Feedstocks need each other's packages.

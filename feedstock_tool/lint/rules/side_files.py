@@ -42,13 +42,25 @@ _GIVEN = frozenset([*dir(builtins), "__file__", "WindowsError", *_IN_PYTHON_2])
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  name: tern\n--- recipe/run_test.py\nprint(sys.prefix)",
-    good="package:\n  name: tern\n--- recipe/run_test.py\nimport sys\nprint(sys.prefix)",
+    bad="""
+package:
+  name: tern
+--- recipe/run_test.py
+print(sys.prefix)
+""",
+    good="""
+package:
+  name: tern
+--- recipe/run_test.py
+import sys
+print(sys.prefix)
+""",
 )
 def faulty_side_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A Python or JSON file in the recipe's folder has a fault that shows without running it.
 
-    That is a fault of syntax, a name that nothing defines, or a missing comma that joins two strings of a list.
+    That is a fault of syntax, a name that nothing defines, or a missing comma that joins two strings of a
+    list.
     """
     for name in (name for name in recipe.folder.names if name.endswith((".py", ".json"))):
         path, text = recipe.folder.path / name, recipe.folder.text(name) or ""

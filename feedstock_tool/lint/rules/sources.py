@@ -11,12 +11,6 @@ from feedstock_tool.yaml_nodes import Node
 
 _HASH_LENGTHS = {"sha256": 64, "sha512": 128, "sha384": 96, "sha224": 56, "sha1": 40, "md5": 32}
 _PLACES = ("url", "path", "git_url", "hg_url", "svn_url")
-_URL = "source:\n  url: https://example.org/tern-1.0.tar.gz\n"
-_HASH = f"  sha256: {'ab' * 32}\n"
-_TWO = (
-    "source:\n  url: https://example.org/linux.tgz  # [linux]\n  url: https://example.org/other.tgz  # [{}]\n"
-)
-_PATCHED = "source:\n  path: ..\n  patches:\n    - fix.patch\n"
 
 
 @rule(
@@ -35,7 +29,11 @@ def compiled_wheel(job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(job.document["source"].key_location, "the recipe repacks a compiled wheel", help)
 
 
-@rule(Severity.WARNING, bad=_URL.replace(".tar.gz", "-py3-none-any.whl"), good=_URL)
+@rule(
+    Severity.WARNING,
+    bad="source:\n  url: https://example.org/tern-1.0-py3-none-any.whl",
+    good="source:\n  url: https://example.org/tern-1.0.tar.gz",
+)
 def pure_wheel(job: Job, context: Context) -> Iterator[Fault]:
     """The source is a pure Python wheel.
 
@@ -46,7 +44,11 @@ def pure_wheel(job: Job, context: Context) -> Iterator[Fault]:
             yield Fault(url.location, "the source is a wheel", "use the sdist, if there is one")
 
 
-@rule(Severity.WARNING, bad=_URL.replace("example.org", "pypi.example.io/packages"), good=_URL)
+@rule(
+    Severity.WARNING,
+    bad="source:\n  url: https://pypi.example.io/packages/tern-1.0.tar.gz",
+    good="source:\n  url: https://example.org/tern-1.0.tar.gz",
+)
 def old_pypi_address(job: Job, context: Context) -> Iterator[Fault]:
     """The source comes from PyPI's former `.io` address.
 
@@ -57,7 +59,15 @@ def old_pypi_address(job: Job, context: Context) -> Iterator[Fault]:
             yield Fault(url.location, "this is PyPI's former address", "use its `.org` address")
 
 
-@rule(Severity.WARNING, bad=_URL, good=_URL + _HASH)
+@rule(
+    Severity.WARNING,
+    bad="source:\n  url: https://example.org/tern-1.0.tar.gz",
+    good="""
+source:
+  url: https://example.org/tern-1.0.tar.gz
+  sha256: abababababababababababababababababababababababababababababababab
+""",
+)
 def missing_hash(job: Job, context: Context) -> Iterator[Fault]:
     """A download has no hash.
 
@@ -72,8 +82,16 @@ def missing_hash(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad=_URL + "  sha256: sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=",
-    good=_URL + _HASH,
+    bad="""
+source:
+  url: https://example.org/tern-1.0.tar.gz
+  sha256: sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=
+""",
+    good="""
+source:
+  url: https://example.org/tern-1.0.tar.gz
+  sha256: abababababababababababababababababababababababababababababababab
+""",
 )
 def invalid_hash(job: Job, context: Context) -> Iterator[Fault]:
     """A hash is not in hex, or has the wrong length.
@@ -95,7 +113,20 @@ def invalid_hash(job: Job, context: Context) -> Iterator[Fault]:
                 yield Fault(node.location, message, f"download the file, and take its `{key}sum`")
 
 
-@rule(Severity.ERROR, bad=_TWO.format("not linux") + _HASH, good=_URL + _HASH)
+@rule(
+    Severity.ERROR,
+    bad="""
+source:
+  url: https://example.org/linux.tgz  # [linux]
+  url: https://example.org/other.tgz  # [not linux]
+  sha256: abababababababababababababababababababababababababababababababab
+""",
+    good="""
+source:
+  url: https://example.org/tern-1.0.tar.gz
+  sha256: abababababababababababababababababababababababababababababababab
+""",
+)
 def shared_hash(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Two different files have one hash.
 
@@ -119,8 +150,16 @@ def shared_hash(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad=_TWO.format("win").replace("[linux]", "[osx]"),
-    good=_TWO.format("not linux"),
+    bad="""
+source:
+  url: https://example.org/linux.tgz  # [osx]
+  url: https://example.org/other.tgz  # [win]
+""",
+    good="""
+source:
+  url: https://example.org/linux.tgz  # [linux]
+  url: https://example.org/other.tgz  # [not linux]
+""",
 )
 def variant_without_source(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Some variants have a source, and others have none.
@@ -150,7 +189,23 @@ def variant_without_source(recipe: Recipe, context: Context) -> Iterator[Fault]:
         )
 
 
-@rule(Severity.ERROR, bad=_PATCHED, good=_PATCHED + "--- recipe/fix.patch\n+a line")
+@rule(
+    Severity.ERROR,
+    bad="""
+source:
+  path: ..
+  patches:
+    - fix.patch
+""",
+    good="""
+source:
+  path: ..
+  patches:
+    - fix.patch
+--- recipe/fix.patch
++a line
+""",
+)
 def missing_patch(job: Job, context: Context) -> Iterator[Fault]:
     """A patch file is not in the recipe's folder.
 
@@ -165,8 +220,18 @@ def missing_patch(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="package:\n  version: 1.5.0\nsource:\n  url: https://example.org/tern-1.4.0.tar.gz",
-    good="package:\n  version: 1.5.0\nsource:\n  url: https://example.org/tern-1.5.0.tar.gz",
+    bad="""
+package:
+  version: 1.5.0
+source:
+  url: https://example.org/tern-1.4.0.tar.gz
+""",
+    good="""
+package:
+  version: 1.5.0
+source:
+  url: https://example.org/tern-1.5.0.tar.gz
+""",
 )
 def stale_address(job: Job, context: Context) -> Iterator[Fault]:
     """The only source's address has another version written into it than the package's.

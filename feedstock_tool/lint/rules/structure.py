@@ -16,8 +16,6 @@ from feedstock_tool.yaml_nodes import Node
 
 _LISTS = ("source", "outputs", "tests")
 _BESIDE_THE_PACKAGE = ("about", "extra", "source", "test", "requires", "commands", "imports", "source_files")
-_RUN = "requirements:\n  run:\n    - numpy\n"
-_PACKAGE = "package:\n  name: {}\n  version: {}"
 _OTHER_FORMAT = {
     "home": "homepage",
     "dev_url": "repository",
@@ -50,7 +48,22 @@ def _inner_sections(job: Job) -> Iterator[tuple[str, Node]]:
         yield from ((name, value) for name, value in inner if name in known)
 
 
-@rule(Severity.ERROR, bad=_RUN + "  run:\n    - scipy", good=_RUN + "    - scipy")
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy
+  run:
+    - scipy
+""",
+    good="""
+requirements:
+  run:
+    - numpy
+    - scipy
+""",
+)
 def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A key stands twice in one variant.
 
@@ -81,7 +94,19 @@ def duplicate_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
             yield Fault(second, message, help, severity=Severity.WARNING if is_harmless else Severity.ERROR)
 
 
-@rule(Severity.ERROR, bad=_RUN.replace("requirements", "requirments"), good=_RUN)
+@rule(
+    Severity.ERROR,
+    bad="""
+requirments:
+  run:
+    - numpy
+""",
+    good="""
+requirements:
+  run:
+    - numpy
+""",
+)
 def unknown_key(job: Job, context: Context) -> Iterator[Fault]:
     """A key is not one that its section has.
 
@@ -113,7 +138,19 @@ def unknown_key(job: Job, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, bad="requirements:\n  run:\n    - numpy: 2", good=_RUN)
+@rule(
+    Severity.ERROR,
+    bad="""
+requirements:
+  run:
+    - numpy: 2
+""",
+    good="""
+requirements:
+  run:
+    - numpy
+""",
+)
 def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
     """A section or requirement has the wrong shape.
 
@@ -158,8 +195,20 @@ def wrong_type(job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad=_RUN + "  host:\n    - pip",
-    good="requirements:\n  host:\n    - pip\n  run:\n    - numpy",
+    bad="""
+requirements:
+  run:
+    - numpy
+  host:
+    - pip
+""",
+    good="""
+requirements:
+  host:
+    - pip
+  run:
+    - numpy
+""",
 )
 def key_order(job: Job, context: Context) -> Iterator[Fault]:
     """The sections, or `build`, `host` and `run`, are not in conda-forge's order.
@@ -181,7 +230,19 @@ def key_order(job: Job, context: Context) -> Iterator[Fault]:
                 break
 
 
-@rule(Severity.ERROR, bad=_PACKAGE.format("Tern", "1"), good=_PACKAGE.format("tern", "1"))
+@rule(
+    Severity.ERROR,
+    bad="""
+package:
+  name: Tern
+  version: 1
+""",
+    good="""
+package:
+  name: tern
+  version: 1
+""",
+)
 def invalid_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The package has no name, or one that conda does not allow.
 
@@ -198,8 +259,16 @@ def invalid_name(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad=_PACKAGE.format("tern", "1.0-rc1"),
-    good=_PACKAGE.format("tern", "1.0rc1"),
+    bad="""
+package:
+  name: tern
+  version: 1.0-rc1
+""",
+    good="""
+package:
+  name: tern
+  version: 1.0rc1
+""",
 )
 def invalid_version(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The package has no version, or one that conda does not allow.
@@ -228,7 +297,11 @@ def invalid_build_string(output: Output, job: Job, context: Context) -> Iterator
 @rule(
     Severity.WARNING,
     bad="build:\n  noarch: generic",
-    good="build:\n  number: 0\n  noarch: generic",
+    good="""
+build:
+  number: 0
+  noarch: generic
+""",
 )
 def build_number(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """The build number is missing, or is not a whole number.
@@ -249,11 +322,7 @@ def build_number(output: Output, job: Job, context: Context) -> Iterator[Fault]:
         )
 
 
-@rule(
-    Severity.WARNING,
-    bad="extra:\n  feedstock-name: tern-feedstock",
-    good="extra:\n  feedstock-name: tern",
-)
+@rule(Severity.WARNING, bad="extra:\n  feedstock-name: tern-feedstock", good="extra:\n  feedstock-name: tern")
 def feedstock_name(job: Job, context: Context) -> Iterator[Fault]:
     """`feedstock-name` ends in `-feedstock`.
 

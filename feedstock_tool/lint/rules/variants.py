@@ -12,28 +12,33 @@ from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.recipe.usage import keys_in_selector
 from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE, UnevenZip
 
-_GPUS = '--- recipe/conda_build_config.yaml\ngpu:\n  - "8.0"\n  - "9.0"\n'
-_SCRIPT = '--- recipe/build.sh\nexport CUDAARCHS="${gpu//./}"\n' + _GPUS
-_NAMED = "package:\n  name: tern\nbuild:\n  string: {}\n  script_env:\n    - GPU={{{{ gpu }}}}\n" + _GPUS
-_ZIPPED = "package:\n  name: tern\n" + _GPUS + "zip_keys:\n  - - gpu\n    - threads\nthreads:\n  - 2\n"
-_FRONT = """
-outputs:
-  - name: tern-kernels
-    build:
-      string: sm{{{{ gpu | replace('.', '') }}}}_{{{{ PKG_BUILDNUM }}}}
-  - name: tern
-    requirements:
-      run:
-        - {{{{ pin_subpackage('tern-kernels', {}) }}}}
-"""
 _SKIP_WORDS = frozenset(["skip", "true", "True", "and", "or", "not", "in", "py", "python", "match"])
 _EVERY_PYTHON = ("2.7", *(f"3.{minor}" for minor in range(5, 16)))
 
 
 @rule(
     Severity.ERROR,
-    bad="package:\n  name: tern\n" + _SCRIPT,
-    good="build:\n  script_env:\n    - GPU={{ gpu }}\n" + _SCRIPT,
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+export CUDAARCHS="${gpu//./}"
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+    good="""
+build:
+  script_env:
+    - GPU={{ gpu }}
+--- recipe/build.sh
+export CUDAARCHS="${gpu//./}"
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
 )
 def unseen_variant_key(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A variant key with several values is used in a way that the build tool does not see.
@@ -118,7 +123,33 @@ def _unseen_in_outputs(recipe: Recipe) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, bad=_NAMED.format("cuda_0"), good=_NAMED.format("cuda_h{{ PKG_HASH }}_0"))
+@rule(
+    Severity.ERROR,
+    bad="""
+package:
+  name: tern
+build:
+  string: cuda_0
+  script_env:
+    - GPU={{ gpu }}
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+    good="""
+package:
+  name: tern
+build:
+  string: cuda_h{{ PKG_HASH }}_0
+  script_env:
+    - GPU={{ gpu }}
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+)
 def same_file_name(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Several variants give one file name.
 
@@ -140,7 +171,36 @@ def same_file_name(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 )
 
 
-@rule(Severity.ERROR, bad=_ZIPPED, good=_ZIPPED + "  - 4")
+@rule(
+    Severity.ERROR,
+    bad="""
+package:
+  name: tern
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+zip_keys:
+  - - gpu
+    - threads
+threads:
+  - 2
+""",
+    good="""
+package:
+  name: tern
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+zip_keys:
+  - - gpu
+    - threads
+threads:
+  - 2
+  - 4
+""",
+)
 def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Keys that are zipped together have different numbers of values.
 
@@ -160,7 +220,8 @@ def uneven_zip_keys(recipe: Recipe, context: Context) -> Iterator[Fault]:
 def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """Every variant is skipped, on every platform.
 
-    CI then passes without building anything. It is a warning where `skip` has no condition, or a key that the recipe leaves to
+    CI then passes without building anything. It is a warning where `skip` has no condition, or a key that the
+    recipe leaves to
     conda-forge's pinning, such as the Python or CUDA version, decides it.
     """
     if recipe.jobs or recipe.problems:
@@ -194,8 +255,34 @@ def all_skipped(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad=_FRONT.format("exact=True") + _GPUS,
-    good=_FRONT.format("max_pin='x.x.x'") + _GPUS,
+    bad="""
+outputs:
+  - name: tern-kernels
+    build:
+      string: sm{{ gpu | replace('.', '') }}_{{ PKG_BUILDNUM }}
+  - name: tern
+    requirements:
+      run:
+        - {{ pin_subpackage('tern-kernels', exact=True) }}
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+    good="""
+outputs:
+  - name: tern-kernels
+    build:
+      string: sm{{ gpu | replace('.', '') }}_{{ PKG_BUILDNUM }}
+  - name: tern
+    requirements:
+      run:
+        - {{ pin_subpackage('tern-kernels', max_pin='x.x.x') }}
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
 )
 def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """An exact pin reaches only one variant of the output that it pins.
@@ -233,8 +320,27 @@ def unreachable_variant(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
 @rule(
     Severity.ERROR,
-    bad="--- recipe/recipe.yaml\npackage:\n  name: tern\n--- recipe/variants.yaml\ngpu:\n  - a\n" + _GPUS,
-    good="--- recipe/recipe.yaml\npackage:\n  name: tern\n" + _GPUS,
+    bad="""
+--- recipe/recipe.yaml
+package:
+  name: tern
+--- recipe/variants.yaml
+gpu:
+  - a
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
+    good="""
+--- recipe/recipe.yaml
+package:
+  name: tern
+--- recipe/conda_build_config.yaml
+gpu:
+  - "8.0"
+  - "9.0"
+""",
 )
 def variant_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A variant file is empty, stands where it is not read, or has a key that conda-build refuses.
@@ -245,6 +351,14 @@ def variant_file(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if not recipe.feedstock.is_v1:
         yield from _keys_with_dashes(recipe)
     names = recipe.folder.names
+    for name in {"conda_build_config.yml", "conda-build-config.yaml", "variants.yml"}.intersection(names):
+        yield Fault(
+            Location(recipe.folder.path / name),
+            "no build tool reads a file of this name",
+            f"rename it to {VARIANT_FILE}",
+            None,
+            Severity.WARNING,
+        )
     if V1_VARIANT_FILE in names and (VARIANT_FILE in names or not recipe.feedstock.is_v1):
         message = (
             "there are two variant files"
@@ -273,8 +387,16 @@ def _keys_with_dashes(recipe: Recipe) -> Iterator[Fault]:
 
 @rule(
     Severity.WARNING,
-    bad="build:\n  number: 1\n  string: cuda_h{{ PKG_HASH }}",
-    good="build:\n  number: 1\n  string: cuda_h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}",
+    bad="""
+build:
+  number: 1
+  string: cuda_h{{ PKG_HASH }}
+""",
+    good="""
+build:
+  number: 1
+  string: cuda_h{{ PKG_HASH }}_{{ PKG_BUILDNUM }}
+""",
 )
 def unnumbered_build_string(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     """A build string has the hash, and not the build number.

@@ -12,6 +12,7 @@ from feedstock_tool.lint.scripts.shell import ShellScript
 from feedstock_tool.recipe.model import Job, Recipe
 from feedstock_tool.yaml_nodes import Node
 
+MAX_SCRIPT_BYTES = 100_000
 _FOREIGN_INTERPRETER = re.compile(r"#!.*\b(\w*csh|zsh|fish|python|perl)")
 
 
@@ -21,6 +22,8 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
     shell, batch = list[ShellScript](), list[BatchScript]()
     for name in around.files:
         text = recipe.folder.text(name) or ""
+        if len(text) > MAX_SCRIPT_BYTES:
+            continue  # a generated script, or one that carries an archive
         role = _role_of(name, recipe)
         is_shell = name.endswith(".sh")
         is_built = any(job.is_built and job.platform.startswith("win") != is_shell for job in recipe.jobs)

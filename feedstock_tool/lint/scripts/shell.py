@@ -82,23 +82,27 @@ class ShellScript(Script):
         return _parsed(self.text).commands
 
     @cached_property
-    def _prose(self) -> list[range]:
-        nodes = [*self.nodes("comment", "heredoc_body")]
-        nodes += (
-            command.node
-            for command in self.commands
-            if command.name in ("echo", "printf", "sed", "awk", "perl")
-        )
-        return [range(node.start_byte, node.end_byte) for node in nodes]
+    def _prose(self) -> bytearray:
+        printing = (c.node for c in self.commands if c.name in ("echo", "printf", "sed", "awk", "perl"))
+        return self._marked([*self.nodes("comment", "heredoc_body"), *printing])
+
+    @cached_property
+    def _quoted(self) -> bytearray:
+        return self._marked(self.nodes("string", "raw_string"))
+
+    def _marked(self, nodes: Sequence["Node"]) -> bytearray:
+        """A flag for each character of the text, which is set inside these nodes."""
+        flags = bytearray(len(self.text) + 2)
+        for node in nodes:
+            flags[node.start_byte : node.end_byte] = b"\1" * (node.end_byte - node.start_byte)
+        return flags
 
     def search(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
         """The matches in code, as opposed to comments, here-documents and text that is printed or edited."""
-        for found in pattern.finditer(self.text):
-            if not any(found.start() in part for part in self._prose):
-                yield found
+        return (found for found in pattern.finditer(self.text) if not self._prose[found.start()])
 
     def is_quoted(self, offset: int) -> bool:
-        return any(node.start_byte <= offset < node.end_byte for node in self.nodes("string", "raw_string"))
+        return bool(self._quoted[offset])
 
     def is_conditional(self, node: "Node") -> bool:
         """Whether a command may be passed over, or its failure may be meant."""
@@ -124,4 +128,6 @@ class ShellScript(Script):
         if not (found := re.search(r"line (\d+): (.*)", process.stderr.decode(errors="replace"))):
             return None
         lines = self.text.rstrip().split("\n")
+        if any(re.fullmatch(r"exit( \S+)?", line) for line in lines[: int(found[1]) - 1]):
+            return None  # bash never reads that far
         return sum(len(line) + 1 for line in lines[: min(int(found[1]), len(lines)) - 1]), found[2]

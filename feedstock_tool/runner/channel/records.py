@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from feedstock_tool.diagnostics import Location, ToolError
 
 FORMAT = 1
@@ -24,21 +26,23 @@ class JobRecord:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()
 
 
+class _Stored(msgspec.Struct):
+    format: int
+
+
 def read_record(path: Path) -> JobRecord | None:
-    """None where there is none, or a damaged one: the job is then built again."""
+    """A job's record, or None where it is missing or damaged, so that the job is built again."""
     try:
-        stored = json.loads(path.read_bytes())
-        if stored.pop("format") > FORMAT:
+        content = path.read_bytes()
+        if msgspec.json.decode(content, type=_Stored).format > FORMAT:
             raise ToolError(
                 "a newer feedstock-tool built this channel", Location(path), "upgrade feedstock-tool"
             )
-        record = JobRecord(**stored)
-        if not isinstance(record.packages, dict) or not isinstance(record.built_with, dict):
-            return None
-        return (
-            record
-            if all(len(Path(name).parts) == 2 and name[0] not in "./" for name in record.packages)
-            else None
-        )
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        record = msgspec.json.decode(content, type=JobRecord)
+    except (OSError, ValueError, msgspec.MsgspecError):
         return None
+    return (
+        record
+        if all(len(Path(name).parts) == 2 and name[0] not in "./" for name in record.packages)
+        else None
+    )

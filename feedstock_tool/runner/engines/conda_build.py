@@ -10,10 +10,10 @@ from rattler import RepoDataRecord
 from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.files import remove_folder
 from feedstock_tool.runner.engines.base import Engine, channel_options
-from feedstock_tool.runner.engines.hook import HOOK_VARIABLE
 from feedstock_tool.runner.engines.small_channel import write_small_channel
 from feedstock_tool.runner.engines.variant_file import variant_file
 from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.runner.sources import replaced_sources, with_hash
 from feedstock_tool.yaml_nodes import Node
 

@@ -2,20 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from feedstock_tool.convert.package import Computed, Edit, Move, Requirement
 from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.spec.inputs import require, require_packages_in
 from feedstock_tool.convert.spec.reader import WRITE_THE_STEP
+from feedstock_tool.convert.spec.shell.fragments import Fragment
 from feedstock_tool.convert.spec.shell.paths import SEARCH_PATHS, PathUse, is_driver
 from feedstock_tool.convert.spec.standins.values import Fetched, Reference, SpecialPath
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder
 from feedstock_tool.shell.parser import Command, Span, Word
-
-if TYPE_CHECKING:
-    from feedstock_tool.convert.spec.shell.fragments import Fragment
 
 _BUILD_FILE = re.compile(
     r"(^|/)(setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile|meson\.build)$|\.cmake$"
@@ -43,7 +40,17 @@ _COMPILING = ("c++", "cargo", "cc", "clang", "clang++", "cmake", "cython", "g++"
 _LOGGERS = re.compile(r"nix\w*Log")
 
 
-def translate(fragment: "Fragment", command: Command) -> str | None:
+class BuilderFragment(Fragment):
+    """A fragment that may use the commands of Nix's builder."""
+
+    def translate_command(self, command: Command) -> str | None:
+        return _translate(self, command)
+
+    def mentions_nix(self, code: str) -> bool:
+        return _mentions_nix(code)
+
+
+def _translate(fragment: Fragment, command: Command) -> str | None:
     name = command.name
     if not fragment.paths.testing and (
         name in _COMPILING or fragment.script[command.words[0]].strip('"${}') in ("CC", "CXX")
@@ -60,8 +67,7 @@ def translate(fragment: "Fragment", command: Command) -> str | None:
     return _HANDLERS.get(name, _unchanged)(fragment, command)
 
 
-def mentions_nix(code: str) -> bool:
-    """For code that could not be parsed: whether it may need translating."""
+def _mentions_nix(code: str) -> bool:
     special = {
         *_ALWAYS_DROPPED,
         "addToSearchPath",
@@ -77,15 +83,15 @@ def mentions_nix(code: str) -> bool:
     )
 
 
-def _unchanged(fragment: "Fragment", command: Command) -> str:
+def _unchanged(fragment: Fragment, command: Command) -> str:
     return fragment.render(command, inside=command)
 
 
-def _renamed(fragment: "Fragment", command: Command, program: str) -> str:
+def _renamed(fragment: Fragment, command: Command, program: str) -> str:
     return program + fragment.render(Span(command.words[0].end, command.end))
 
 
-def _drop(fragment: "Fragment", span: Span, subject: str, reason: str) -> str | None:
+def _drop(fragment: Fragment, span: Span, subject: str, reason: str) -> str | None:
     """Drops what only Nix needs. The packages whose paths it held are needed at run time."""
     location = fragment.location(span)
     reason += require_packages_in(fragment.reader, fragment.part(span), location)
@@ -99,7 +105,7 @@ def _drop(fragment: "Fragment", span: Span, subject: str, reason: str) -> str | 
     return None
 
 
-def _program_by_path(fragment: "Fragment", command: Command) -> str:
+def _program_by_path(fragment: Fragment, command: Command) -> str:
     """`${package}/bin/tool` is on PATH once its package is a requirement."""
     package = next(m.value for m in fragment.meanings_in(command.words[0]) if isinstance(m.value, Reference))
     if "/bin/" not in command.name or package.path == "stdenv.cc":
@@ -110,18 +116,18 @@ def _program_by_path(fragment: "Fragment", command: Command) -> str:
     return _renamed(fragment, command, command.name.rpartition("/")[2])
 
 
-def _python(fragment: "Fragment", command: Command) -> str:
+def _python(fragment: Fragment, command: Command) -> str:
     if any(meaning.value is SpecialPath.INTERPRETER for meaning in fragment.meanings_in(command.words[0])):
         return _unchanged(fragment, command)
     return _renamed(fragment, command, fragment.paths.python)
 
 
-def _build_wheel(fragment: "Fragment", command: Command) -> str:
+def _build_wheel(fragment: Fragment, command: Command) -> str:
     fragment.reader.add(fragment.paths.libraries, Requirement("python-build"))
     return _renamed(fragment, command, f"{fragment.paths.python} -m build")
 
 
-def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
+def _substitute_in_place(fragment: Fragment, command: Command) -> str | None:
     words = list(command.words[1:])
     count = next((i for i, word in enumerate(words) if (word.literal or "").startswith("--")), len(words))
     files, options = words[:count], words[count:]
@@ -163,7 +169,7 @@ def _substitute_in_place(fragment: "Fragment", command: Command) -> str | None:
     return "\n".join(calls) or None
 
 
-def _is_nix_only(fragment: "Fragment", old: Word, new: Word, in_build_file: bool) -> bool:
+def _is_nix_only(fragment: Fragment, old: Word, new: Word, in_build_file: bool) -> bool:
     """Whether an edit only turns a bare name or a search into a path. conda's loader and PATH find those."""
     paths = [meaning for meaning in fragment.meanings_in(new) if not isinstance(meaning.value, Computed)]
     if any(is_driver(path.value) for path in paths):
@@ -177,12 +183,12 @@ def _is_nix_only(fragment: "Fragment", old: Word, new: Word, in_build_file: bool
     return after != fragment.script[new] and not adds_words and not _MUST_BE_REPLACED.search(before)
 
 
-def _sed(fragment: "Fragment", command: Command) -> str:
+def _sed(fragment: Fragment, command: Command) -> str:
     edits_build = _BUILD_FILE.search(command.words[-1].literal or "") is not None
     return fragment.render(command, PathUse.BUILD if edits_build else None, inside=command)
 
 
-def _patchelf(fragment: "Fragment", command: Command) -> str | None:
+def _patchelf(fragment: Fragment, command: Command) -> str | None:
     options = {word.literal for word in command.words if (word.literal or "").startswith("--")}
     if options <= {"--add-rpath", "--set-rpath", "--shrink-rpath", "--force-rpath", "--print-rpath"}:
         return _drop(fragment, command, "patchelf", "conda-build sets library paths itself")
@@ -190,7 +196,7 @@ def _patchelf(fragment: "Fragment", command: Command) -> str | None:
     return _unchanged(fragment, command)
 
 
-def _wrap_program(fragment: "Fragment", command: Command) -> str | None:
+def _wrap_program(fragment: Fragment, command: Command) -> str | None:
     options = [word.literal for word in command.words[2:]]
     if len(options) % 4 or set(options[::4]) - {"--prefix", "--suffix"} or set(options[1::4]) - SEARCH_PATHS:
         help = "set the same variables in an activation script"
@@ -198,12 +204,12 @@ def _wrap_program(fragment: "Fragment", command: Command) -> str | None:
     return _drop(fragment, command, "wrapProgram", "an active conda environment is searched already")
 
 
-def _trees(fragment: "Fragment", span: Span) -> list[Span]:
+def _trees(fragment: Fragment, span: Span) -> list[Span]:
     main = fragment.reader.spec.source
     return [m for m in fragment.meanings_in(span) if isinstance(m.value, Fetched) and m.value is not main]
 
 
-def _link_or_copy(fragment: "Fragment", command: Command) -> str | None:
+def _link_or_copy(fragment: Fragment, command: Command) -> str | None:
     operands = [word for word in command.words[1:] if not fragment.script[word].startswith("-")]
     if len(operands) != 2:
         return _unchanged(fragment, command)
@@ -235,27 +241,27 @@ def _link_or_copy(fragment: "Fragment", command: Command) -> str | None:
     return code
 
 
-def _remove_folder(fragment: "Fragment", command: Command) -> str | None:
+def _remove_folder(fragment: Fragment, command: Command) -> str | None:
     plain = not any(fragment.script[word].startswith("-") for word in command.words[1:])
     if plain and _trees(fragment, Span(command.end, len(fragment.script.text))):
         return _renamed(fragment, command, "rm -rf")
     return _unchanged(fragment, command)
 
 
-def _change_folder(fragment: "Fragment", command: Command) -> str:
+def _change_folder(fragment: Fragment, command: Command) -> str:
     """Follows the script to the folder whose project it builds."""
     if command.whole.holds(fragment.statement):
         fragment.move = Move(command.name, command.words[-1].literal or "?")
     return _unchanged(fragment, command)
 
 
-def _add_to_search_path(fragment: "Fragment", command: Command) -> str:
+def _add_to_search_path(fragment: Fragment, command: Command) -> str:
     if len(command.words) != 3 or not (name := command.words[1].literal or "").isidentifier():
         raise Unknowable("this form of `addToSearchPath` has no translation", help="write it with `export`")
     return f'export {name}="${{{name}:+${{{name}}}:}}"{fragment.render(command.words[2], PathUse.BUILD)}'
 
 
-_HANDLERS: dict[str, Callable[["Fragment", Command], str | None]] = {
+_HANDLERS: dict[str, Callable[[Fragment, Command], str | None]] = {
     **dict.fromkeys(["cd", "popd", "pushd"], _change_folder),
     "addToSearchPath": _add_to_search_path,
     "cp": _link_or_copy,

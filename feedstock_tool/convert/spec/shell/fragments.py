@@ -1,6 +1,7 @@
 """Translates one of a spec's shell fragments, statement by statement."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -9,7 +10,6 @@ from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.scripts import assigned_in
 from feedstock_tool.convert.spec.builder_table import is_nix_variable
 from feedstock_tool.convert.spec.reader import WRITE_THE_STEP
-from feedstock_tool.convert.spec.shell import commands
 from feedstock_tool.convert.spec.shell.paths import SEARCH_PATHS, Paths, PathUse, in_own_prefix, is_input_file
 from feedstock_tool.convert.spec.standins.values import SpecialPath
 from feedstock_tool.convert.spec.texts import Interpolation, has_capability, location_in, meanings
@@ -39,8 +39,11 @@ _SHARED_FOLDER = re.compile(
 )
 
 
-class Fragment:
-    """`run_hook` is called for each `runHook NAME`, to put that hook's steps in its place."""
+class Fragment(ABC):
+    """The statements of one shell attribute. What single commands become is left to a subclass.
+
+    `run_hook` is called for each `runHook NAME`, to put that hook's steps in its place.
+    """
 
     def __init__(self, paths: Paths, name: str, string: Str, run_hook: Callable[[str], None]) -> None:
         self.paths = paths
@@ -56,6 +59,14 @@ class Fragment:
         self.edits: list[Edit] = []  # of the current statement, as is `move`
         self.move: Move | None = None
         self.outputs = [to_string(name).text for name, _ in self.reader.entries("outputs", Slot.UNPLACED)]
+
+    @abstractmethod
+    def translate_command(self, command: Command) -> str | None:
+        """The code that takes a command's place, or None to drop the command."""
+
+    @abstractmethod
+    def mentions_nix(self, code: str) -> bool:
+        """Whether code that could not be parsed may need translating."""
 
     def translate(self) -> None:
         steps = self.reader.items.setdefault(self.paths.script, [])
@@ -96,7 +107,7 @@ class Fragment:
         if unknown and not self._is_one_edit(statement):
             self.refuse(unknown)
         if not statement.understood and (
-            self.meanings_in(statement) or commands.mentions_nix(self.script[statement])
+            self.meanings_in(statement) or self.mentions_nix(self.script[statement])
         ):
             raise Unknowable("this shell code could not be parsed, and it relies on Nix", help=WRITE_THE_STEP)
         for name in {variable.name for variable in statement.variables}.intersection(self.outputs):
@@ -216,7 +227,7 @@ class Fragment:
         return "".join([*output, self.script.text[offset : span.end]])
 
     def _command(self, command: Command, within: Span) -> tuple[Span, str]:
-        code = commands.translate(self, command)
+        code = self.translate_command(command)
         if code is None:
             self._dropped.append(command)
             return (command.whole if within.holds(command.whole) else command), ":"
