@@ -19,13 +19,14 @@ from histories import checked_out, clones_in, git, merged_commits
 from packaging.utils import canonicalize_version
 from speed import TOOL
 
+from feedstock_tool.bump.choice import is_version
 from feedstock_tool.names import canonical
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.upstream.fetcher import Fetcher
 from feedstock_tool.upstream.index import pypi_file
+from feedstock_tool.versions import is_older
 
-PER_HALF = 30
 SECTIONS = ("build", "host", "run", "run_constrained")
 VERSION_LINE = r"""(?m)^\+(?:\{% set version =| +version:) ["']?(\d[\w.]*)"""
 
@@ -125,7 +126,7 @@ def replay(clone: Path, commit: str, scratch: Path) -> tuple[str, list[str]] | N
     ):
         return None
     old, new = (found[0].outputs[0].version for found in jobs)
-    if old == new:
+    if not is_version(new) or not is_older(old, new):
         return None
     command = [*TOOL, "bump", ours.root, "--to", new, "--output-format", "json"]
     (result,) = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
@@ -151,7 +152,7 @@ if __name__ == "__main__":
     os.chdir(scratch)
     tally = Counter[str]()
     for name, commit in drawn(clones, int(sys.argv[3])):
-        if tally.total() < PER_HALF and (outcome := replay(clones[name], commit, scratch)):
+        if outcome := replay(clones[name], commit, scratch):
             tally[outcome[0]] += 1
             print(f"{outcome[0]}: {name} {commit[:10]}", *outcome[1], sep="\n    ", flush=True)
     print(dict(tally))

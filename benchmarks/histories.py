@@ -35,6 +35,22 @@ def merged_commits(clone: Path, since: str) -> list[str]:
     ).split()
 
 
+def as_change(clone: Path, base: str, commit: str, folder: Path) -> Feedstock | None:
+    """Makes `folder` a repository with the files of `base` in HEAD, and those of `commit` on the disk."""
+    checked_out(clone, base, folder)
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
+    for command in (
+        ["init", "-q"],
+        ["add", "-f", "."],
+        [*identity, "commit", "-qm", "Before", "--allow-empty"],
+    ):
+        git(folder, *command)
+    kept = (folder / ".git").rename(folder.with_name("git"))
+    feedstock = checked_out(clone, commit, folder)
+    kept.rename(folder / ".git")
+    return feedstock
+
+
 def checked_out(clone: Path, commit: str, folder: Path) -> Feedstock | None:
     """Replaces `folder` with the files that decide a feedstock's packages."""
     shutil.rmtree(folder, ignore_errors=True)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from histories import checked_out, clones_in, git, merged_commits
+from histories import as_change, clones_in, merged_commits
 
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.rule import Severity
@@ -19,18 +19,7 @@ LINTER = Linter.configured(Settings(Path("/")), changed_since="HEAD")
 
 
 def errors_of(clone: Path, commit: str, scratch: Path) -> list[str]:
-    folder = scratch / clone.name
-    checked_out(clone, f"{commit}^", folder)
-    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.org"]
-    for command in (
-        ["init", "-q"],
-        ["add", "-f", "."],
-        [*identity, "commit", "-qm", "Before", "--allow-empty"],
-    ):
-        git(folder, *command)
-    (folder / ".git").rename(scratch / "git")
-    feedstock = checked_out(clone, commit, folder)
-    (scratch / "git").rename(folder / ".git")
+    feedstock = as_change(clone, f"{commit}^", commit, scratch / clone.name)
     errors = (f for f in LINTER.lint([feedstock] if feedstock else []) if f.severity is Severity.ERROR)
     return [
         f"{f.rule} {f.location.path.name}:{f.location.line} {f.message} | {f.location.excerpt.strip()}"

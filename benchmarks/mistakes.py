@@ -1,6 +1,7 @@
-"""Lints the commit before each labelled fix, and the fix: mistakes.py HISTORIES HALF [--peer]
+"""Lints the commit before each labelled fix, and the fix: mistakes.py HISTORIES SET [--peer]
 
-HALF is `tuning` or `held-out`, a file in labels/. A mistake is caught if a finding that the fix takes away
+SET names a file in labels/. Both commits are compared with the one before them, as `--changed-since` does.
+A mistake is caught if a finding that the fix takes away
 stands in its file, and is an error or within three lines of it. For conda-smithy, whose messages have no
 place, any lint, hint or crash counts that the fix takes away.
 """
@@ -16,14 +17,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from corpus import program
-from histories import checked_out, clones_in
+from histories import as_change, clones_in, git
 
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.rule import Severity
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.settings import Settings
 
-LINTER = Linter.configured(Settings(Path("/")))
+LINTER = Linter.configured(Settings(Path("/")), changed_since="HEAD")
 NEAR = 3
 PEER = """
 import contextlib, json, sys
@@ -74,8 +75,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for row in plain:
             clone, commit = clones[row["feedstock"]], row["commit"]
-            before = checked_out(clone, f"{commit}^", Path(scratch, "before", clone.name))
-            found = sorted(set(judge(row, before, checked_out(clone, commit, Path(scratch, clone.name)))))
+            base = git(clone, "rev-list", "--first-parent", "-3", commit).split()[-1]
+            before = as_change(clone, base, f"{commit}^", Path(scratch, "before", clone.name))
+            found = sorted(set(judge(row, before, as_change(clone, base, commit, Path(scratch, clone.name)))))
             caught += bool(found)
             print(
                 "caught" if found else "missed",

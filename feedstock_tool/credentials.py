@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-_LOGIN = re.compile(r"(?<=://)([^/\s@:]*)(?::([^/\s]*))?@")
+_LOGIN = re.compile(r"(?<=://)([^/\s@:]*)(?::([^/\s]*|(?!\d+/)\S*?))?@")  # even with a stray `/`
 _TOKEN = re.compile(r"(https?://[^/\s]+(?:/[^/\s]+)*?)/t/([^/\s\"']+)")
 _SIGNATURE = re.compile(r"\?[^\s)]*X-Amz-[^\s)]*")  # of an address that was signed for S3
 _SHORTEST_HIDDEN = 6  # a shorter secret is hidden in addresses only, or it would blank out ordinary words

@@ -277,9 +277,11 @@ def checked_remote_cache(key: str, value: object) -> str:
 def checked_target(key: str, value: object) -> str:
     """A channel to publish to. An empty text stands for none."""
     target = _text(key, value)
-    address = r"s3://[\w.-]+(/[^\s?#]*)?|https?://([^\s/]*@)?[\w.:\[\]-]+/[^\s?#]+|file:///.+"
+    address = (
+        r"s3://[\w.-]+(/[^\s?#]*)?|https?://([^\s/]*@)?([\w.-]+|\[[\da-f:]+\])(:\d+)?/[^\s?#]+|file:///.+"
+    )
     if "\0" in target or (re.match(r"[^/]*[:@]", target) and not re.fullmatch(address, target)):
-        help = "give a folder, s3://BUCKET/PATH, or the address that conda takes for the channel"
+        help = "give a folder, s3://BUCKET/PATH, or the channel's address, with %2F for a `/` in a password"
         raise UsageError(f"`{key}` is no channel that can be published to", help=help)
     return target
 

@@ -112,7 +112,9 @@ def _patch_files(draft: Draft, names: tuple[str, ...]) -> Mapping[str, bytes]:
 
 
 def _lost_licenses(draft: Draft, old: Tree, new: Tree) -> Iterator[str]:
-    names = (name for output in draft.subject.outputs for name in output.node["about"]["license_file"].texts)
-    for name in dict.fromkeys(names):
+    outputs = (output for rendered in filter(None, draft.rendered) for output in rendered.outputs)
+    for name in dict.fromkeys(
+        name for output in outputs for name in output.node["about"]["license_file"].texts
+    ):
         if name in old and name not in new:
             yield f"the licence file {name} is gone from the source"

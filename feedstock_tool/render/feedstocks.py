@@ -121,7 +121,7 @@ def from_input(
             used_settings=conversion.used,
         )
     check_mergeable(folder, base, new, settings.root)
-    merged = merged_files(folder, base, new)
+    merged = merged_files(folder, base, new, is_set_by_hand and newer is not None)
     changes = merged.changes
     result = from_feedstock(Feedstock(folder / recipe, changes))
     if recipe in base and changes.get(recipe) not in (None, new[recipe]):

@@ -99,7 +99,7 @@ def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job])
                 )
 
 
-def merged_files(folder: Path, base: Files, new: Files) -> Merged:
+def merged_files(folder: Path, base: Files, new: Files, may_go_back: bool) -> Merged:
     """A file that the maintainer removed stays so, unless it is the recipe, and a link stays a link."""
     result = Merged()
     for name in sorted({*base, *new}):
@@ -116,11 +116,11 @@ def merged_files(folder: Path, base: Files, new: Files) -> Merged:
         elif current is None or (is_alike(current, before) and now is None):
             result.changes[name] = now
         elif now is not None:  # a file that the spec no longer gives stays, if it was edited
-            result.changes[name] = _merged(folder, name, current, before or b"", now)
+            result.changes[name] = _merged(folder, name, current, before or b"", now, may_go_back)
     return result
 
 
-def _merged(folder: Path, name: str, current: bytes, before: bytes, now: bytes) -> bytes:
+def _merged(folder: Path, name: str, current: bytes, before: bytes, now: bytes, may_go_back: bool) -> bytes:
     if is_alike(current, before):
         return (
             now
@@ -129,8 +129,8 @@ def _merged(folder: Path, name: str, current: bytes, before: bytes, now: bytes) 
         )
     edited = read_text(folder / name)
     if name in _RECIPES:
-        sides = (recipe_in({name: content}) for content in (current, before, now))
-        text = merged_recipe(Feedstock(folder / name), *sides)
+        own, base, new = (recipe_in({name: content}) for content in (current, before, now))
+        text = merged_recipe(Feedstock(folder / name), own, base, new, may_go_back)
     else:
         text = merge(
             edited, Text.of(before).plain, Text.of(now).plain, is_yaml=name.endswith((".yaml", ".yml"))

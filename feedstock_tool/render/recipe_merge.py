@@ -28,13 +28,15 @@ def in_source(text: RecipeText, *keys: str) -> list[Entry]:
     return [entry for entry in text.with_key(*keys) if entry.path[0] == "source"]
 
 
-def merged_recipe(feedstock: Feedstock, edited: RecipeText, base: RecipeText, new: RecipeText) -> str:
-    """The texts must have `\\n` line ends. The side with the higher version gives the sources."""
+def merged_recipe(
+    feedstock: Feedstock, edited: RecipeText, base: RecipeText, new: RecipeText, may_go_back: bool
+) -> str:
+    """The texts must have `\\n` line ends. The higher version wins, or with `may_go_back` the new one."""
     ours, theirs = version_of(edited), version_of(new)
     own_source = None
-    if is_older(theirs, ours):
+    if is_older(theirs, ours) and not may_go_back:
         new = new.edited([*_version_like(new, base), *_source_like(new, base)])
-    elif is_older(ours, theirs):
+    elif is_older(ours, theirs) or is_older(theirs, ours):
         edited = build_number.reset(Sweep(feedstock, None), edited)[0]
         edited = edited.edited(_version_like(edited, base))
         if _shape_of_source(edited) == _shape_of_source(base):

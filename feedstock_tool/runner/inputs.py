@@ -22,7 +22,7 @@ _VARIANT_FILES = (VARIANT_FILE, V1_VARIANT_FILE)
 _READS_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|env\.\w+\()\s*["'](\w+)""")
 _OF_NO_EFFECT = {"CPU_COUNT", "HOME", "MAX_JOBS", "PYPI_URL"}
 _UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
-_GOES_INTO_NO_PACKAGE = re.compile(r"(run_test|gpu_test)[\w.]*|\..*|.*\.bat|.*~")
+_GOES_INTO_NO_PACKAGE = re.compile(r"(run_test|gpu_test)[\w.]*|\..*|.*\.bat|.*~|.*\.(orig|rej)")
 _AXES = ("python", "numpy", CAPABILITY_KEY, TOOLKIT_KEY)
 
 

@@ -61,6 +61,8 @@ def ssl_verify() -> str:
 def _address(name: str, documents: list[Node]) -> str:
     if "://" in name:
         return name
+    if name.startswith(("/", "~")):
+        return Path(name).expanduser().as_uri()
     servers = {key: node.text for d in documents for key, node in d["custom_channels"].mapping.items()}
     prefix = max((key for key in servers if f"{name}/".startswith(f"{key}/")), key=len, default="")
     aliases = [*(d["channel_alias"].text for d in documents), os.environ.get("CONDA_CHANNEL_ALIAS")]

@@ -35,6 +35,8 @@ class Unavailable(ToolError):
 
     def __init__(self, what: str, cause: int | str) -> None:
         help = "try again later" if cause in RETRY.status_forcelist else "check the network and the address"
+        if cause in (401, 403):
+            help = "check the login; that of the package index stands in PIP_INDEX_URL or ~/.netrc"
         super().__init__(f"cannot get {what} ({cause})", help=help)
         self.cause = cause
 

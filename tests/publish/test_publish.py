@@ -254,3 +254,16 @@ def test_a_listed_file_that_is_gone_is_sent_again(tool, here):
     (here / "team" / name).unlink()
     assert tool("publish", "--to", "team").status == 0
     assert list(whole_packages(here / "team")) == [name]
+
+
+def test_a_password_with_a_slash_is_not_shown(tool):
+    add_package("output", "tern")
+    result = tool("publish", "--to", "http://me:bad/pw9@127.0.0.1:9/team")
+    assert result.status == 2
+    assert "pw9" not in result.out + result.err
+
+
+@pytest.mark.conda
+def test_a_bucket_that_does_not_exist_is_no_empty_channel(tool, bucket):
+    add_package("output", "tern")
+    assert "NoSuchBucket" in tool("publish", "--to", "s3://mistyped/team", "--dry-run").err

@@ -348,3 +348,19 @@ def test_no_bound_is_lost_while_a_download_fails(online, site, here):
     write(here, {"tern.nix": spec.replace("1.4.0", "1.5.0").replace(sha256, "2" * 64)})
     assert "kept from the last source" in online("tern.nix", channel=["numpy"]).out
     assert "numpy >=1.24,<2" in texts(job(), "run")
+
+
+def test_a_named_older_release_replaces_an_edited_feedstock_whole(online, site):
+    old = sdist(site, version="1.3.0")
+    sdist(site, version="1.4.0")
+    online("pypi:tern")
+    RECIPE.write_text(RECIPE.read_text().replace("build = 0", "build = 1"))
+    online("pypi:tern==1.3.0")
+    assert job().outputs[0].version == "1.3.0"
+    assert job().sources[0]["sha256"].text == old
+
+
+def test_a_requirement_that_cannot_be_read_is_an_open_item(online, site):
+    wheels(site, "py3-none-any", requires=["six >=1.0.*foo ("])
+    assert online("pypi:tern").status == 1
+    assert "six >=1.0.*foo (" in RECIPE.read_text()

@@ -241,7 +241,10 @@ class Comparison:
         if has_comment or is_elsewhere or is_wanted or not edits:
             return Proposal(evidence)
         return Proposal(
-            evidence, f"dropped `{own[0].node.text}` from {difference.section}", edits, own[0].name
+            evidence,
+            f"dropped `{own[0].name if own[0].pin else own[0].node.text}` from {difference.section}",
+            edits,
+            own[0].name,
         )
 
     def _has_extra_with(self, project: str) -> bool:
@@ -274,7 +277,9 @@ class Comparison:
         if difference.was or not is_certain or not condition or is_tool:
             yield Proposal(evidence)
         elif not (name := self._in_channels(name)):
-            yield Proposal(f"{evidence}; the channels have no package of that name")
+            yield Proposal(
+                f"{evidence}; the channels lack it, so add it after `render pypi:{difference.name}`"
+            )
         else:
             spec = f"{name} {','.join(map(str, bounds.of_upstream(ranges.pop())))}".rstrip()
             edit = item_after(

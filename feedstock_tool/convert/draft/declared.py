@@ -15,10 +15,11 @@ from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.draft import cuda_wheels
 from feedstock_tool.convert.draft.bounds import as_constraint, both
 from feedstock_tool.convert.facts import Extra
-from feedstock_tool.convert.package import Note, Patch, Requirement, Slot, Step, WantedExtra
+from feedstock_tool.convert.package import Note, OpenItem, Patch, Requirement, Slot, Step, WantedExtra
 from feedstock_tool.convert.part import Part
 from feedstock_tool.convert.reading import EVERY_NAME
 from feedstock_tool.convert.worlds import World
+from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
 from feedstock_tool.names import canonical, project_in
@@ -67,6 +68,7 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
     if is_rewritten:
         reason = "not filled in: the spec rewrites them by a pattern"
         part += Part(notes=(Note("warning", "version bounds", reason, reading.where("postPatch")),))
+    part += _unusable(project, reading.where("src"))
     own_extras = (text for extra in reading.extras for text in of_extra(project.requires, extra))
     requirements = list(_with_own_extras(project, [*project.requires, *own_extras], world))
     without_metadata = []
@@ -116,6 +118,26 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
         ):
             part += Part.of(Slot.ENTRY_POINTS, f"{found[1]} = {found[2]}:{found[3]}")
             part += Part.of(Slot.TEST_COMMANDS, f"command -v {found[1]}")
+    return part
+
+
+def _unusable(project: Project, location: Location) -> Part:
+    """Reports each requirement that a recipe cannot say as the project does."""
+    part = Part()
+    for text in (text for text in project.requires if "extra" not in text):
+        try:
+            declared = Declared(text)
+        except InvalidRequirement:
+            item = OpenItem(
+                f"the requirement `{text}` cannot be read", "add it to `run`, if it is needed", location
+            )
+            part += Part.of(Slot.RUN, item)
+            continue
+        if declared.url or re.search(
+            r"platform_(release|version)|full_version \S+ .\d+\.\d+\.[1-9]", str(declared.marker)
+        ):
+            reason = "conda has no such address or marker, so the recipe only comes near it"
+            part += Part(notes=(Note("warning", without_credentials(text), reason, location),))
     return part
 
 

@@ -32,6 +32,10 @@ _NOT_BATCH = {
         r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b"
     ): ("does not stop at a failure", "write `if errorlevel 1 exit 1`"),
     re.compile(r'^[ \t]*set "[^"\n^]*$', re.MULTILINE | re.IGNORECASE): ("lacks its closing quote", "add it"),
+    re.compile(r'(?im)^[ \t]*if [^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n^]*$'): (
+        "has an odd number of quotes",
+        "close each",
+    ),
     re.compile(r"(?i)\bif (?:not )?exists "): ("is no test of cmd", "write `exist`"),
     re.compile(r"(?im)^[ \t]*if (?:not )?exist \S+[ \t]*$"): ("has no command", "end it with `exit 1`"),
     re.compile(r"(?im)^[ \t]*else\b"): ("must stand on the line of the `)` before it", "join the lines"),

@@ -346,7 +346,7 @@ requirements:
 """,
 )
 def misspelled_value(job: Job, context: Context) -> Iterator[Fault]:
-    """A compiler's language or an address's scheme is misspelt.
+    """A compiler's language or an address is misspelt.
 
     The build tool takes any text in those places, and fails later or not at all.
     """
@@ -359,5 +359,7 @@ def misspelled_value(job: Job, context: Context) -> Iterator[Fault]:
             f"write `{_TOOLCHAINS[requirement.toolchain]}`",
         )
     for url in job.urls:
+        if re.search(r"\w//\w", url.location.excerpt):
+            yield Fault(url.location, "this address has a doubled `/`", "delete one")
         if re.match(r"(?!https?://|ftps?://|file://|s3://)\w+:?/+\w+\.\w", url.text):
             yield Fault(url.location, "this address has no known scheme", "begin it with `https://`")

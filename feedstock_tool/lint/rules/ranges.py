@@ -157,3 +157,34 @@ def wrong_platform_test(output: Output, job: Job, context: Context) -> Iterator[
                 f"{job.platform} has no .{found[1]} files",
                 "select the line for its own system",
             )
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+test:
+  commands:
+    - pip check
+""",
+    good="""
+test:
+  requires:
+    - pip
+  commands:
+    - pip check
+""",
+)
+def missing_test_tool(output: Output, job: Job, context: Context) -> Iterator[Fault]:
+    """A test runs pip or pytest, and neither the tests nor the package require it.
+
+    conda-forge's Python brings neither, so the test fails after the whole build.
+    """
+    for item in output.node["test"]["commands"].items:
+        tool = re.match(r"(?:python -m )?(pip|pytest)\b(?![-.\w])", item.text)
+        names = (
+            [output.name, *(requirement.name for requirement in output.required("run", "test"))]
+            if tool
+            else []
+        )
+        if tool and not any(tool[1] in name for name in names):
+            yield Fault(item.location, f"the tests do not require {tool[1]}", "add it to their requirements")

@@ -44,7 +44,7 @@ _TOOLS = {
     "gnuconfig": re.compile(r"PREFIX\}?/share/(gnuconfig)"),
     "pip": re.compile(r"-m (pip) install"),
 }
-_TEST_FILTER = re.compile(r"""pytest\b[^\n]*? -[km] ?("[^"\n]*"|'[^'\n]*')""")
+_TEST_FILTER = re.compile(r"""pytest\b[^\n]*? -[km] ?("[^"\n]*"|'[^'\n]*')(?!\S)""")
 
 
 def _is_essential(command: Command) -> bool:

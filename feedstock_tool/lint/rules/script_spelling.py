@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.lint.scripts.batch import BatchScript
-from feedstock_tool.lint.scripts.script import Script, words
+from feedstock_tool.lint.scripts.script import LONG_WORD, Script, words
 from feedstock_tool.lint.scripts.shell import ShellScript
 from feedstock_tool.lint.spelling import Speller
 
@@ -34,6 +34,7 @@ def _meant(word: str) -> str | None:
     )
 
 
+_SHORT = 40  # characters, below which a script holds too few words to compare
 _WORD = re.compile(r"(?:(?<=-D)|(?<=--)|(?<![\w-]))(?!D?-)[A-Za-z_][\w-]{5,}")
 _SUFFIX = re.compile(
     r"\.(lib|dll|exe|so|dylib)\.\1\b|(?<=\w)\.(lid|dylb|dyllib|dlls|pacth)\b|(?<![^\s\"'])(?:--)?(DCMAKE_\w+=)"
@@ -104,3 +105,43 @@ def misspelled_batch_word(script: BatchScript, context: Context) -> Iterator[Fau
     """
     for pattern in (_WORD, _SUFFIX):
         yield from _misspelled(script, (found for _, found in script.search(pattern)))
+
+
+@rule(
+    Severity.WARNING,
+    bad="""
+package:
+  name: tern
+--- recipe/build.sh
+tar -C tarall -xf tern.tar
+cp tarball/tern.so tarball/tern.h $PREFIX
+""",
+    good="""
+package:
+  name: tern
+--- recipe/build.sh
+tar -C tarball -xf tern.tar
+cp tarball/tern.so tarball/tern.h $PREFIX
+""",
+)
+def inconsistent_spelling(script: ShellScript, context: Context) -> Iterator[Fault]:
+    """A word stands once in a script, and the recipe has the same word with one inner letter more or moved.
+
+    One of the two names a file, a command or an option that does not exist.
+    """
+    counts = script.around.word_counts if len(script.text) > _SHORT else {}
+    repeated = Speller(word for word, count in counts.items() if count > 1)
+    for found in script.search(LONG_WORD) if counts else ():
+        meant = repeated.meant(found[0]) if counts.get(found[0]) == 1 else None
+        if meant and _is_inner_slip(found[0], meant) and script.is_written(*found.span()):
+            yield Fault(
+                script.locate(*found.span()), f"`{found[0]}` is `{meant}` elsewhere", "spell both alike"
+            )
+
+
+def _is_inner_slip(word: str, meant: str) -> bool:
+    """Related names differ at their ends, or in one letter that stands for a type or a language."""
+    is_inner = word[:2] == meant[:2] and word[-2:] == meant[-2:]
+    return (
+        is_inner and (len(word) < len(meant) or sorted(word) == sorted(meant)) and not word.startswith("lib")
+    )

@@ -37,9 +37,12 @@ def _provided_in_capitals() -> frozenset[str]:
     return frozenset(map(str.upper, words("provided")))
 
 
-def _unset(name: str, known: Collection[str], script: Script, location: Location) -> Iterator[Fault]:
+def _unset(
+    name: str, known: Collection[str], script: Script, location: Location, is_optional: bool
+) -> Iterator[Fault]:
     """A package's activation or the user may set any variable, so a name must give a reason for doubt."""
-    alike = (other for other in known if other.upper().replace("_", "") == name.upper().replace("_", ""))
+    plain = name.upper().replace("_", "")
+    alike = (other for other in sorted(known) if other.upper().replace("_", "") in (plain, f"{plain}DIR"))
     slips = (
         other
         for other in sorted(known)
@@ -54,9 +57,9 @@ def _unset(name: str, known: Collection[str], script: Script, location: Location
         or script.role is Role.OTHER
         or re.search(r"(?m)^\s*(source|\.|eval|call) ", script.text)
     )
-    if meant:
+    if meant and not (is_optional and len(name) < 10):
         yield Fault(location, f"nothing sets `{name}`", f"did you mean `{meant}`?")
-    elif not is_foreign:
+    elif not is_foreign and not is_optional:
         yield Fault(location, f"nothing sets `{name}`", "set it, or pass it with `script_env`")
 
 
@@ -79,22 +82,19 @@ def unset_variable(script: ShellScript, context: Context) -> Iterator[Fault]:
     """A shell script reads a variable that nothing sets.
 
     It is then empty, so an option is lost or a path begins at `/`. A variable that has a default or is
-    tested first is fine, and so is one that is named like a required package, which may set it.
+    tested first is fine, and so is one that is named like a required package, which may set it,
+    unless its name is a near miss of another.
     """
     seen = set()
     for node in sorted(script.nodes("simple_expansion", "expansion"), key=lambda node: node.start_byte):
-        found = re.fullmatch(r"\s*\$\{?([A-Za-z_]\w+)(?:[/%#\[].*)?\}?", script[node])
+        found = re.fullmatch(r"\s*\$\{?([A-Za-z_]\w+)(?:[/%#\[:-].*)?\}?", script[node])
         if not found or (name := found[1]) in words("provided") or name in seen:
             continue
         seen.add(name)
         known = _names_set(script.around.text, _SET_IN_SHELL) | script.around.variables
         is_tested = re.search(rf"-[nz] +\"?\$\{{?{name}\b|\$\{{{name}:?[-+?]", script.text)
-        if (
-            name not in known
-            and not is_tested
-            and script.is_written(node.end_byte - len(found[0].lstrip()), node.end_byte)
-        ):
-            yield from _unset(name, known | words("provided"), script, script.at(node))
+        if name not in known and script.is_written(node.end_byte - len(found[0].lstrip()), node.end_byte):
+            yield from _unset(name, known | words("provided"), script, script.at(node), bool(is_tested))
 
 
 @rule(
@@ -125,8 +125,11 @@ def unset_batch_variable(script: BatchScript, context: Context) -> Iterator[Faul
         known = {
             other.upper() for other in _names_set(script.around.text, _SET_IN_BATCH) | script.around.variables
         }
-        if name not in known and f'"%{name}%"==""' not in script.text.upper().replace(" ", ""):
-            yield from _unset(name, known | _provided_in_capitals(), script, script.locate(*found.span()))
+        if name not in known:
+            is_tested = f'"%{name}%"==""' in script.text.upper().replace(" ", "")
+            yield from _unset(
+                name, known | _provided_in_capitals(), script, script.locate(*found.span()), is_tested
+            )
 
 
 @rule(

@@ -274,6 +274,13 @@ def _target_platform_in_variant_file(recipe: Recipe) -> Iterator[Fault]:
             if re.search(r"\btarget_platform\b", selector.text) and selector.text not in text.faults:
                 message = "conda-build does not define `target_platform` in a variant file"
                 yield Fault(text.location(selector), message, "use names such as `linux` and `aarch64`")
+            elif keys := sorted(
+                set(re.findall(r"(?<![\w.\"'])[a-z_]\w*", selector.text)) & _variant_keys(recipe) - _BUILT_IN
+            ):
+                message = f"a selector in a variant file cannot read the key `{keys[0]}`"
+                yield Fault(
+                    text.location(selector), message, "tie the keys with `zip_keys`", None, Severity.WARNING
+                )
 
 
 @rule(

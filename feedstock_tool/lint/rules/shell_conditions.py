@@ -11,6 +11,10 @@ from feedstock_tool.lint.scripts.shell import ShellScript
 from feedstock_tool.platforms import SELECTOR_NAMES
 
 _BRACKETS = {
+    re.compile(r"(?<![^\s;!])\[ [^\]\n]* =~ "): "`=~` works only inside `[[ ]]`",
+    re.compile(
+        r"\[\[? [^\]\n]* -(?:eq|ne|lt|le|gt|ge) \"?\d+\.\d"
+    ): "this operator compares only whole numbers",
     re.compile(r"(?<![^\s;!])\[ [^\]\n]* \]\](?![^\s;])"): "a test that begins with `[` ends with `]]`",
     re.compile(r"\b(?:if|elif|while) +(?:! +)?\[\[?[\"$-]"): "no space follows the bracket",
     re.compile(

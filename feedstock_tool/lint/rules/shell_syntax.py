@@ -23,6 +23,9 @@ _FOREIGN = {
         r"(?<!\\)\$\((PREFIX|BUILD_PREFIX|SRC_DIR|RECIPE_DIR|CPU_COUNT|SP_DIR|PKG_VERSION|CMAKE_ARGS|SHLIB_EXT)\)"
     ): "make's",
 }
+_IN_REPLACEMENT = re.compile(
+    r"'s(\W)(?:(?!\1).)*\1.*(?<!\\)\$\{?(PY_VER|PKG_VERSION|SP_DIR|SRC_DIR|BUILD_PREFIX|RECIPE_DIR)\b"
+)
 _TEMPLATE = re.compile(r"(?<!\$)\{\{ *(\w+) *\}\}")
 _TYPOGRAPHY = re.compile("[\u2013\u2014\u201c\u201d\u2018\u2019\u00a0]")
 _CMD_ONLY = re.compile(r"^[ \t]*(if (?:not )?(?:exist|errorlevel) |REM |set \"?\w+=)", re.MULTILINE)
@@ -110,6 +113,10 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
     for command in script.commands:
         start = command.parts[0].start_byte
         is_explained = any(not script.text[end:start].strip() for end in explained if end <= start)
+        if re.fullmatch(r"""["'][A-Z][^$/]* [^$/]*["']""", command.words[0]) and not is_explained:
+            yield Fault(
+                script.at(command.parts[0]), "this text is run as a command", "put `echo` or a `\\` before it"
+            )
         if re.match(r"--?[A-Za-z]", command.words[0]) and not is_explained:
             message = f"the option `{command.words[0][:40]}` is run as a command"
             yield Fault(script.at(command.parts[0]), message, "end the line before with ` \\`")
@@ -232,6 +239,11 @@ def wrong_quotes(script: ShellScript, context: Context) -> Iterator[Fault]:
                 yield Fault(
                     script.at(node), "the `*` is quoted, so it matches no files", "move it out of the quotes"
                 )
+    for part in (part for command in script.commands if command.name == "sed" for part in command.parts):
+        if part.type == "raw_string" and (found := _IN_REPLACEMENT.match(script[part])) and script.name:
+            yield Fault(
+                script.at(part), f"`${found[2]}` is not expanded in single quotes", "use double quotes"
+            )
     for node in script.nodes("raw_string"):
         holder = node.parent.parent if node.parent and node.parent.type == "concatenation" else node.parent
         found = re.search(

@@ -279,6 +279,14 @@ def invalid_version(output: Output, job: Job, context: Context) -> Iterator[Faul
     if is_static(version) and ("-" in version or parse_version(version) is None):
         message = f"`{version}` is not a conda version" if version else "the package has no version"
         yield Fault(output.version_node.location, message, "use digits, letters, `.` and `_`")
+    elif re.fullmatch(r"[0-9a-f]{32,}", version):
+        yield Fault(
+            output.version_node.location,
+            "the version is a hash",
+            "give the release's number",
+            None,
+            Severity.WARNING,
+        )
 
 
 @rule(Severity.ERROR, bad="build:\n  string: cuda-12_0", good="build:\n  string: cuda12_0")

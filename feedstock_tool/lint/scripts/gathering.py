@@ -18,14 +18,16 @@ _FOREIGN_INTERPRETER = re.compile(r"#!.*\b(\w*csh|zsh|fish|python|perl)")
 
 def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
     """Commands that several jobs share are given once."""
-    around = Surroundings(recipe, [name for name in recipe.folder.names if name.endswith((".sh", ".bat"))])
+    around = Surroundings(
+        recipe, [name for name in recipe.folder.names if name.endswith((".sh", ".bat", ".sh.template"))]
+    )
     shell, batch = list[ShellScript](), list[BatchScript]()
     for name in around.files:
         text = recipe.folder.text(name) or ""
         if len(text) > MAX_SCRIPT_BYTES:
             continue  # a generated script, or one that carries an archive
         role = _role_of(name, recipe)
-        is_shell = name.endswith(".sh")
+        is_shell = not name.endswith(".bat")
         is_built = any(job.is_built and job.platform.startswith("win") != is_shell for job in recipe.jobs)
         is_default = name in ("build.sh", "bld.bat", "build.bat") and not re.search(
             r"\b(script|outputs):", recipe.text

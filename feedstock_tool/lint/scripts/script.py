@@ -1,7 +1,8 @@
 """What shell and batch scripts have in common."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property
@@ -9,6 +10,8 @@ from functools import cache, cached_property
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
 from feedstock_tool.recipe.model import Recipe
+
+LONG_WORD = re.compile(r"(?<![A-Za-z])(?:[a-z]{6,}|[A-Z]{6,})(?![A-Za-z])")
 
 
 class Role(Enum):
@@ -33,6 +36,10 @@ class Surroundings:
     @cached_property
     def text(self) -> str:
         return "\n".join([self.recipe.text, *(self.recipe.folder.text(name) or "" for name in self.files)])
+
+    @cached_property
+    def word_counts(self) -> Mapping[str, int]:
+        return Counter(LONG_WORD.findall(self.text))
 
     @cached_property
     def variables(self) -> frozenset[str]:

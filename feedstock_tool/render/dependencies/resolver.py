@@ -3,6 +3,7 @@ index.
 """
 
 import graphlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -175,11 +176,15 @@ class Resolver:
             raise ToolError(
                 f"{bounds[0].feedstock} needs {name}, and {unknown_project(project).message}", help=help
             )
-        pinned = any(bound.versions.startswith("==") for bound in bounds)
+        names_early = any(re.match(r"==|.*>=[\d.]+(a|b|rc|dev)[1-9]", bound.versions) for bound in bounds)
         fitting = [
             release
             for release in releases
-            if (release.is_ordinary or pinned)
+            if (
+                release.is_ordinary
+                or (names_early and not release.is_yanked)
+                or any(b.versions == f"=={release.version}" for b in bounds)
+            )
             and (name, release.version) not in self._ruled_out
             and all(demand.admits(release.version) for demand in demands)
         ]
@@ -266,7 +271,7 @@ class Resolver:
             graphlib.TopologicalSorter(graph).prepare()
         except graphlib.CycleError as error:
             cycle = " needs ".join(reversed(error.args[1]))
-            help = "render one of them alone, move its requirement to `run_constrained`, and try again"
+            help = "render one of them alone, turn its requirement into a run constraint, and try again"
             raise ToolError(
                 f"the dependencies form a cycle, so none can be built first: {cycle}", help=help
             ) from None

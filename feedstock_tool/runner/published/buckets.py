@@ -54,6 +54,15 @@ class Bucket:
                 ),
             )
 
+    def check_exists(self) -> None:
+        """A mistyped bucket would otherwise pass for an empty channel. A reader may lack the right to ask."""
+        with self._errors():
+            try:
+                self._client.list_objects_v2(Bucket=self._name, Prefix=self._prefix, MaxKeys=1)
+            except ClientError as error:
+                if error.response["Error"]["Code"] == "NoSuchBucket":
+                    raise
+
     def signed(self, name: str) -> str:
         """An address from which a file of the channel can be fetched for an hour."""
         return self._client.generate_presigned_url(

@@ -103,6 +103,8 @@ class PublishedChannel:
         except (OSError, RuntimeError, ValueError, AttributeError) as error:
             cause = without_credentials(str(error))
             kind = Missing if isinstance(error, FileNotFoundError) or "(404 " in cause else ToolError
+            if kind is Missing and self.bucket:
+                self.bucket.check_exists()
             if isinstance(error, ValueError | AttributeError):
                 cause = "it is not what a conda channel holds"
             help = "check the bucket's credentials" if self.bucket else advice_for(cause)
