@@ -31,7 +31,6 @@ _NOT_BATCH = {
     re.compile(
         r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b"
     ): ("does not stop at a failure", "write `if errorlevel 1 exit 1`"),
-    re.compile(r'^[ \t]*set "[^"\n^]*$', re.MULTILINE | re.IGNORECASE): ("lacks its closing quote", "add it"),
     re.compile(r'(?im)^[ \t]*if [^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n^]*$'): (
         "has an odd number of quotes",
         "close each",

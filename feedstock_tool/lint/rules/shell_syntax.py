@@ -132,6 +132,7 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
             and not is_joined
             and (outer := next(inside, None))
             and outer.name in words("essential")
+            and "env" not in outer.words
         ):
             location = script.locate(*found.span(2))
             yield Fault(
