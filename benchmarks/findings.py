@@ -38,7 +38,9 @@ def main(corpus: Path, seed: int, count: int = 0) -> None:
     for severity in Severity:
         own = [finding for finding in findings if finding.severity is severity]
         print(f"{len(own):,} {severity}s:", dict(Counter(finding.rule for finding in own).most_common()))
-        for finding in sorted(own if count else random.Random(seed).sample(own, 100), key=lambda f: f.rule):
+        for finding in sorted(
+            own if count or len(own) < 100 else random.Random(seed).sample(own, 100), key=lambda f: f.rule
+        ):
             place = f"{finding.location.path.relative_to(corpus)}:{finding.location.line}"
             print(finding.rule, place, finding.location.excerpt.strip()[:110], finding.message[:90], sep="\t")
 

@@ -132,6 +132,25 @@ def _canonical(expression: str) -> str:
         return ""
 
 
+@rule(
+    Severity.WARNING,
+    bad="about:\n  license: MIT\n  license_family: BSD",
+    good="about:\n  license: MIT\n  license_family: MIT",
+)
+def wrong_license_family(job: Job, context: Context) -> Iterator[Fault]:
+    """`license_family` names another family than the licence's.
+
+    One of the two was often copied from another recipe.
+    """
+    license, family = (job.document["about"][key] for key in ("license", "license_family"))
+    own = re.fullmatch(r"(MIT)|(BSD|Apache|[AL]?GPL)-[\w.-]+", license.text)
+    named = re.fullmatch(r"(MIT|BSD|APACHE|[AL]?GPL)\d?", family.text.upper())
+    if own and named and (own[1] or own[2]).upper()[-3:] != named[1][-3:]:
+        yield Fault(
+            family.location, f"{license.text} is not of the family {family.text}", "mend one of the two"
+        )
+
+
 @rule(Severity.ERROR, bad="about:\n  license_family: BSD-3-Clause", good="about:\n  license_family: BSD")
 def invalid_license_family(job: Job, context: Context) -> Iterator[Fault]:
     """`license_family` is not one of conda-build's.

@@ -18,7 +18,7 @@ _NOT_BATCH = {
         "use single percent signs",
     ),
     re.compile(
-        r"(?<![%\w])%(?:PREFIX|PYTHON|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|LIBRARY_(?:BIN|LIB|INC|PREFIX))(?![%\w:])"
+        r"(?<![%\w:~,=-])%(?:PREFIX|PYTHON|[A-Z]{2,}_[A-Z_]+)(?![%\w:])|(?<==)%(?:PREFIX|LIBRARY_[A-Z]+)(?![%\w:])"
     ): ("lacks its second `%`", "add it"),
     re.compile(
         r"(?<![%\w$!{])(?:PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|LIBRARY_(?:BIN|LIB|INC|PREFIX))%"
@@ -39,6 +39,18 @@ _NOT_BATCH = {
     re.compile(r"(?im)^[ \t]*if (?:not )?exist \S+[ \t]*$"): ("has no command", "end it with `exit 1`"),
     re.compile(r"(?im)^[ \t]*else\b"): ("must stand on the line of the `)` before it", "join the lines"),
     re.compile(r"(?i)\bfor (?:/\w+ )?%\w in"): ("needs `%%` in a file", "double the percent sign"),
+    re.compile(r"(?i)\bfor (?:/\w+ )?%%\w in +(?![( ^])"): ("needs its list in parentheses", "add them"),
+    re.compile(r"(?im)^[ \t]*(?:rmdir|rd) [^&|\n]*\*"): ("takes no wildcard", "use `for /d`"),
+    re.compile(r"(?m)(?<=\s)\^[^\s^&|<>()!%\"]$"): ("continues no line", "end the line with `^`"),
+    re.compile(r'(?m)^[ \t]*-[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*\^$'): (
+        "has an odd number of quotes, so its `^` is text",
+        "close each",
+    ),
+    re.compile(r"(?i)%LIBRARY_(?:LIB%[\\/]lib|BIN%[\\/]bin|INC%[\\/]include)(?![\w.%*{$-])"): (
+        "names the folder twice",
+        "use `%LIBRARY_PREFIX%`",
+    ),
+    re.compile(r"(?<!\S)-DCMAKE_\w+(?= [^=]|$)", re.MULTILINE): ("lacks its `=`", "write `-DNAME=VALUE`"),
     re.compile(r"%:%PATH%|%PATH%:%"): ("joins paths as on Unix", "write `;`"),
     re.compile(r"\^[ \t]+$", re.MULTILINE): (
         "is followed by a space, so the line is not continued",

@@ -25,6 +25,7 @@ _OTHER_JINJA = {
 _SINGLE_BRACES = re.compile(
     r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{([a-z_]+)\}"
 )
+_SET_TWICE = re.compile(r"\{% set (\w+) = .*%\}\n\{% set \1 = (?!.*\b\1\b).*%\}\n")
 _BY_CUSTOM = (
     "name",
     "python_min",
@@ -245,6 +246,10 @@ def unused_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
 
     Its value may be written out where it was meant to be used, and then a change to it has no effect.
     """
+    for found in _SET_TWICE.finditer(recipe.text):
+        yield Fault(
+            recipe.span(*found.span(1)), f"the next line sets `{found[1]}` again", "rename one of the two"
+        )
     read = Counter(re.findall(r"\w+", " ".join(jinja_tags(recipe.text))))
     if recipe.feedstock.is_v1:
         names = [name for job in recipe.jobs[:1] for name in job.native["context"].mapping if not read[name]]

@@ -11,6 +11,10 @@ from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.versions import is_older
 
 _LOWEST_MACOS = "11.0"
+_PROVIDERS = frozenset(
+    {"azure", "github_actions", "circle", "travis", "appveyor", "drone", "woodpecker"}
+    | {"default", "native", "emulated", "none", "false"}
+)
 
 
 @cache
@@ -58,6 +62,12 @@ def forge_config(recipe: Recipe, context: Context) -> Iterator[Fault]:
                     f"`{key}` is not a platform here",
                     did_you_mean(key, platforms, "remove it"),
                 )
+            elif section == "build_platform" and value.text and value.text not in platforms:
+                help = did_you_mean(value.text, platforms, "name a platform")
+                yield Fault(value.location, f"`{value.text}` is not a platform here", help)
+            elif section == "provider" and value.text and value.text.lower() not in _PROVIDERS:
+                help = did_you_mean(value.text, _PROVIDERS, "write `default`")
+                yield Fault(value.location, f"conda-smithy has no provider `{value.text}`", help)
             elif value.text in ("cos6", "cos7", "alma8", "ubi8"):
                 yield Fault(
                     value.location,

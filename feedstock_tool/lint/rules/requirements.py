@@ -56,6 +56,12 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
             elif re.search(r"""["';]$|~=\d+(?![\w.])|\s-\s""", text):
                 help = "write `name >=1.2,<2`; `~=` needs two numbers, and each item a line of its own"
                 yield Fault(location, f"`{text}` is not a valid match spec", help, None, Severity.WARNING)
+            elif re.search(r"\d[<>]=?$", text):
+                help = "put the operator before the version"
+                yield Fault(location, f"`{text}` ends with an operator", help, None, Severity.WARNING)
+            elif re.fullmatch(r"lib(?:c?blas|lapacke?) \S+ (?:netlib|mkl|openblas|blis)", text):
+                help = "begin the build string with `*`"
+                yield Fault(location, f"`{text}` matches no build string", help, None, Severity.WARNING)
             elif job.feedstock.is_v1 and text == requirement.node.text and not is_strict(text):
                 # Earlier releases of rattler-build checked only what was written out.
                 severity = (

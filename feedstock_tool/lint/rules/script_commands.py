@@ -22,6 +22,10 @@ _IN_RECIPE_FOLDER = re.compile(
     re.MULTILINE,
 )
 _WRONG_ARGUMENTS = {
+    re.compile(r"""(?<![\w-])-[IL] ?"?\$\{?PREFIX\}?"?(?=\s|$)""", re.MULTILINE): (
+        "headers and libraries are not at the top of the prefix",
+        "add `/include` or `/lib`",
+    ),
     re.compile(
         r"""(?:--prefix|CMAKE_INSTALL_PREFIX(?::PATH)?)=["']?(?:/usr|PREFIX|\$\{?LIBRARY_PREFIX)\b"""
     ): ("this is not the package's prefix", "write `${PREFIX}`"),
@@ -357,6 +361,17 @@ def wrong_argument(script: ShellScript, context: Context) -> Iterator[Fault]:
     for pattern, (message, help) in _WRONG_ARGUMENTS.items() if script.role is Role.BUILD else ():
         for found in script.search(pattern) if "DESTDIR" not in script.text else ():
             yield Fault(script.locate(*found.span()), message, help)
+    for command in script.commands if "sed " in script.text else ():
+        is_alone = command.node.parent is not None and command.node.parent.type == "program"
+        if (
+            command.name == "sed"
+            and is_alone
+            and len(command.words) == 3
+            and re.match(r"[\"']?s\W", command.words[1])
+        ):
+            yield Fault(
+                script.at(command.parts[0]), "sed prints the result, and leaves the file as it is", "add `-i`"
+            )
 
 
 @rule(

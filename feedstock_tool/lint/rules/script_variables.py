@@ -18,7 +18,8 @@ _SET_IN_SHELL = re.compile(
 _SET_IN_BATCH = re.compile(r"\bset +(?:/[ap] +)?\"?(\w+) *[-+*]?=|\bdefined (\w+)", re.IGNORECASE)
 _USE_IN_BATCH = re.compile(r"(?<!%)%([A-Za-z_]\w+)(?::[^%\n]*)?%|!([A-Za-z_]\w+)!")
 _GLUED = re.compile(
-    r"""\$\{\w*(?:FLAGS|ARGS|OPTS|OPTIONS)\}-[-\w]|^[ \t]*(?:export )?(?:[A-Z]*FLAGS|CMAKE_ARGS)\+=["']?-[^"'\n]*[^\s"']["']?$""",
+    r"\$\{\w*(?:FLAGS|ARGS|OPTS|OPTIONS)\}-[-\w]"
+    r"""|^[ \t]*(?:export )?(?:[A-Z]*FLAGS|CMAKE_ARGS)\+=["']?-[^"'\n]*[^\s"']["']?$""",
     re.MULTILINE,
 )
 _UNQUOTED = re.compile(r"""^[ \t]*export \w+=[^\s"'`(]* +(-\w)""", re.MULTILINE)

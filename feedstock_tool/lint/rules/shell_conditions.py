@@ -83,6 +83,17 @@ def constant_comparison(script: ShellScript, context: Context) -> Iterator[Fault
     A name lacks its `$`, a pattern is quoted or stands in `[ ]`, or the text is no value that the platform,
     `uname` or a variant key can have.
     """
+    for chain in script.nodes("if_statement") if "elif" in script.text else ():
+        branches = [chain, *(child for child in chain.children if child.type == "elif_clause")]
+        conditions = [branch.children[1] for branch in branches if len(branch.children) > 1]
+        headings = [
+            re.split(r"\bthen\b", script.text[node.start_byte :], maxsplit=1)[0] for node in conditions
+        ]
+        for number, condition in enumerate(conditions):
+            if headings[number] in headings[:number]:
+                yield Fault(
+                    script.at(condition), "an earlier branch has this condition", "mend one of the two"
+                )
     for found in script.search(_BOTH) if "&&" in script.text or "||" in script.text else ():
         if (
             (found[2] == "!=") == (found[4] == "||")

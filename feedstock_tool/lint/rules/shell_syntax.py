@@ -27,6 +27,7 @@ _IN_REPLACEMENT = re.compile(
     r"'s(\W)(?:(?!\1).)*\1.*(?<!\\)\$\{?(PY_VER|PKG_VERSION|SP_DIR|SRC_DIR|BUILD_PREFIX|RECIPE_DIR)\b"
 )
 _TEMPLATE = re.compile(r"(?<!\$)\{\{ *(\w+) *\}\}")
+_NO_DOLLAR = re.compile(r"(?<![$%{\\@])\{([A-Z][A-Z_]{3,})\}")
 _TYPOGRAPHY = re.compile("[\u2013\u2014\u201c\u201d\u2018\u2019\u00a0]")
 _CMD_ONLY = re.compile(r"^[ \t]*(if (?:not )?(?:exist|errorlevel) |REM |set \"?\w+=)", re.MULTILINE)
 _SELECTOR = re.compile(r"# *\[(?:not )?(?:linux|osx|unix|win|aarch64|ppc64le|arm64|x86_64)\b[^\]\n]*\][ \t]*")
@@ -177,6 +178,9 @@ def not_shell(script: ShellScript, context: Context) -> Iterator[Fault]:
                 location, meant = script.locate(*found.span()), f"${{{found[1]}}}"
                 message = f"`{found[0]}` is {owner} way to name a variable"
                 yield Fault(location, message, f"write `{meant}`", replacing(location, found[0], meant))
+    for found in script.search(_NO_DOLLAR) if "{" in script.text else ():
+        if f"{found[1]}=" in script.text and not script.is_quoted(found.start()):
+            yield Fault(script.locate(*found.span()), f"`{found[0]}` lacks its `$`", f"write `${found[0]}`")
     for found in script.search(_TYPOGRAPHY):
         if not script.is_quoted(found.start()):
             yield Fault(

@@ -1,5 +1,6 @@
 """Where a recipe's source comes from."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 
@@ -102,6 +103,8 @@ def invalid_hash(job: Job, context: Context) -> Iterator[Fault]:
     for source in (source for source in job.sources if source["url"]):
         for key, node in source.mapping.items():
             length = _HASH_LENGTHS.get(key)
+            if length and node.text == hashlib.new(key).hexdigest():
+                yield Fault(node.location, "this is the hash of an empty file", "download the source again")
             if (
                 length
                 and node

@@ -49,12 +49,18 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
                 not job.is_enabled
             ):  # the recipe may never be built there, so only what is meant for it counts
                 items = [item for item in items if item.text not in for_unix]
-            text = "\n".join(item.text for item in items)
+            text = "\n".join(_as_run(item) for item in items)
             if text and (on_windows, text) not in seen:
                 seen.add((on_windows, text))
                 listed = text, partial(_in_commands, items, job), "", role, job.is_built, around
                 batch.append(BatchScript(*listed)) if on_windows else shell.append(ShellScript(*listed))
     return shell, batch
+
+
+def _as_run(command: Node) -> str:
+    """A line that a selector drops is read as a blank one, which would end the line of a folded text."""
+    is_folded = re.search(r"[-:] +>[-+]? *(#.*)?$", command.location.excerpt)
+    return re.sub(r"\n(?= *(?:-|&&|\|\|))", " ", command.text) if is_folded else command.text
 
 
 def _is_named(name: str, recipe: Recipe) -> bool:

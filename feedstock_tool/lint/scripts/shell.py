@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Query
 
 _TYPES = """(program) (command) (variable_assignment) (simple_expansion) (expansion) (string)
-    (raw_string) (for_statement) (comment) (heredoc_body)"""
+    (raw_string) (for_statement) (if_statement) (comment) (heredoc_body)"""
 
 _KEYWORD = re.compile(
     r"(?:^|;|&&|\|\||\b(?:then|else|do) )[ \t]*(if|elif|then|fi|do|done)(?=[\s;)]|$)", re.MULTILINE
