@@ -1,8 +1,10 @@
 """The modules by which a project is imported, from the names of its files."""
 
 import re
+import sys
 from collections.abc import Sequence
 
+from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.names import canonical
 from feedstock_tool.upstream.archives import Tree
 
@@ -11,6 +13,7 @@ _NOT_INSTALLED = re.compile(
     r"(?i)(tests?|testing|docs?|examples?|samples?|bench(marks?)?|scripts|tools|setup|conftest|build_\w+)$"
 )
 _MODULE_FILE = re.compile(r"((?:[A-Za-z_]\w*/){0,3}?[A-Za-z_]\w*)(/__init__\.py|\.py|(\.[\w-]+)?\.so)")
+_IMPORT = re.compile(r"^(?:import|from) +(\w+)[\w.]*(?: +import | +as \w+$|$)", re.MULTILINE)
 
 
 def modules_of(project: str, tree: Tree, listed: Sequence[str], compiles: bool) -> tuple[str, ...]:
@@ -27,6 +30,14 @@ def modules_of(project: str, tree: Tree, listed: Sequence[str], compiles: bool) 
     if compiles and (extensions := [name for name in names if name in spellings]):
         return (extensions[0],)
     return _only_package(tree)
+
+
+def imports_another_project(module: str, tree: Tree) -> bool:
+    """Whether a module of a wheel begins by importing what neither the wheel nor Python holds."""
+    file = tree.get(f"{module.replace('.', '/')}/__init__.py")
+    text = b"".join(file.chunks()).decode(errors="replace") if file and file.size <= MAX_FILE_BYTES else ""
+    own = {re.split(r"[/.]", name)[0] for name in tree}
+    return not set(_IMPORT.findall(text)) <= own | sys.stdlib_module_names
 
 
 def _is_module(name: str, tree: Tree) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.upstream.archives import Tree, below
 from feedstock_tool.upstream.licenses import license_of_text, named_license
-from feedstock_tool.upstream.modules import modules_of
+from feedstock_tool.upstream.modules import imports_another_project, modules_of
 
 _LICENSE_FILE = re.compile(r"(?i)(\w+[.-])?((un)?licen[cs]e|copying|notice)([._-][\w.-]*)?(?<!\.py)")
 _BINARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
@@ -47,10 +47,15 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
                 found.setdefault(field.name, value)
     own = [f"{folder}/{name}".lstrip("/") for name in _license_files(tree)]
     license_files = tuple(own or _license_files(source))
+    modules = modules_of(found.get("name", ""), tree, found.get("modules", ()), "compiles" in found)
+    if "requires" not in found:  # A plugin in a namespace may leave its host program unnamed.
+        modules = tuple(
+            name for name in modules if "." not in name or not imports_another_project(name, tree)
+        )
     derived: dict[str, Any] = {
         "license": found.get("license") or _license_in(source, license_files),
         "license_files": license_files,
-        "modules": modules_of(found.get("name", ""), tree, found.get("modules", ()), "compiles" in found),
+        "modules": modules,
         "has_binaries": any(_BINARY.search(name) and not name.startswith("test") for name in tree),
     }
     return Project(**found | derived)

@@ -130,4 +130,10 @@ def test_a_pin_keeps_the_epoch(tool, here):
 @pytest.mark.parametrize(("name", "is_known"), [("is_win", False), ("is_windows", True)])
 def test_only_rattler_build_s_platform_tests_are_known(tool, here, name, is_known):
     write(here, {"recipe/recipe.yaml": f"{RECIPE}build:\n  skip: {name}(target_platform)\n"})
-    assert (found(tool) == []) == is_known
+    assert ("unknown-selector" not in tool("lint").out) == is_known
+
+
+def test_a_test_that_an_unknown_selector_drops_is_a_warning(tool, here):
+    write(here, {"recipe/meta.yaml": f"{RECIPE}test:\n  commands:\n    - tern --help  # [mac]\n"})
+    assert found(tool) == []
+    assert "unknown-selector" in found(tool, severity="warning")

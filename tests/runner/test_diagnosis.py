@@ -79,3 +79,9 @@ def test_an_error_that_the_script_survived_is_not_the_cause():
     failure = failure_of("+CFLAGS=-O2", "+ cc probe.c", probe, "+ cp gone here", "cp: cannot stat 'gone'")
     assert failure.describe().splitlines()[1].strip() == "cp: cannot stat 'gone'"
     assert "CFLAGS" not in failure.describe()
+
+
+def test_what_pip_and_conda_build_add_after_a_failure_is_left_out():
+    cause = "a.h:8:10: fatal error: cublas.h: No such file or directory"
+    pip = ["Exception information:", "    status = _inner_run()", "Removed build tracker: '/tmp/a'"]
+    assert failure_of(cause, *pip, "Leaving build/test directories:", "  Work:").lines == [cause]

@@ -93,3 +93,21 @@ def test_signs_of_an_extension(tmp_path, files):
 def test_a_list_that_the_script_changes_is_not_trusted(tmp_path):
     write(tmp_path, {"setup.py": "N = ['a<1']\nif new: N = ['a']\nsetup(install_requires=N)"})
     assert read_project(folder_tree(tmp_path)).requires == ()
+
+
+@pytest.mark.parametrize(
+    ("code", "requires", "modules"),
+    [
+        ("import os\nimport tern.core\n", "", ()),
+        ("import tern\n", "Requires-Dist: tern\n", ("tern_plugins.gpu",)),
+        ("import os\nfrom tern_plugins.gpu import a\n", "", ("tern_plugins.gpu",)),
+    ],
+)
+def test_a_plugin_is_not_imported_without_its_host(tmp_path, code, requires, modules):
+    files = {
+        "tern_gpu-1.dist-info/METADATA": f"Metadata-Version: 2.1\nName: tern-gpu\nVersion: 1\n{requires}",
+        "tern_gpu-1.dist-info/WHEEL": "Wheel-Version: 1.0\n",
+        "tern_plugins/gpu/__init__.py": code,
+    }
+    write(tmp_path, files)
+    assert read_project(folder_tree(tmp_path)).modules == modules

@@ -93,7 +93,7 @@ def _tests(project: Project, location: Location) -> Part:
     found.add(Slot.TEST_COMMANDS, PIP_CHECK)
     if not project.modules:
         found.note(
-            "warning", "test.imports", "no module was found; add one to import, if it has any", location
+            "warning", "test.imports", "no module was found that can be imported alone; add a test", location
         )
     return found.part()
 

@@ -258,10 +258,10 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         )
         is_safe = meant and " " not in meant and (name in _MEANT or is_python)
         help = f"did you mean `{meant}`?" if meant else "define it in conda_build_config.yaml, or remove it"
-        is_in_skip = recipe.feedstock.is_v1 and "skip" in next(
-            (e.path for e in recipe.written.entries if e.line == location.line), ()
-        )
-        is_harmless = (is_in_skip and not meant) or re.fullmatch(r"py\d\d", name)
+        path = next((entry.path for entry in recipe.written.entries if entry.line == location.line), ())
+        is_in_skip = recipe.feedstock.is_v1 and "skip" in path
+        drops_a_test = not recipe.feedstock.is_v1 and "commands" in path
+        is_harmless = (is_in_skip and not meant) or drops_a_test or re.fullmatch(r"py\d\d", name)
         severity = Severity.ERROR if is_certain and not is_harmless else Severity.WARNING
         fix = Fix(location, meant) if meant and is_safe else None
         yield Fault(location, f"`{name}` is not a selector name or variant key", help, fix, severity)

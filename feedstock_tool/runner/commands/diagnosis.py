@@ -50,6 +50,7 @@ _ERROR = re.compile(
 # What the build tools and pip add around the error that matters.
 _ECHO = re.compile(
     r"CalledProcessError|subprocess-exited|pip\._internal|failed-wheel-build|originates from|Script failed"
+    r"|^Exception information|= _inner_run\(|^ +return \S+\((?:self, )?options, args|^Removed build tracker"
     r"|UserWarning|CondaBuildUserError|^\+ |^ *raise "
 )
 # What follows any failed compiler, and adds nothing where the compiler's own message is known.
@@ -77,7 +78,9 @@ _PREFIXES = {
 }
 _LONGEST_READ = 20_000
 _TABLE = re.compile(r"[╭╰├┆╞]")
-_EPILOGUE = re.compile(r'File ".*/conda[_-]build\b|Script failed with status|WARNING: Tests failed')
+_EPILOGUE = re.compile(
+    r'File ".*/conda[_-]build\b|^Leaving build/test|Script failed with status|WARNING: Tests failed'
+)
 
 
 def shortened(line: str) -> str:
@@ -190,4 +193,6 @@ class Evidence:
             and {line, line.strip()}.isdisjoint(errors)
             and not (causes and _AFTERMATH.search(line))
         ]
-        return Failure(stage, message, [*errors, "…", *ending[-_LAST_LINES:]] if errors else ending)
+        return Failure(
+            stage, message, [*errors, "…", *ending[-_LAST_LINES:]] if errors and ending else errors or ending
+        )
