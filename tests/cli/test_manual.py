@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -14,9 +13,9 @@ import pytest
 
 from feedstock_tool import settings
 from feedstock_tool.cli import cli
-from tests.support import ROOT, write, write_channel
+from tests.support import ROOT
 
-PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 del PAGES[ROOT / "docs/rules.md"]  # written from the rules, whose examples are their tests
 COMMAND = re.compile(
     r"(?m)^ +(?:\$ |\w+=\S+ )?feedstock-tool (\w+)(.*(?:\n {20,}\[.*)*)|`feedstock-tool (\w+)([^`]*)`"
@@ -33,24 +32,13 @@ def shell(script):
 @pytest.mark.conda
 def test_the_readme_s_session_gives_its_output(here, monkeypatch):
     monkeypatch.delenv("FEEDSTOCK_TOOL_OFFLINE")
-    shutil.copytree(ROOT / "examples", "examples")
+    (here / "packages").mkdir()
+    monkeypatch.chdir(here / "packages")
     session = re.findall(r"(?m)^    \$ (.*)\n((?:    [^$].*\n)*)", PAGES[ROOT / "README.md"])
-    assert [command.split()[1] for command, _ in session] == ["init", "render", "build"]
+    assert [command.split()[1] for command, _ in session] == ["init", "render", "build", "publish"]
     for command, shown in session:
         parts = re.sub(r"h[0-9a-f]{7}_", "…", textwrap.dedent(shown)).replace("…\n", "…").split("…")
         assert re.fullmatch(".*".join(map(re.escape, parts)), output := shell(command), re.DOTALL), output
-
-
-def test_the_way_of_a_package(tool, here):
-    """Its build is left to the tests that have conda."""
-    shutil.copytree(ROOT / "examples", "specs")
-    write(here, {"feedstock-tool.toml": f'python = ["3.12"]\nchannels = ["{write_channel("empty", [])}"]'})
-    commands = re.findall(
-        r"(?m)^    feedstock-tool (.*?) *(?:#.*)?$", PAGES[ROOT / "docs/starting.md"].partition("way is:")[2]
-    )
-    assert [
-        tool(*command.split()).status for command in commands if not re.match("build|publish", command)
-    ] == [0, 0, 0, 0]
 
 
 def test_bash_takes_the_completion():
