@@ -1,4 +1,4 @@
-"""Times feedstock-tool against its peers, each as a whole process, in one run: speed.py CORPUS."""
+"""Times feedstock-tool against its peers, as whole processes on one core, in one run: speed.py CORPUS."""
 
 import compileall
 import os
@@ -31,7 +31,7 @@ def run(command: Sequence[object], repeats: int = 1, one_core: bool = False) -> 
 
 def in_turns(ours: Sequence[object], theirs: Sequence[object], rounds: int) -> list[tuple[float, float]]:
     """The best run of each. They take turns, so that a slow spell of the machine meets both."""
-    runs = [(run(ours), run(theirs)) for _ in range(rounds)]
+    runs = [(run(ours, one_core=True), run(theirs, one_core=True)) for _ in range(rounds)]
     return [min(own) for own in zip(*runs, strict=True)]
 
 
@@ -55,9 +55,8 @@ def main(corpus: Path) -> None:
     sample = [feedstock.recipe_folder for feedstock in drawn(recipes(corpus, since=2024), 1000, seed=2)]
     loop = "import contextlib, sys\nfrom conda_smithy.lint_recipe import main\nfor path in sys.argv[1:]:\n"
     loop += "    with contextlib.suppress(Exception): main(path, return_hints=True)"
-    theirs = run([program("conda-smithy", "python"), "-c", loop, *sample])
-    compare("lint, 1,000 recipes", run([*TOOL, "lint", *sample], 2), theirs)
-    compare("lint, 1,000 recipes on one core", run([*TOOL, "lint", *sample], 2, one_core=True), theirs)
+    theirs = [program("conda-smithy", "python"), "-c", loop, *sample]
+    compare("lint, 1,000 recipes", *in_turns([*TOOL, "lint", *sample], theirs, 2))
 
     many = [feedstock.recipe_folder for feedstock in drawn(recipes(corpus), 10_000, seed=3)]
     for count in (1000, 10_000):

@@ -15,12 +15,12 @@ from feedstock_tool.upstream.index import IndexFile
 Digests = Mapping[str, str]  # by algorithm
 
 
-def download(source: Source, file: IndexFile | None, commit: str, upstream: Upstream) -> tuple[Path, Digests]:
+def download(source: Source, file: IndexFile | None, upstream: Upstream) -> tuple[Path, Digests]:
     """Downloads a source and checks it. Returns its path and its hashes.
 
-    `file` is the index's entry for the source, and `commit` is that of the tag which it is made from.
+    `file` is the index's entry for the source.
     """
-    path = upstream.fetcher.listed_file(file) if file else upstream.fetcher.file(source.urls, identity=commit)
+    path = upstream.fetcher.listed_file(file) if file else upstream.fetcher.file(source.urls)
     digests = _digests(path)
     listed = {name: file.hashes[name] for name in ALGORITHMS if name in file.hashes} if file else {}
     try:

@@ -97,7 +97,7 @@ def _commit_of(draft: Draft, move: Move) -> str:
 def _download(draft: Draft, move: Move, upstream: Upstream) -> tuple[Path, fetching.Digests] | None:
     try:
         if not move.new.is_git:
-            return fetching.download(move.new, move.file, _commit_of(draft, move), upstream)
+            return fetching.download(move.new, move.file, upstream)
         if not _is_of_release(draft, move):
             fetching.check_tag(move.new, upstream)
         return None

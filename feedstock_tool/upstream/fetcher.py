@@ -29,8 +29,8 @@ class Fetcher:
         """The file from the first of its addresses that has it. The result's name is its real sha256.
 
         No request is made for a file that is cached under the expected `sha256`, or under an `identity`,
-        which is anything else that fixes its content, such as a commit. Otherwise the server is asked whether
-        the cached copy is still current.
+        which is a hash of another kind. Otherwise the server is asked whether the cached copy is still
+        current, since a forge can pack even one commit's archive anew.
         """
         key = (*urls, sha256, identity)
         if key not in self._fetched or not self._fetched[key].exists():

@@ -281,3 +281,14 @@ def test_a_feedstock_that_is_held_back_says_by_what(bump, site, tool):
     reason = "wren cannot follow: upstream has no such release"
     assert [entry["held_back"] for entry in bump().values()] == [{"version": "1.5.0", "reason": reason}, None]
     assert f"held back:\n  tern from 1.5.0: {reason}" in tool("bump").out
+
+
+def test_an_archive_that_the_forge_packed_anew_gets_its_new_hash(bump, site):
+    recipe = feedstock(source=ARCHIVE)
+    github(site, [["v1.5.0", "v1.4.0"]], tags=["v1.5.0", "v1.4.0"])
+    path = "/github.com/birds/tern/archive/refs/tags/v1.5.0.tar.gz"
+    serve(site, f"https:/{path}")
+    bump("--dry-run")
+    site.files[path] = tarball({"README": "packed anew"})
+    bump()
+    assert hashlib.sha256(site.files[path]).hexdigest() in recipe.read_text()
