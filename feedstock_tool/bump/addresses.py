@@ -1,7 +1,7 @@
 """Edits to the parts of a source's address that do not follow the version by themselves."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from feedstock_tool.bump.index_files import parsed
 from feedstock_tool.bump.sources import Source
@@ -11,6 +11,7 @@ from feedstock_tool.recipe.editing.text import Edit, Span
 
 # The folder in which PyPI keeps a file is the file's own BLAKE2b-256.
 STORAGE_PATH = re.compile(r"(?<=/packages/)[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}(?=/)")
+HASH_FRAGMENT = re.compile(r"#(md5|sha256)=([0-9a-f]+)$")  # as in an address that was copied from the index
 _TEMPLATE = r"(?:\$?\{\{[^}]*\}\}|[^/{\s])"
 _VERSION_TAG = r"\$?\{\{[^}]*(?i:ver)"
 _NAME_KEYS = ("url", "fn", "git_rev", "git_tag", "expected_commit")
@@ -56,3 +57,9 @@ def renaming_edits(text: RecipeText, source: Source, old_name: str, new_name: st
 
 def storage_path(blake2b: str) -> str:
     return f"{blake2b[:2]}/{blake2b[2:4]}/{blake2b[4:]}"
+
+
+def of_file(url: str, digests: Mapping[str, str]) -> str:
+    """An address in which the parts that are hashes of the file are those of `digests`."""
+    stored = STORAGE_PATH.sub(storage_path(digests["blake2b"]), url)
+    return HASH_FRAGMENT.sub(lambda found: f"#{found[1]}={digests[found[1]]}", stored)

@@ -56,6 +56,8 @@ def _source_edits(draft: Draft, fetched: Fetched) -> Iterator[Edit]:
             yield from addresses.piece_edits(
                 draft.text, move.new, path, addresses.storage_path(digests["blake2b"])
             )
+        for found in filter(None, map(addresses.HASH_FRAGMENT.search, move.new.urls)):
+            yield from addresses.piece_edits(draft.text, move.new, found[2], digests[found[1]])
 
 
 def _said(source: Source) -> object:
@@ -68,8 +70,7 @@ def _meant(move: Move, fetched: Fetched) -> object:
     if move.new.is_git:
         return _said(move.new)
     digests = fetched[move.new.address]
-    path = addresses.storage_path(digests["blake2b"])
-    urls = tuple(addresses.STORAGE_PATH.sub(path, url) for url in move.new.urls)
+    urls = tuple(addresses.of_file(url, digests) for url in move.new.urls)
     return urls, {key: digests[key] for key in move.old.hashes}
 
 

@@ -1,18 +1,29 @@
 """Renders a feedstock alone: applies the settings' matrix, and writes the derived files."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from feedstock_tool.convert.converter import Options
 from feedstock_tool.convert.package import Note
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.recipe_text import recipe_text
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
-from feedstock_tool.render.origin import ORIGIN, UNTOUCHED, Choices, recorded_spec, stored_choices
+from feedstock_tool.render.origin import (
+    ORIGIN,
+    UNTOUCHED,
+    Choices,
+    recorded_spec,
+    stored_choices,
+    untouched_files,
+)
 from feedstock_tool.render.renderer import Renderer, Task
 from feedstock_tool.render.upstream_file import stored_facts
 from feedstock_tool.settings import AXES, Matrix, Settings
+from feedstock_tool.versions import is_older
 
 
 def refreshed(feedstock: Feedstock, settings: Settings) -> Rendering:
@@ -39,6 +50,8 @@ def _lacking(rendering: Rendering, matrix: Matrix) -> dict[str, tuple[str, ...]]
         "capabilities": {job.capability for job in jobs},
         "pytorch": {job.pytorch or "" for job in jobs if any(o.named(PYTORCH, "host") for o in job.outputs)},
     }
+    if floor := _python_min(rendering.folder):  # a noarch package serves every Python from that one on
+        has["python"] = {floor, *(python for python in matrix.python if not is_older(python, floor))}
     listed = {axis: getattr(matrix, axis) for axis in AXES if has.get(axis, set()) - {None}}
     return {axis: values for axis, values in listed.items() if set(values) - has[axis]}
 
@@ -54,5 +67,16 @@ def _with_matrix(feedstock: Feedstock, wanted: Matrix, settings: Settings) -> Re
     renderer = Renderer((), feedstock.root.parent, settings, True, lambda _: None, {})
     task = Task(source, Choices(Options()))
     result = renderer.render(task, renderer.converter([task]))
-    has_new_matrix = f"{UNTOUCHED}/recipe/{VARIANT_FILE}" in result.changes
+    has_new_matrix = f"{UNTOUCHED}/recipe/{VARIANT_FILE}" in result.changes or (
+        _python_min(feedstock.root, result.changes) != _python_min(feedstock.root)
+    )
     return result if has_new_matrix and result.folder.resolve() == feedstock.root.resolve() else None
+
+
+def _python_min(root: Path, changes: Mapping[str, bytes | None] | None = None) -> str:
+    """The oldest Python of a noarch package, as the converter wrote it. Empty for any other package."""
+    for name, content in untouched_files(root).items():
+        if name in ("recipe/meta.yaml", "recipe/recipe.yaml"):
+            text = recipe_text(name, (changes or {}).get(f"{UNTOUCHED}/{name}") or content)
+            return next((text[s.value].strip('"') for s in text.setters if s.name == "python_min"), "")
+    return ""

@@ -292,3 +292,11 @@ def test_an_archive_that_the_forge_packed_anew_gets_its_new_hash(bump, site):
     site.files[path] = tarball({"README": "packed anew"})
     bump()
     assert hashlib.sha256(site.files[path]).hexdigest() in recipe.read_text()
+
+
+def test_a_hash_at_the_end_of_an_address_moves_too(bump, site):
+    address = f"https://index.example/packages/source/t/tern/tern-{{{{ version }}}}.tar.gz#md5={'c' * 32}"
+    recipe = feedstock(source=f"url: {address}\n  sha256: {OLD}")
+    sdists(site, "1.4.0", "1.5.0")
+    bump()
+    assert f"#md5={hashlib.md5(site.files['/files/tern-1.5.0.tar.gz']).hexdigest()}\n" in recipe.read_text()

@@ -173,3 +173,19 @@ def test_new_values_in_the_settings_reach_every_feedstock(tool, here, has_spec):
     assert tool("render", "feedstocks", "--check").status == 0
     write(here, {"tern.nix": spec})
     assert tool("render", "tern.nix").status == 0
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_an_older_python_in_the_settings_reaches_a_noarch_package(tool, here, format):
+    files = {"src/pyproject.toml": '[project]\nname = "tern"\nversion = "1.0"\n', "src/tern/__init__.py": ""}
+    write(
+        here,
+        files | {"tern.nix": spec_text(override="src = ./src;"), "feedstock-tool.toml": 'python = ["3.13"]'},
+    )
+    tool("render", "tern.nix", "--recipe-format", format)
+    write(here, {"feedstock-tool.toml": 'python = ["3.12", "3.13", "3.14"]'})
+    assert tool("render", "feedstocks").status == 0
+    (job,) = jobs_of("feedstocks/tern")
+    assert job.outputs[0].noarch
+    assert [requirement.text for requirement in job.outputs[0].named("python", "run")] == ["python >=3.12"]
+    assert tool("render", "feedstocks", "--check").status == 0

@@ -29,7 +29,7 @@ from feedstock_tool.upstream.licenses import spdx_expression
 _FIELDS = {"homepage": "home", "description": "summary", "longDescription": "description"}
 _CONDITIONS = ("broken", "platforms", "badPlatforms")  # these decide where the recipe is skipped
 _REASONS = dict.fromkeys(
-    ["maintainers", "teams"], "they maintain the Nix package; name yours with --maintainer"
+    ["maintainers", "teams"], "they maintain the Nix package, and the recipe names yours"
 )
 
 

@@ -159,6 +159,6 @@ def _lacking(product: Product, need: Need, platform: str, builds: Sequence[tuple
     help = (
         f"did you mean `{meant}`?"
         if (meant := near_miss(need.name))
-        else f"check the name, or render pypi:{need.name}"
+        else f"check the name; if it is a project on PyPI, render pypi:{need.name}"
     )
     return Fault(location, f"the channels have no {need.name} for {platform}", help)
