@@ -49,7 +49,7 @@ HASHES = ("sha256", "sha512", "sha1", "md5")
 ELIGIBLE = re.compile(
     r"(?m)^[ -]*(git(_url)?:|(url: *|- +)\W?http\S*(github\.com/|/packages/(source|py|cp|\w\w/)))"
 )
-ON_INDEX = re.compile(r"/packages/(?:[^/]+/[^/]/([^/]+)|\w\w/\w\w/\w{60})/([^/]+)$")
+ON_INDEX = re.compile(r"/packages/(?:[^/]+/[^/]/([^/]+)|\w\w/\w\w/\w{60})/([^/#]+)(?:#.*)?$")
 Package = dict[str, Any]
 
 
@@ -93,8 +93,9 @@ class Peers:
         ]
 
     def packages(self, feedstock: Feedstock) -> list[Package]:
-        """On every platform if the recipe has several hashes; else on the first that it does not skip."""
-        is_plain = len(re.findall(r"\b[0-9a-fA-F]{32,}\b", feedstock.recipe.read_text())) < 2
+        """On every platform if a hash may differ by platform, and else on the first that is not skipped."""
+        hashes = re.findall(r"\b[0-9a-fA-F]{32,}\b(.*# *\[)?", feedstock.recipe.read_text())
+        is_plain = len(hashes) < 2 and not any(hashes)
         found: list[Package] = []
         for platform in PLATFORMS:
             found += [] if found and is_plain else self.on(feedstock, platform)

@@ -1,6 +1,5 @@
 """Times feedstock-tool against its peers, as whole processes on one core, in one run: speed.py CORPUS."""
 
-import compileall
 import os
 import subprocess
 import sys
@@ -43,7 +42,7 @@ def compare(title: str, ours: tuple[float, float], theirs: tuple[float, float]) 
 
 
 def main(corpus: Path) -> None:
-    compileall.compile_dir(EXAMPLES.parent / "feedstock_tool", quiet=1)  # as an installer does for the peers
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # so that each side's first run compiles its modules
     smithy = [program("conda-smithy", "conda-smithy"), "recipe-lint"]
     run([*TOOL, "render", EXAMPLES, "--cuda", "12.9", "--maintainer", "conda-forge/cuda"])
     recipe = "feedstocks/tiny-saxpy/recipe"  # six capabilities and four Pythons

@@ -1,8 +1,10 @@
 """Rules about particular packages, read from the YAML files of `lint_rules/`."""
 
+import fnmatch
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from feedstock_tool.cuda.capabilities import Capability
@@ -30,6 +32,11 @@ class PackageRule:
         return self.values[0]
 
 
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))
+
+
 @dataclass(frozen=True)
 class Policy:
     rules: tuple[PackageRule, ...] = ()
@@ -39,7 +46,7 @@ class Policy:
     def for_package(self, name: str, *checks: str) -> list[PackageRule]:
         if name not in self._by_name:
             self._by_name.clear()  # packages are asked about one after another
-            self._by_name[name] = [r for r in self.rules if any(fnmatchcase(name, p) for p in r.packages)]
+            self._by_name[name] = [r for r in self.rules if _any_of(r.packages).match(name)]
         return [rule for rule in self._by_name[name] if not checks or rule.check in checks]
 
 

@@ -87,6 +87,7 @@ def lowest_admitted(versions: str) -> str | None:
     return min(admitted, key=Version) if admitted and not admits(versions, "0") else None
 
 
+@lru_cache(maxsize=4096)
 def admits_none(versions: str) -> bool:
     """Whether a range rules out every release, as `<0a0` and `9999999999` do."""
     return not any(

@@ -14,6 +14,7 @@ from feedstock_tool.diagnostics import Location, ToolError
 
 MAX_DEPTH = 64
 MAX_NODES = 200_000
+_COMMENT = re.compile(r"\s#")
 _NULLS = frozenset(["", "~", "null", "Null", "NULL"])
 _FALSE = frozenset(["false", "no", "off"])
 
@@ -87,15 +88,19 @@ class Node:
         return node
 
     def walk(self) -> "Iterator[Node]":
-        yield self
-        if isinstance(self.value, list | dict):
-            for child in self.value if isinstance(self.value, list) else self.value.values():
-                yield from child.walk()
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            if type(node.value) is dict:
+                waiting += reversed(node.value.values())
+            elif type(node.value) is list:
+                waiting += reversed(node.value)
 
 
 def span_at(path: Path, line: int, column: int, excerpt: str) -> Location:
     """From a column, counted from 0, to the end of the line or its comment."""
-    return Location(path, line, column + 1, len(re.split(r"\s#", excerpt[column:])[0].rstrip()), excerpt)
+    return Location(path, line, column + 1, len(_COMMENT.split(excerpt[column:], 1)[0].rstrip()), excerpt)
 
 
 def parse_file(path: Path, text: str, selected: str | None = None) -> Node:
@@ -196,7 +201,7 @@ class _Composer:
         merged: dict[str, Node] = {}
         while type(event := self.next_event()) is not events.MappingEndEvent:
             key = self.node(event, depth)
-            if isinstance(key.value, list | dict):
+            if isinstance(key.value, (list, dict)):
                 raise ToolError(
                     "invalid YAML: a key must be text", key.location, "quote it, or close its `{{`"
                 )

@@ -1,6 +1,6 @@
 """Finds the word that another is a slip of the keyboard for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 
 class Speller:
@@ -20,13 +20,15 @@ class Speller:
     def meant(self, word: str) -> str | None:
         if word in self.words:
             return None
-        near = (known for half in _halves(word) for known in self._by_half.get(half, ()))
-        return next((known for known in near if is_slip(word, known)), None)
+        for half in _halves(word):
+            for known in self._by_half.get(half, ()):
+                if abs(len(known) - len(word)) < 2 and is_slip(word, known):
+                    return known
+        return None
 
 
-def _halves(word: str) -> Iterator[str]:
-    yield f"{word[:2]}-"
-    yield f"-{word[-2:]}"
+def _halves(word: str) -> tuple[str, str]:
+    return f"{word[:2]}-", f"-{word[-2:]}"
 
 
 def is_slip(word: str, known: str) -> bool:

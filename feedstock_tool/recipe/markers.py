@@ -8,7 +8,7 @@ from feedstock_tool.recipe.folder import RecipeFolder
 
 _SEARCHED = (".yaml", ".yml", ".sh", ".bat", ".py")
 _OPEN_ITEM = re.compile(rf"{re.escape(OPEN_ITEM)}(.*)")
-_CONFLICT = re.compile(r"<{7}(?<![^\n]<{7}) .*")
+_CONFLICT = re.compile(r"<<<<<<<(?<![^\n]<{7}) .*")
 
 
 def open_items(folder: RecipeFolder) -> Iterator[tuple[Location, str]]:

@@ -16,7 +16,7 @@ from feedstock_tool.yaml_nodes import Node
 
 _COMPARISON = re.compile(r"""\b([a-z_]\w*) *(?:[=!]= *(["'])([^"'\n]*)\2|[=!]= *(\d+)\b(?!\.))""")
 _BOTH = re.compile(r'(?<!and )\b(\w+) *(==|!=) *"([^"\n]*)" (and|or) \1 *\2 *"([^"\n]*)"')
-_DEEPER = re.compile(r"^( *)- [^\s|>#][^:#\n]*(?:#.*)?\n\1 +(- )", re.MULTILINE)
+_DEEPER = re.compile(r"\n( *)- [^\s|>#][^:#\n]*(?:#.*)?\n\1 +(- )")
 _PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 17)))
 
 
@@ -73,7 +73,7 @@ def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
         if (found[2] == "!=") == (found[4] == "or") and found[3] != found[5]:
             message = f"this condition {'always' if found[4] == 'or' else 'never'} holds"
             yield Fault(recipe.span(*found.span()), message, "check its `and` and `or`")
-    for found in _COMPARISON.finditer(recipe.text) if "= " in recipe.text or '="' in recipe.text else ():
+    for found in _COMPARISON.finditer(recipe.text) if "==" in recipe.text or "!=" in recipe.text else ():
         location = recipe.span(*found.span())
         if location.excerpt.lstrip().startswith("#") or "[[" in location.excerpt:
             continue

@@ -20,7 +20,7 @@ _TOOLCHAINS = {
 _COMPILER = re.compile(r"\b(compiler|stdlib) *\(")
 _OTHER_JINJA = {
     False: (re.compile(r"\$\{\{ *(?:compiler|stdlib|pin_\w+|version|name)\b"), "${{", "{{"),
-    True: (re.compile(r"(?<![$\w{])\{\{ *[A-Za-z_]\w*(?: *\}\}|\(| *\|)"), "{{", "${{"),
+    True: (re.compile(r"\{(?<![$\w{]\{)\{ *[A-Za-z_]\w*(?: *\}\}|\(| *\|)"), "{{", "${{"),
 }
 _SINGLE_BRACES = re.compile(
     r"(?<![{$%])\{ (\w+) \}\}?|(?<!\{)\{\{ (\w+) \}(?!\})|\$\{ (\w+) \}|\$\{([a-z_]+)\}"
@@ -32,6 +32,7 @@ _BY_CUSTOM = (
     "posix",
     "native",
 )  # which generated recipes set whether or not they need them
+_MAY_BE_SINGLE = re.compile(r"\{(?: \w+ \}(?!\})|(?<!\{\{) \w+ \}|[a-z_]+\})")
 _MAY_BE_NESTED = re.compile(r"\{[{%][^}\n]{0,300}\{\{")
 _NESTED = re.compile(r"\{\{ *[a-z_]\w* *\}\}")
 
@@ -200,7 +201,7 @@ def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
     meta.yaml writes `{{ x }}`, and recipe.yaml `${{ x }}`. Any other form stays in the result as text.
     """
     pattern, wrong, right = _OTHER_JINJA[recipe.feedstock.is_v1]
-    if not any(sign.search(recipe.text) for sign in (pattern, _SINGLE_BRACES, _MAY_BE_NESTED)):
+    if not any(sign.search(recipe.text) for sign in (pattern, _MAY_BE_SINGLE, _MAY_BE_NESTED)):
         return  # which spares most recipes the lexer
     text = recipe.written
     for found in pattern.finditer(text.code):

@@ -11,6 +11,7 @@ from feedstock_tool.recipe.model import Job, Output, Recipe
 _NIX = re.compile(
     r"/nix/store/[\w.-]+|\$\{?NIX_[A-Z_]+|\bsubstituteInPlace\b|\bpatchShebangs\b|\brunHook\b|\$\{?out(?=\}?/)"
 )
+_SIGNS = ("/nix/", "NIX_", "substituteInPlace", "patchShebangs", "runHook", "$out", "${out")  # quick to seek
 _HELP = {
     "/": "use `${PREFIX}`, and list the package",
     "$": "use conda's variables, such as `${PREFIX}` and `${CPU_COUNT}`",
@@ -25,7 +26,7 @@ def nix_leftover(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """
     for name in recipe.folder.names:
         text = (name.endswith((".sh", ".yaml")) and recipe.folder.text(name)) or ""
-        for offset, line in code_lines(text) if _NIX.search(text) else ():
+        for offset, line in code_lines(text) if any(sign in text for sign in _SIGNS) else ():
             found = _NIX.search(line)
             word = found[0].lstrip("${") if found else ""
             if found and not re.search(

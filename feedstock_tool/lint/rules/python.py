@@ -9,6 +9,7 @@ from feedstock_tool.platforms import ALL_SELECTOR_NAMES
 from feedstock_tool.recipe.model import Job, Output, Recipe
 from feedstock_tool.recipe.tags import words_in
 
+_KEY = re.compile(r"\s*(?!if:|then:|else:)(\w+):")
 _CONDITION = re.compile(r"#\s*\[(.*)\]|\b(?:if|skip): (?!true|True)(.*)")
 _VARYING = ALL_SELECTOR_NAMES | {"py", "py2k", "py3k", "python", "target_platform"}
 
@@ -66,7 +67,8 @@ def noarch_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
     if not recipe.jobs or not all(output.noarch for job in recipe.jobs for output in job.outputs):
         return
     allowed = ALL_SELECTOR_NAMES if len(recipe.forge_config["noarch_platforms"].items) > 1 else ()
-    for number, condition in _conditions_on_requirements(recipe.text):
+    may_vary = any(sign in recipe.text for sign in ("[", "if:", "skip:"))
+    for number, condition in _conditions_on_requirements(recipe.text) if may_vary else ():
         if words_in(condition).difference(allowed) & _VARYING:
             help = (
                 "require it everywhere, use `noarch_platforms` with `__unix` and `__win`, or remove `noarch`"
@@ -78,7 +80,7 @@ def _conditions_on_requirements(text: str) -> Iterator[tuple[int, str]]:
     """Each selector or `if` in `host`, `run` and `skip`, with its line. A test's own `run` doesn't count."""
     section = ""
     for number, line in enumerate(text.split("\n"), 1):
-        if key := re.match(r"\s*(?!if:|then:|else:)(\w+):", line):
+        if key := _KEY.match(line):
             is_in_test = section == "test" and key[1] in ("run", "requirements") and line.startswith("    ")
             section = "test" if is_in_test else key[1].removesuffix("s")
         if section in ("host", "run", "skip") and (found := _CONDITION.search(line)):

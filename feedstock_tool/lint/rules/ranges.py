@@ -31,7 +31,8 @@ def impossible_range(output: Output, job: Job, context: Context) -> Iterator[Fau
     for requirement in output.required("build", "host", "run", "test"):
         text = requirement.text
         if (
-            re.match(r"\S+ [=<>]*None\b", text)
+            "None" in text
+            and re.match(r"\S+ [=<>]*None\b", text)
             and job.is_built
             and not requirement.toolchain
             and requirement.node.text != requirement.name

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.recipe.model import Job, Output, Pin, is_static
@@ -38,7 +39,9 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
     form that only conda tolerates, such as `=>1`, gives a warning.
     """
     for section, listed in output.requirements.items():
-        for requirement in (r for r in listed if is_static(r.text) and not r.pin and r.text != r.name):
+        for requirement in (
+            r for r in listed if r.text != r.name and not r.pin and not _is_plainly_valid(r.text)
+        ):
             text, location = requirement.text, requirement.node.location
             spaced = re.match(r"\S+\s+(([<>=!]=|[<>=])\s+)", text)
             if spaced and section in ("build", "host", "run") and not job.feedstock.is_v1:
@@ -69,6 +72,13 @@ def invalid_requirement(output: Output, job: Job, context: Context) -> Iterator[
                 )
                 help = "write `name ==1.2`, `name 1.2.*` or `name * build*`"
                 yield Fault(location, f"rattler-build does not accept `{text}`", help, None, severity)
+
+
+@lru_cache(maxsize=4096)
+def _is_plainly_valid(match_spec: str) -> bool:
+    """Whether it has the commonest form, as `numpy >=1.26,<3` does, or holds what only a build could tell."""
+    is_common = re.fullmatch(r"[\w.-]+ (?:[<>]=?|==)\d+(\.\d+)*(,<\d+(\.\d+)*)?", match_spec)
+    return not is_static(match_spec) or (is_common is not None and is_strict(match_spec))
 
 
 def _as_conda_guesses(match_spec: str) -> str:

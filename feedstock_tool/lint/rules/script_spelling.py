@@ -130,9 +130,8 @@ def inconsistent_spelling(script: ShellScript, context: Context) -> Iterator[Fau
     One of the two names a file, a command or an option that does not exist.
     """
     counts = script.around.word_counts if len(script.text) > _SHORT else {}
-    repeated = Speller(word for word, count in counts.items() if count > 1)
     for found in script.search(LONG_WORD) if counts else ():
-        meant = repeated.meant(found[0]) if counts.get(found[0]) == 1 else None
+        meant = script.around.repeated_words.meant(found[0]) if counts.get(found[0]) == 1 else None
         if meant and _is_inner_slip(found[0], meant) and script.is_written(*found.span()):
             yield Fault(
                 script.locate(*found.span()), f"`{found[0]}` is `{meant}` elsewhere", "spell both alike"

@@ -96,7 +96,8 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
     if "\n" not in script.text:
         return
     explained = []
-    for found in script.search(_AFTER_BACKSLASH):
+    has_backslash = "\\" in script.text
+    for found in script.search(_AFTER_BACKSLASH) if has_backslash else ():
         if not script.is_quoted(found.start()):
             location = script.locate(found.start(), found.end())
             explained.append(found.end())
@@ -105,7 +106,7 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
             yield Fault(
                 location, "something follows the `\\`, so the line is not continued", "delete it", fix
             )
-    for found in script.search(_COMMENT_INSIDE):
+    for found in script.search(_COMMENT_INSIDE) if has_backslash else ():
         if not script.is_quoted(found.start(1)) and not _is_in_comment(script.text, found.start() - 2):
             explained.append(found.end() - 1)
             yield Fault(
@@ -121,7 +122,7 @@ def broken_continuation(script: ShellScript, context: Context) -> Iterator[Fault
         if re.match(r"--?[A-Za-z]", command.words[0]) and not is_explained:
             message = f"the option `{command.words[0][:40]}` is run as a command"
             yield Fault(script.at(command.parts[0]), message, "end the line before with ` \\`")
-    for found in script.search(_SWALLOWED):
+    for found in script.search(_SWALLOWED) if has_backslash else ():
         is_joined = re.search(
             r"([&|;(]|\b(then|do|env|time|=\S*))[ \t]*\\$", script.text[found.start() : found.end(2)]
         )

@@ -9,9 +9,10 @@ from functools import cache, cached_property
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
+from feedstock_tool.lint.spelling import Speller
 from feedstock_tool.recipe.model import Recipe
 
-LONG_WORD = re.compile(r"(?<![A-Za-z])(?:[a-z]{6,}|[A-Z]{6,})(?![A-Za-z])")
+LONG_WORD = re.compile(r"[A-Za-z]{6,}")
 
 
 class Role(Enum):
@@ -39,7 +40,13 @@ class Surroundings:
 
     @cached_property
     def word_counts(self) -> Mapping[str, int]:
-        return Counter(LONG_WORD.findall(self.text))
+        """How often each long word stands that is all in one case."""
+        counts = Counter(LONG_WORD.findall(self.text))
+        return {word: count for word, count in counts.items() if word.islower() or word.isupper()}
+
+    @cached_property
+    def repeated_words(self) -> Speller:
+        return Speller(word for word, count in self.word_counts.items() if count > 1)
 
     @cached_property
     def variables(self) -> frozenset[str]:
