@@ -86,7 +86,7 @@ def shown(path: Path) -> str:
 
 
 def printable(text: str) -> str:
-    """One line of the same length, on which nothing can move a cursor."""
+    """The text as one line of the same length, in which nothing can move a cursor."""
     return "".join(c if c.isprintable() else " " for c in text)
 
 

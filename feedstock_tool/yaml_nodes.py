@@ -99,7 +99,7 @@ class Node:
 
 
 def span_at(path: Path, line: int, column: int, excerpt: str) -> Location:
-    """From a column, counted from 0, to the end of the line or its comment."""
+    """The span from a column, counted from 0, to the end of the line or the start of its comment."""
     return Location(path, line, column + 1, len(_COMMENT.split(excerpt[column:], 1)[0].rstrip()), excerpt)
 
 

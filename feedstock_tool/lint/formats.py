@@ -73,7 +73,7 @@ def _repository_around(folder: Path) -> Path | None:
 
 
 def as_json(findings: Iterable[Finding]) -> Iterator[str]:
-    """One finding on each line."""
+    """Writes the findings as a JSON list, with one on each line."""
     before = "["
     for finding in findings:
         entry = {

@@ -18,7 +18,7 @@ from feedstock_tool.recipe.variant_files import VariantFile
 
 @contextmanager
 def _branch_point(root: Path, ref: str) -> Iterator[tuple[git.Repo, git.Commit]]:
-    """Where HEAD branched off `ref`."""
+    """The commit at which HEAD branched off `ref`."""
     try:
         repository = git.Repo(root, search_parent_directories=True)
     except git.InvalidGitRepositoryError:
@@ -36,7 +36,7 @@ def _branch_point(root: Path, ref: str) -> Iterator[tuple[git.Repo, git.Commit]]
 
 
 def has_changed(recipe: Recipe, options: ReadOptions, ref: str) -> bool:
-    """In what decides its packages. `options` are those that it was read with."""
+    """Whether a recipe has changed in what decides its packages. It was read with `options`."""
     return _has_other_files(recipe, ref) or _has_other_pins(recipe, options, ref)
 
 

@@ -34,7 +34,7 @@ def skipped_by(forge_config: Node) -> set[str]:
 
 
 def is_suppressed(finding: Finding, text: str) -> bool:
-    """By a comment in its file's `text`: on its line, alone above its command, or for the whole file."""
+    """Whether a comment in `text` turns a finding off: on its line, above its command, or for the file."""
     for comment in SUPPRESSION.finditer(text):
         is_for_file = comment[1] is not None
         if finding.rule in suppressed_ids(comment) and (

@@ -49,7 +49,7 @@ class Batch:
 
 
 def finish_killed_saves(paths: Sequence[Path], output: Path) -> None:
-    """In the output folder, and in the feedstocks that the command line names."""
+    """Completes the killed saves in the output folder, and in the feedstocks that the command line names."""
     folders = [output, *(path for path in paths or [Path()] if path.is_dir())]
     for journal in (found for f in folders for start in ("", "*/") for found in f.glob(start + JOURNAL)):
         finish_saving(journal.parent)

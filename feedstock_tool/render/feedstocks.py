@@ -63,7 +63,7 @@ class Rendering:
 
 
 def from_feedstock(feedstock: Feedstock) -> Rendering:
-    """Only the derived files."""
+    """Renders only the derived files of a feedstock."""
     folder = RecipeFolder(feedstock)
     left = [OpenItem(message, _SETTLE, location) for location, message in open_items(folder)]
     if clashes := list(conflicts(folder)):
@@ -93,7 +93,7 @@ def from_input(
     completer: Completer | None = None,
     may_go_back: bool = False,
 ) -> Rendering:
-    """With `may_go_back`, an older release replaces a newer one, as when the user has named its version."""
+    """Renders a spec or a release. With `may_go_back`, an older release may replace a newer one."""
     path = path_of(spec)
     is_set_by_hand = may_go_back or any(name.endswith(".version") for name in choices.options.given)
     conversion, choices = converted(
@@ -157,7 +157,7 @@ def from_input(
 def converted(
     spec: Input, output: Path, converter: Converter, given: Choices, completer: Completer
 ) -> tuple[Conversion, Choices]:
-    """With what the spec's feedstock has stored, and the choices that it is to store."""
+    """Converts a spec with what its feedstock has stored, and with the choices that it is to store."""
     name = converter.name_of(spec, given.options)
     if (folder := feedstock_of(output, name) if name else None) is None:
         conversion = completer.convert(converter, spec, given.options, Facts())

@@ -68,14 +68,14 @@ class RecipeYamlWriter(RecipeWriter):
         return [f"{_ABOUT_KEYS.get(key, key)}: {head}", *rest]
 
     def _choice(self, choices: list[tuple[Text, Condition]]) -> str:
-        """One scalar, since only a list's items can have an `if`."""
+        """Writes a conditional value as one scalar, since only a list's items can have an `if`."""
         if choices[0][1] == ALWAYS:
             return self.scalar(choices[0][0])
         branches = (f"{yaml_text.expression(value)} if {v1_test(when)}" for value, when in choices)
         return yaml_text.templated(" else ".join(branches))
 
     def _variables(self, entries: Sequence[Conditional], *scripts: Slot) -> list[str]:
-        """With the variant keys that the script's conditions read."""
+        """The script's variables, including the variant keys that its conditions read."""
         axes = {
             test.axis for slot in scripts for e in self.contents[slot] for clause in e.when for test in clause
         }

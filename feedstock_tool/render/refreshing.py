@@ -27,7 +27,7 @@ from feedstock_tool.versions import is_older
 
 
 def refreshed(feedstock: Feedstock, settings: Settings) -> Rendering:
-    """It is converted again, offline, only if that changes its matrix. Its own stored options hold."""
+    """Converts a feedstock again, offline, only if that changes its matrix. Its stored options hold."""
     as_it_is = from_feedstock(feedstock)
     lacking = _lacking(as_it_is, settings.matrix)
     stored = stored_choices(feedstock.root).options.matrix

@@ -27,7 +27,7 @@ def as_text(rendering: Rendering, check: bool) -> str:
 
 
 def _note_lines(notes: Sequence[Note], rendering: Rendering) -> Iterator[str]:
-    """One entry for each reason."""
+    """Lists the notes, with one entry for each reason."""
     subjects: dict[str, list[str]] = {}
     for note in notes:
         in_spec = rendering.spec and note.location.path.absolute() == rendering.spec.absolute()

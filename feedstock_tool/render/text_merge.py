@@ -42,7 +42,7 @@ def clash(edited: str, new: str) -> str:
 
 
 def _side_by_side(edited: str, base: str, new: str) -> str | None:
-    """In YAML, neighbouring lines are separate facts. In a script they are not, so this is not for one."""
+    """Merges changes to neighbouring lines. That is safe in YAML, and would not be in a script."""
     lines = base.splitlines(keepends=True)
     ours, theirs = (_changes(lines, side.splitlines(keepends=True)) for side in (edited, new))
     for one, other in [(one, other) for one in ours - theirs for other in theirs - ours]:
@@ -56,7 +56,7 @@ def _side_by_side(edited: str, base: str, new: str) -> str | None:
 
 
 def _with_comment(base: list[str], ours: _Change, theirs: _Change) -> _Change | None:
-    """One change for a line whose comment the maintainer changed, and whose content the spec did."""
+    """Merges a line whose comment the maintainer changed, and whose content the spec did."""
     if not (ours[:2] == theirs[:2] and ours.end - ours.start == len(ours.lines) == len(theirs.lines) == 1):
         return None
     was, edited, new = (MetaYamlText(line) for line in (base[ours.start], *ours.lines, *theirs.lines))
@@ -67,7 +67,7 @@ def _with_comment(base: list[str], ours: _Change, theirs: _Change) -> _Change | 
 
 
 def _changes(base: list[str], side: list[str]) -> set[_Change]:
-    """One change for each line that both have, which is known by its key or its package's name."""
+    """Finds the changes between two texts. A line is known in both by its key or its package's name."""
     changes: set[_Change] = set()
     matcher = SequenceMatcher(None, list(map(_key, base)), list(map(_key, side)), autojunk=False)
     for kind, start, end, new_start, new_end in matcher.get_opcodes():

@@ -108,7 +108,7 @@ class RecipeWriter(ABC):
         return [line for e in entries if isinstance(e.item, OpenItem) for line in yaml_text.open_item(e.item)]
 
     def source_values(self, source: Source) -> dict[str, Text | str]:
-        """By meta.yaml's keys."""
+        """The fields of a source, under meta.yaml's keys."""
         path = relative_path(source.path, self.recipe_folder) if source.path else ""
         values: dict[str, Text | str] = {
             "path": path,

@@ -45,7 +45,7 @@ def _variable(hole: Computed) -> str:
 
 
 def expression(text: Text) -> str:
-    """In Jinja."""
+    """Writes a value as a Jinja expression."""
     parts = (
         f"({_variable(p)})" if isinstance(p, Computed) else json.dumps(p).replace("}", r"\u007d")
         for p in text
@@ -60,7 +60,7 @@ def templated(code: str) -> str:
 
 
 def _escaped(text: str, special: str = "{#") -> str:
-    """For double quotes. A `{` could begin Jinja, and a `#` before brackets makes them a selector."""
+    """Escapes text for double quotes. A `{` could begin Jinja, and a `#` before brackets a selector."""
 
     def escape(character: str) -> str:
         if character in '"\\':

@@ -41,7 +41,7 @@ def without_credentials(text: str) -> str:
 
 
 def tags_of(address: str) -> Mapping[str, str]:
-    """Each tag's commit."""
+    """The tags of a repository, each with its commit."""
     what = f"list the tags of {without_credentials(address)}"
     listing = run_git(None, what, "ls-remote", "--tags", "--", address, seconds=LIST_SECONDS)
     rows = (line.partition("\trefs/tags/") for line in listing.splitlines())

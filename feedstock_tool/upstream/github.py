@@ -27,7 +27,7 @@ def own_token() -> str:
 
 
 def own_host() -> str:
-    """Of the forge that the token and `own_api` belong to."""
+    """The host of the forge that the token and `own_api` belong to."""
     return urlsplit(os.environ.get("GITHUB_SERVER_URL", "")).netloc.lower() or PUBLIC_HOST
 
 
@@ -60,7 +60,7 @@ class Api:
                 return
 
     def public_pages(self, path: str, what: str) -> Iterator[Any]:
-        """As `pages`, for a list that anyone may read. An organisation can refuse a token even there."""
+        """Reads the pages of a public list. An organisation can refuse a token even there."""
         try:
             yield from self.pages(path, what)
         except Unavailable as error:

@@ -64,7 +64,7 @@ def _remembered_files(address: str | None, project: str) -> tuple[IndexFile, ...
 
 
 def current_files(project: str) -> tuple[IndexFile, ...]:
-    """As the index lists them now."""
+    """The files of a project, as the index lists them now."""
     import pypi_simple
 
     from feedstock_tool.upstream.downloads import TIMEOUT, Unavailable, retried

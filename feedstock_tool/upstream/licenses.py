@@ -23,7 +23,7 @@ def spdx_expression(text: object) -> str:
 
 
 def named_license(text: object) -> str:
-    """Also knows the names that fit only one licence, such as `Apache 2.0`. A plain `BSD` is none."""
+    """The SPDX form of a name that fits only one licence, as `Apache 2.0` does and `BSD` does not."""
     if not isinstance(text, str):
         return ""
     words = re.sub(

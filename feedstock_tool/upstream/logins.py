@@ -56,7 +56,7 @@ def with_login(address: str) -> str:
 
 
 def _logins(address: str) -> Iterator[tuple[str | None, str | None]]:
-    """Each user with the password, or no user and a conda token. A bearer token has neither."""
+    """The stored logins: a user with a password, or no user and a conda token. A bearer token has neither."""
     host = urlsplit(address).hostname or ""
     for entry in (entry for pattern, entry in rattler_logins().items() if fnmatchcase(host, pattern)):
         basic = entry.get("BasicHTTP", {})

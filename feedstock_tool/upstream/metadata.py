@@ -25,7 +25,7 @@ _SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 
 
 def statements(tree: Tree, is_edited: bool) -> Iterator[Fields]:
-    """From the most to the least reliable. A file that is malformed says nothing."""
+    """What each file says of the project, the most reliable first. A malformed file says nothing."""
     generated = (_core_metadata, _info_folder)
     written = (_pyproject, _poetry, _setup_cfg, _setup_py, _extensions)
     for reader in (*written, *generated) if is_edited else (*generated, *written):
@@ -205,7 +205,7 @@ def _setup_py(tree: Tree) -> Fields:
 
 
 def _extensions(tree: Tree) -> Fields:
-    """By its words, since a script may be for a Python that this one cannot parse."""
+    """Finds a script's extensions by its words, since it may be for a Python that this one cannot parse."""
     return {"compiles": any(map(_NATIVE_WORDS.fullmatch, re.findall(r"\w+", _text(tree, r"setup\.py"))))}
 
 

@@ -80,7 +80,7 @@ def metadata_file(record: RepoDataRecord, name: str) -> bytes | None:
 
 
 def run_exports(records: Sequence[RepoDataRecord]) -> list[dict[str, list[str]]]:
-    """Of a package that is not here yet, only that file is fetched. If that fails, it exports nothing."""
+    """A package's run exports, for which only one file is fetched. If that fails, it has none."""
 
     def read(record: RepoDataRecord) -> dict[str, list[str]]:
         entry = _entry(record)
