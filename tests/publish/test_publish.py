@@ -74,6 +74,7 @@ def test_a_package_that_was_changed_after_its_tests_is_not_sent(tool, here):
 # and in the middle of a copy or an upload.
 KILLER = """
 import io, os, shutil, signal
+from feedstock_tool import files
 from feedstock_tool.publish import targets
 from feedstock_tool.runner.published import buckets
 import http.client
@@ -87,7 +88,7 @@ for kind in (targets.Folder, buckets.Bucket):
     kind.put, kind.index = watched(kind.put), watched(kind.index)
 def copy(source, target):
     target.write(source.read(100)), target.flush(), step(), target.write(source.read())
-targets.shutil = type("shutil", (), dict(copyfileobj=copy))
+files.shutil = type("shutil", (), dict(copyfileobj=copy))
 send = http.client.HTTPConnection.send
 def send_in_halves(self, data):
     if isinstance(data, bytes) and data.startswith(b"BZh"):

@@ -20,13 +20,15 @@ _MINIMUM = "python_min"
 
 def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Proposal]:
     """Proposes edits for a change of upstream's `requires-python` from `old` to `new`."""
+    evidence = f"upstream needs Python {new or '*'} (was {old or '*'})"
     try:
         was, now = (bounds.of_upstream(SpecifierSet(side)) for side in (old, new))
     except InvalidSpecifier:
+        if old != new:
+            yield Proposal(evidence)
         return
     if bounds.is_same(was, now):
         return
-    evidence = f"upstream needs Python {new or '*'} (was {old or '*'})"
     floors = [next((p for p in PYTHONS if side and admits_python(side, p)), "") for side in (old, new)]
     edits, results = [], []
     for requirement in _python_lines(draft):
