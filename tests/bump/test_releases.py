@@ -300,3 +300,11 @@ def test_a_hash_at_the_end_of_an_address_moves_too(bump, site):
     sdists(site, "1.4.0", "1.5.0")
     bump()
     assert f"#md5={hashlib.md5(site.files['/files/tern-1.5.0.tar.gz']).hexdigest()}\n" in recipe.read_text()
+
+
+def test_one_variable_may_give_the_hash_to_the_address_too(bump, site):
+    address = "https://index.example/packages/source/t/tern/tern-{{ version }}.tar.gz#sha256={{ hash }}"
+    recipe = feedstock(source=f'{{% set hash = "{OLD}" %}}\n  url: {address}\n  sha256: {{{{ hash }}}}')
+    sdists(site, "1.4.0", "1.5.0")
+    bump()
+    assert hashlib.sha256(site.files["/files/tern-1.5.0.tar.gz"]).hexdigest() in recipe.read_text()
