@@ -128,7 +128,9 @@ def test_the_evidence_is_kept_with_its_place_and_serves_a_later_render(surveyed,
     assert tool("render", "tern.nix", "--check").status == 0
 
 
-@pytest.mark.parametrize("content", [b"", b"<html>", tarball(JIT)[:100]])
+@pytest.mark.parametrize(
+    "content", [b"", b"<html>", tarball(JIT)[:100]], ids=["empty", "a web page", "cut short"]
+)
 def test_an_archive_that_cannot_be_read_leaves_the_feedstock_as_it_was(surveyed, tool, here, content):
     surveyed(JIT)
     (here / "cut.tar.gz").write_bytes(content)
