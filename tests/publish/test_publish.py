@@ -88,7 +88,7 @@ for kind in (targets.Folder, buckets.Bucket):
     kind.put, kind.index = watched(kind.put), watched(kind.index)
 def copy(source, target):
     target.write(source.read(100)), target.flush(), step(), target.write(source.read())
-files.shutil = type("shutil", (), dict(copyfileobj=copy))
+files.shutil = type("shutil", (), vars(shutil) | dict(copyfileobj=copy))
 send = http.client.HTTPConnection.send
 def send_in_halves(self, data):
     if isinstance(data, bytes) and data.startswith(b"BZh"):
