@@ -24,6 +24,7 @@ def reported(tool, rule):
         ("wrong-argument", "build.sh", "cmake -DCMAKE_BUILD_TYPE Debug", "cmake -DCMAKE_BUILD_TYPE=Debug"),
         ("wrong-argument", "build.sh", "$CC -I${PREFIX} a.c", "$CC -I${PREFIX}/include a.c"),
         ("wrong-argument", "build.sh", "sed 's/a/b/' setup.py", "sed -i 's/a/b/' setup.py"),
+        ("not-shell", "build.sh", "CFLAGS=-O2\n$CC {CFLAGS}", "CFLAGS=-O2\n$CC ${CFLAGS}"),
         ("not-shell", "build.sh", "OPTIONS=-O2\nmake {OPTIONS}", "OPTIONS=-O2\nmake ${OPTIONS}"),
         (
             "constant-comparison",

@@ -180,7 +180,8 @@ def not_shell(script: ShellScript, context: Context) -> Iterator[Fault]:
                 message = f"`{found[0]}` is {owner} way to name a variable"
                 yield Fault(location, message, f"write `{meant}`", replacing(location, found[0], meant))
     for found in script.search(_NO_DOLLAR) if "{" in script.text else ():
-        if f"{found[1]}=" in script.text and not script.is_quoted(found.start()):
+        is_reported = any(pattern.match(script.text, found.start()) for pattern in _FOREIGN)
+        if f"{found[1]}=" in script.text and not script.is_quoted(found.start()) and not is_reported:
             yield Fault(script.locate(*found.span()), f"`{found[0]}` lacks its `$`", f"write `${found[0]}`")
     for found in script.search(_TYPOGRAPHY):
         if not script.is_quoted(found.start()):
