@@ -48,6 +48,11 @@ class Draft:
         return self.subject.version_in(next(filter(None, self.rendered)))
 
     @property
+    def outputs(self) -> list[Output]:
+        """The outputs of all its variants."""
+        return [output for rendered in filter(None, self.rendered) for output in rendered.outputs]
+
+    @property
     def main(self) -> Move | None:
         main = self.subject.main
         return next((move for move in self.moves if main and move.old.address == main.address), None)
@@ -69,8 +74,7 @@ def drafted(subject: Subject, release: Release, partners: Collection[str], upstr
     text = text.edited(edit for edit in edits if text.line_of(edit.span.start) not in set_lines)
     draft = _read(subject, release, text, uses)
     _check(draft)
-    outputs = (output for rendered in filter(None, draft.rendered) for output in rendered.outputs)
-    if stale := next(_pins(outputs, set(partners) - subject.packages, subject.version), None):
+    if stale := next(_pins(draft.outputs, set(partners) - subject.packages, subject.version), None):
         raise ToolError(f"this pin would stay at {subject.version}", stale.node.location, _BY_HAND)
     return _with_index_files(draft, upstream)
 

@@ -57,13 +57,15 @@ def check_tag(source: Source, upstream: Upstream) -> None:
 
 
 def archive_of(source: Source, version: str, commit: str, upstream: Upstream) -> Path:
-    """Fetches any kind of source, a git repository too, as one archive that can be inspected."""
+    """Fetches any kind of source, a git repository too, as one archive that can be inspected.
+
+    A git source is fetched only once if its `commit` is given.
+    """
     if source.is_git:
         return upstream.fetcher.git_tree(source.address[0], source.address[1] or "HEAD", commit)
     on_index = upstream.files_of(source.project) if source.on_index else ()
-    if listed := [
-        file._replace(is_yanked=False) for file in on_index
-    ]:  # the recipe's own release may be yanked
+    # The recipe's own release may be yanked.
+    if listed := [file._replace(is_yanked=False) for file in on_index]:
         return upstream.fetcher.listed_file(counterpart(listed, source.name, version))
     sha256 = source.node["sha256"].text.strip().lower()
     return upstream.fetcher.file(source.urls, sha256 if sha256.isalnum() else "", sha256)

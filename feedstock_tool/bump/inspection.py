@@ -55,7 +55,7 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
         if not move.new.is_tree or not (is_main or any(lists)):
             continue
         try:
-            commit = _commit_of(draft, move)
+            commit = draft.release.commit if _is_of_release(draft, move) else ""
             path = files.get(address) or fetching.archive_of(
                 move.new, draft.release.version, commit, upstream
             )
@@ -85,15 +85,6 @@ def _is_of_release(draft: Draft, move: Move) -> bool:
     return bool(draft.release.tag and draft.main and move.old.project == draft.main.old.project)
 
 
-def _commit_of(draft: Draft, move: Move) -> str:
-    """The commit that fixes a source's content. A release's asset can be replaced under the same tag."""
-    return (
-        draft.release.commit
-        if _is_of_release(draft, move) and move.new.place and not move.new.place.asset
-        else ""
-    )
-
-
 def _download(draft: Draft, move: Move, upstream: Upstream) -> tuple[Path, fetching.Digests] | None:
     try:
         if not move.new.is_git:
@@ -112,9 +103,8 @@ def _patch_files(draft: Draft, names: tuple[str, ...]) -> Mapping[str, bytes]:
 
 
 def _lost_licenses(draft: Draft, old: Tree, new: Tree) -> Iterator[str]:
-    outputs = (output for rendered in filter(None, draft.rendered) for output in rendered.outputs)
     for name in dict.fromkeys(
-        name for output in outputs for name in output.node["about"]["license_file"].texts
+        name for output in draft.outputs for name in output.node["about"]["license_file"].texts
     ):
         if name in old and name not in new:
             yield f"the licence file {name} is gone from the source"

@@ -41,7 +41,7 @@ def with_hashes(draft: Draft, fetched: Fetched) -> RecipeText:
 def with_build_number(draft: Draft, text: RecipeText) -> tuple[RecipeText, list[str]]:
     """Resets the build number of each package whose version changed. Returns the text, and notes."""
     before = {(output.name, output.version) for output in draft.subject.outputs}
-    after = {(o.name, o.version) for rendered in filter(None, draft.rendered) for o in rendered.outputs}
+    after = {(output.name, output.version) for output in draft.outputs}
     return build_number.reset(draft.subject.sweep, text, {name for name, _ in after - before})
 
 

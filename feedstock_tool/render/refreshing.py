@@ -1,17 +1,15 @@
 """Renders a feedstock alone: applies the settings' matrix, and writes the derived files."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from feedstock_tool.convert.converter import Options
 from feedstock_tool.convert.package import Note
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.recipe.discovery import Feedstock
-from feedstock_tool.recipe.editing.recipe_text import recipe_text
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
+from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.origin import (
     ORIGIN,
     UNTOUCHED,
@@ -50,7 +48,8 @@ def _lacking(rendering: Rendering, matrix: Matrix) -> dict[str, tuple[str, ...]]
         "capabilities": {job.capability for job in jobs},
         "pytorch": {job.pytorch or "" for job in jobs if any(o.named(PYTORCH, "host") for o in job.outputs)},
     }
-    if floor := _python_min(rendering.folder):  # a noarch package serves every Python from that one on
+    # A noarch package serves every Python from its oldest one on.
+    if floor := _python_min(untouched_files(rendering.folder)):
         has["python"] = {floor, *(python for python in matrix.python if not is_older(python, floor))}
     listed = {axis: getattr(matrix, axis) for axis in AXES if has.get(axis, set()) - {None}}
     return {axis: values for axis, values in listed.items() if set(values) - has[axis]}
@@ -67,16 +66,14 @@ def _with_matrix(feedstock: Feedstock, wanted: Matrix, settings: Settings) -> Re
     renderer = Renderer((), feedstock.root.parent, settings, True, lambda _: None, {})
     task = Task(source, Choices(Options()))
     result = renderer.render(task, renderer.converter([task]))
-    has_new_matrix = f"{UNTOUCHED}/recipe/{VARIANT_FILE}" in result.changes or (
-        _python_min(feedstock.root, result.changes) != _python_min(feedstock.root)
-    )
+    base = untouched_files(feedstock.root)
+    rendered = {name: result.changes.get(f"{UNTOUCHED}/{name}") or old for name, old in base.items()}
+    has_new_floor = _python_min(rendered) != _python_min(base)
+    has_new_matrix = has_new_floor or f"{UNTOUCHED}/recipe/{VARIANT_FILE}" in result.changes
     return result if has_new_matrix and result.folder.resolve() == feedstock.root.resolve() else None
 
 
-def _python_min(root: Path, changes: Mapping[str, bytes | None] | None = None) -> str:
+def _python_min(files: Files) -> str:
     """The oldest Python of a noarch package, as the converter wrote it. Empty for any other package."""
-    for name, content in untouched_files(root).items():
-        if name in ("recipe/meta.yaml", "recipe/recipe.yaml"):
-            text = recipe_text(name, (changes or {}).get(f"{UNTOUCHED}/{name}") or content)
-            return next((text[s.value].strip('"') for s in text.setters if s.name == "python_min"), "")
-    return ""
+    text = recipe_in(files)
+    return text[span] if (span := text.literal("python_min")) else ""

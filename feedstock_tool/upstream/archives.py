@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.files import is_within
+from feedstock_tool.files import MAX_FILE_BYTES, is_within
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -36,6 +36,10 @@ class Member:
     kind: str  # `regular`, `executable`, `symlink` or `directory`
     size: int
     chunks: Callable[[], Iterator[bytes]]  # a link's content is its target
+
+    def text(self) -> str:
+        """Its content as text, which is empty for a file past the limit of size."""
+        return b"".join(self.chunks()).decode("utf-8-sig", "replace") if self.size <= MAX_FILE_BYTES else ""
 
 
 Tree = Mapping[str, Member]

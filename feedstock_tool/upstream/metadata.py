@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from packaging.metadata import parse_email
 
-from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.upstream.archives import Tree
 from feedstock_tool.upstream.licenses import classified_license, named_license
 
@@ -37,9 +36,7 @@ def _text(tree: Tree, pattern: str) -> str:
     """The shallowest file whose name matches."""
     matches = re.compile(pattern).fullmatch
     name = min(filter(matches, tree), key=lambda name: (name.count("/"), name), default=None)
-    if name is None or tree[name].size > MAX_FILE_BYTES:
-        return ""
-    return b"".join(tree[name].chunks()).decode("utf-8-sig", "replace")
+    return "" if name is None else tree[name].text()
 
 
 def _lines(value: Any) -> list[str]:

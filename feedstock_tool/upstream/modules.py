@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Sequence
 
-from feedstock_tool.files import MAX_FILE_BYTES
 from feedstock_tool.names import canonical
 from feedstock_tool.upstream.archives import Tree
 
@@ -35,7 +34,7 @@ def modules_of(project: str, tree: Tree, listed: Sequence[str], compiles: bool) 
 def imports_another_project(module: str, tree: Tree) -> bool:
     """Whether a module of a wheel begins by importing what neither the wheel nor Python holds."""
     file = tree.get(f"{module.replace('.', '/')}/__init__.py")
-    text = b"".join(file.chunks()).decode(errors="replace") if file and file.size <= MAX_FILE_BYTES else ""
+    text = file.text() if file else ""
     own = {re.split(r"[/.]", name)[0] for name in tree}
     return not set(_IMPORT.findall(text)) <= own | sys.stdlib_module_names
 

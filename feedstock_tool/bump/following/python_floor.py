@@ -53,8 +53,9 @@ def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Pr
 
 
 def _python_lines(draft: Draft) -> list[Requirement]:
-    outputs = (output for rendered in filter(None, draft.rendered) for output in rendered.outputs)
-    return list({r.node.location.line: r for output in outputs for r in output.named("python")}.values())
+    return list(
+        {r.node.location.line: r for output in draft.outputs for r in output.named("python")}.values()
+    )
 
 
 def _minimum_edits(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Edit]:

@@ -88,10 +88,6 @@ class Comparison:
                 yield from self._adding(difference)
 
     @cached_property
-    def _outputs(self) -> list[Output]:
-        return [output for rendered in filter(None, self.draft.rendered) for output in rendered.outputs]
-
-    @cached_property
     def _machines(self) -> tuple[list[Machine], list[Machine]]:
         old, new = (
             machines_of(self.draft.subject, side.project.requires_python) for side in (self.old, self.new)
@@ -132,18 +128,18 @@ class Comparison:
 
     def _in_recipe(self, difference: _Difference) -> list[Requirement]:
         if difference.is_for_build:
-            return self._named(difference.name, self._outputs, "build", "host")
-        at_run_time = self._named(difference.name, self._outputs, "run")
+            return self._named(difference.name, self.draft.outputs, "build", "host")
+        at_run_time = self._named(difference.name, self.draft.outputs, "run")
         if not difference.now:  # unless another project, which is still needed, has the same package
             needed = {
                 r.name
                 for name in self.new.run.keys() - {difference.name}
-                for r in self._named(name, self._outputs, "run")
+                for r in self._named(name, self.draft.outputs, "run")
             }
             return [requirement for requirement in at_run_time if requirement.name not in needed]
-        others = self._named(difference.name, self._outputs, "run_constrained", "test")
+        others = self._named(difference.name, self.draft.outputs, "run_constrained", "test")
         if difference.name not in self.new.build:
-            others += self._named(difference.name, self._outputs, "host")
+            others += self._named(difference.name, self.draft.outputs, "host")
         # Outside `run`, only a bound that is written out can be said to follow upstream's.
         others = [requirement for requirement in others if range_in(requirement.node.text)]
         return [*at_run_time, *others] if at_run_time or difference.is_optional else []
@@ -252,7 +248,7 @@ class Comparison:
         for extra in extras_in(map(str, self.new.optional.get(project, ()))):
             others = [n for n, listed in self.new.optional.items() if extra in extras_in(map(str, listed))]
             others = [name for name in others if name != project and name not in self.new.run]
-            if others and all(self._named(name, self._outputs, "run") for name in others):
+            if others and all(self._named(name, self.draft.outputs, "run") for name in others):
                 return True
         return False
 
@@ -297,7 +293,7 @@ class Comparison:
     def _python_outputs(self, difference: _Difference) -> list[Output]:
         """The variants of the output that installs the project: the one with most of its old requirements."""
         by_name: dict[str, list[Output]] = {}
-        for output in (output for output in self._outputs if output.named("python", difference.section)):
+        for output in (output for output in self.draft.outputs if output.named("python", difference.section)):
             by_name.setdefault(output.name, []).append(output)
         listed = self.old.build if difference.is_for_build else self.old.run
         counts = {

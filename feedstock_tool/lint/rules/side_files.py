@@ -25,18 +25,6 @@ _IN_PYTHON_2 = (
     "unicode",
     "xrange",
 )
-_IN_PYTHON_2 = (
-    "basestring",
-    "cmp",
-    "execfile",
-    "file",
-    "long",
-    "raw_input",
-    "reduce",
-    "unichr",
-    "unicode",
-    "xrange",
-)
 _GIVEN = frozenset([*dir(builtins), "__file__", "WindowsError", *_IN_PYTHON_2])
 
 

@@ -13,6 +13,7 @@ from feedstock_tool.recipe.model import Job, Recipe
 from feedstock_tool.yaml_nodes import Node
 
 MAX_SCRIPT_BYTES = 100_000
+_DEFAULT_SCRIPTS = ("build.sh", "bld.bat", "build.bat")
 _FOREIGN_INTERPRETER = re.compile(r"#!.*\b(\w*csh|zsh|fish|python|perl)")
 
 
@@ -29,9 +30,7 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
         role = _role_of(name, recipe)
         is_shell = not name.endswith(".bat")
         is_built = any(job.is_built and job.platform.startswith("win") != is_shell for job in recipe.jobs)
-        is_default = name in ("build.sh", "bld.bat", "build.bat") and not re.search(
-            r"\b(script|outputs):", recipe.text
-        )
+        is_default = name in _DEFAULT_SCRIPTS and not re.search(r"\b(script|outputs):", recipe.text)
         is_run = is_built and (is_default or (role is not Role.OTHER and _is_named(name, recipe)))
         parts = text, partial(_in_file, recipe, name, text), name, role, is_run, around
         if not is_shell:
@@ -53,7 +52,10 @@ def scripts_of(recipe: Recipe) -> tuple[list[ShellScript], list[BatchScript]]:
             if text and (on_windows, text) not in seen:
                 seen.add((on_windows, text))
                 listed = text, partial(_in_commands, items, job), "", role, job.is_built, around
-                batch.append(BatchScript(*listed)) if on_windows else shell.append(ShellScript(*listed))
+                if on_windows:
+                    batch.append(BatchScript(*listed))
+                else:
+                    shell.append(ShellScript(*listed))
     return shell, batch
 
 
@@ -71,7 +73,7 @@ def _role_of(name: str, recipe: Recipe) -> Role:
     if "test" in name:
         return Role.TEST
     is_named = re.search(rf"(script|file): *[\"']?{re.escape(name.rpartition('.')[0])}\b", recipe.text)
-    return Role.BUILD if name in ("build.sh", "bld.bat", "build.bat") or is_named else Role.OTHER
+    return Role.BUILD if name in _DEFAULT_SCRIPTS or is_named else Role.OTHER
 
 
 def _commands_of(job: Job) -> Iterator[tuple[Role, list[Node]]]:
