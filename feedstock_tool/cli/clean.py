@@ -31,10 +31,8 @@ def clean(kinds: tuple[str, ...], dry_run: bool, output_format: str) -> None:
     failed = [kept.job for kept in kept_jobs()]
     with Progress("measuring the cache" if dry_run else "freeing the cache"):
         found = (cleaning.holdings if dry_run else cleaning.free)(kinds or KINDS)
-    for folder in cleaning.foreign_folders(kinds or KINDS):
-        show(
-            f"warning: {folder} stays, since it is not known to be this tool's; delete it if it is", err=True
-        )
+    for folder in cleaning.shared_folders(kinds or KINDS):
+        show(f"warning: {folder} also holds files that are not known to be this tool's; they stay", err=True)
     if output_format == "json":
         echo_json(
             [

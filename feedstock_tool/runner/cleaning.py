@@ -3,14 +3,14 @@
 import fcntl
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import remove_folder
 from feedstock_tool.runner.workspace import idle_workspaces
-from feedstock_tool.upstream.cache import KINDS, cache_folder, cache_root, is_own
+from feedstock_tool.upstream.cache import KINDS, cache_folder, cache_root, own_folder
 
 _FAILED = "failed"
 
@@ -42,46 +42,46 @@ def holdings(kinds: Collection[str]) -> list[Holding]:
     Environments are hard links to packages. Such a file counts once, for the first kind that has it.
     """
     seen: set[tuple[int, int]] = set()
-    found = [
+    return [
         Holding(name, kind.description, sum(_size(folder, seen) for folder in _folders(name)))
         for name, kind in KINDS.items()
+        if name in kinds
     ]
-    return [holding for holding in found if holding.kind in kinds]
 
 
 def _folders(kind: str) -> Iterator[Path]:
-    return idle_workspaces() if kind == _FAILED else _own_folders([kind])
+    """All that freeing a kind removes. Measuring and freeing both go by this list."""
+    if kind == _FAILED:
+        yield from idle_workspaces()
+        return
+    for folder in map(own_folder, KINDS[kind].folders):
+        yield from (path for path in (_trash_for(folder), folder) if path.is_dir())
 
 
-def _own_folders(kinds: Collection[str]) -> Iterator[Path]:
-    return (cache_root() / name for kind in kinds for name in KINDS[kind].folders if is_own(name))
+def _trash_for(folder: Path) -> Path:
+    return folder.with_name(f".feedstock-tool-trash-{folder.name}")
 
 
-def foreign_folders(kinds: Collection[str]) -> list[Path]:
-    """The folders that stay, since they were there before this tool used the place."""
-    folders = (cache_root() / name for kind in kinds for name in KINDS[kind].folders if not is_own(name))
-    return [folder for folder in folders if folder.exists()]
+def shared_folders(kinds: Collection[str]) -> list[Path]:
+    """The folders of the cache that also hold files which are not the tool's, and so stay."""
+    places = {cache_root() / name: own_folder(name) for kind in kinds for name in KINDS[kind].folders}
+    return [
+        place
+        for place, own in places.items()
+        if place != own and place.is_dir() and any(entry != own for entry in place.iterdir())
+    ]
 
 
 def free(kinds: Collection[str]) -> list[Holding]:
-    if set(kinds) == {_FAILED}:  # which no running build needs
+    # No running build needs the folders of failed jobs.
+    with nullcontext() if set(kinds) == {_FAILED} else cache_in_use(alone=True):
         found = holdings(kinds)
-        for folder in idle_workspaces():
-            remove_folder(folder)
-        return found
-    with cache_in_use(alone=True):
-        found = holdings(kinds)
-        # Each folder leaves its place in one step, so that a kill leaves no half of a package in use.
-        trash = cache_root() / ".feedstock-tool-trash"
-        trash.mkdir(exist_ok=True)
-        for folder in _own_folders(kinds):
-            if folder.is_symlink():  # the user keeps this part on another disk, and it stays there
-                for entry in folder.iterdir() if folder.is_dir() else ():
-                    remove_folder(entry) if entry.is_dir() else entry.unlink()
-            elif folder.exists():
-                remove_folder(trash / folder.name)
-                folder.rename(trash / folder.name)
-        remove_folder(trash)
+        for kind in kinds:
+            for folder in _folders(kind):
+                if kind != _FAILED and not folder.name.startswith("."):
+                    # It leaves its place in one step, so that a kill leaves no half of a package in use.
+                    folder = folder.rename(_trash_for(folder))
+                remove_folder(folder)
     return found
 
 

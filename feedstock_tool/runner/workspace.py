@@ -18,7 +18,7 @@ from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
 from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.settings import PUBLISH_TO_VARIABLE, REMOTE_CACHE_VARIABLE
-from feedstock_tool.upstream.cache import cache_folder
+from feedstock_tool.upstream.cache import cache_folder, own_folder
 
 # What would let the machine's own CUDA or Python into a build.
 _LEAKS = (
@@ -81,7 +81,7 @@ class KeptJob:
 
 def kept_jobs() -> list[KeptJob]:
     """The failed jobs whose workspaces are kept, the latest first."""
-    found = filter(None, map(KeptJob.at, cache_folder("work").resolve().glob("*/job")))
+    found = filter(None, map(KeptJob.at, own_folder("work").resolve().glob("*/job")))
     return sorted(found, key=lambda kept: -kept.time)
 
 
@@ -95,9 +95,9 @@ def discard_kept(job_id: str, channel: Path) -> None:
 
 def idle_workspaces() -> Iterator[Path]:
     """The folders that failed or killed jobs left. Each stays locked until the next is asked for."""
-    for scratch in sorted(cache_folder("work").glob("[0-9]*/job")):
-        with suppress(Timeout), _lock_of(scratch.parent).acquire(blocking=False):
-            yield scratch.parent
+    for folder in sorted(path for path in own_folder("work").glob("*") if path.name.isdecimal()):
+        with suppress(Timeout), _lock_of(folder).acquire(blocking=False):
+            yield folder
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 _VARIABLE = "FEEDSTOCK_TOOL_CACHE"
-_OWN = ".made-by-feedstock-tool"  # it holds an empty file for each folder that this tool made
 
 
 class Kind(NamedTuple):
@@ -25,24 +24,29 @@ KINDS = {
 }
 
 
-def cache_root() -> Path:
+def _default_root() -> Path:
     from platformdirs import user_cache_path  # here, since the command line reads `KINDS` at every start
 
-    return Path(os.environ.get(_VARIABLE) or user_cache_path("feedstock-tool")).absolute()
+    return user_cache_path("feedstock-tool").absolute()
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get(_VARIABLE) or _default_root()).absolute()
+
+
+def own_folder(name: str) -> Path:
+    """The folder for one part of the cache. The tool writes and deletes in no other place.
+
+    A place that the user chose, by the variable, a link or a mount, may hold the user's files under any
+    name, now or later. There the tool keeps to a subfolder that bears its own name.
+    """
+    root = cache_root()
+    is_chosen = root != _default_root() or any(p.is_symlink() or p.is_mount() for p in (root, root / name))
+    return root / name / f"feedstock-tool-{name}" if is_chosen else root / name
 
 
 def cache_folder(name: str) -> Path:
-    folder = cache_root() / name
-    if not folder.is_dir():
-        (cache_root() / _OWN).mkdir(parents=True, exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        (cache_root() / _OWN / name).touch()
+    """The folder for one part of the cache, which is made if it is missing."""
+    folder = own_folder(name)
+    folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def is_own(name: str) -> bool:
-    """Whether this tool made a folder of the cache.
-
-    A user may have chosen a place that has a `work` already.
-    """
-    return not os.environ.get(_VARIABLE) or (cache_root() / _OWN / name).exists()

@@ -187,6 +187,30 @@ def test_calls_that_the_cache_cannot_follow_still_write_their_files(job, script,
         assert (job(script).source / made).stat().st_size > 0
 
 
+@pytest.mark.parametrize(
+    "options", ["--threads 4", "-t0", "-Xptxas -v", "--ptxas-options -v", "--ptxas-options=-v --threads=2"]
+)
+def test_threads_and_the_report_of_ptxas_are_cached(job, options):
+    targets = "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90"
+    script = CUDA.replace("-arch=sm_80", f"{targets} {options}")
+    first, second = job(script), job(script)
+    assert (first.counts, second.counts) == (MISS, HIT)
+    assert ("registers" in second.process.stderr) == ("-v" in options)
+    assert job(script, {"include/host_only.h": "#define HOST_ONLY 7\n"}).answer == 8
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (CUDA.replace("-c", "--keep -c"), "the option --keep"),
+        (PLAIN_C.replace("-c", "-march=native -c"), "the option -march=native"),
+        ("cp c.c d.c; $CC -Iinclude -c c.c d.c", "several sources in one call"),
+    ],
+)
+def test_a_call_that_cannot_be_cached_is_counted_with_its_reason(job, script, reason):
+    assert job(script).counts == Counts(uncached={reason: 1})
+
+
 def test_a_file_that_the_assembler_includes_counts(job):
     source = 'asm(".include \\"data.s\\"");\n'
     job("$CC -c c.c", {"c.c": source, "data.s": '.ascii "first"\n'})

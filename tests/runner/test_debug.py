@@ -9,7 +9,7 @@ import pytest
 
 from feedstock_tool.runner.cleaning import cache_in_use
 from feedstock_tool.runner.workspace import kept_jobs, workspace
-from feedstock_tool.upstream.cache import cache_folder
+from feedstock_tool.upstream.cache import cache_folder, own_folder
 from tests.runner.support import feedstock, sleepers, started, statuses, wait_until
 from tests.support import write
 
@@ -94,12 +94,9 @@ def test_a_run_that_is_told_to_end_says_how_to_go_on(arguments):
 @pytest.fixture
 def cache(here, monkeypatch):
     monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(here / "cache"))
-    for name in ("compiled", "sources"):
-        cache_folder(name)
-    write(here / "cache", {"tools/notes": "mine"})
-    write(
-        here / "cache", {"compiled/a/entry": bytes(40_960), "sources/a.tar.gz": bytes(8192), "notes": "mine"}
-    )
+    write(cache_folder("compiled"), {"a/entry": bytes(40_960)})
+    write(cache_folder("sources"), {"a.tar.gz": bytes(8192)})
+    write(here / "cache", {"tools/notes": "mine", "notes": "mine"})
     return here / "cache"
 
 
@@ -107,16 +104,33 @@ def test_clean_shows_sizes_and_frees_the_kinds_that_are_named(tool, cache):
     sizes = {row["kind"]: row["bytes"] for row in tool("clean", "--dry-run", "--output-format", "json").json}
     assert {kind: size for kind, size in sizes.items() if size} == {"compiled": 40_960, "sources": 8192}
     assert tool("clean", "sources").status == 0
-    assert not (cache / "sources").exists()
-    assert (cache / "compiled/a/entry").exists()
+    assert not own_folder("sources").exists()
+    assert (own_folder("compiled") / "a/entry").exists()
     tool("clean")
-    assert sorted(path.name for path in cache.iterdir()) == [
-        ".made-by-feedstock-tool",
-        "locks",
-        "notes",
-        "tools",
-    ]
-    assert (cache / "tools/notes").read_text() == "mine"
+    assert sorted(path.name for path in cache.rglob("*") if path.is_file()) == ["cache", "notes", "notes"]
+
+
+@pytest.mark.parametrize("place", ["variable", "linked part", "linked cache"])
+@pytest.mark.parametrize("kinds", [[], ["failed"]])
+def test_the_user_s_files_in_a_place_of_their_choice_stay(tool, here, monkeypatch, place, kinds):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(here / "caches"))
+    monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(here / "scratch") if place == "variable" else "")
+    (here / "scratch/work").mkdir(parents=True)
+    if place != "variable":
+        part = "work" if place == "linked part" else ""
+        (link := here / "caches/feedstock-tool" / part).parent.mkdir(parents=True)
+        link.symlink_to(here / "scratch" / part)
+    mine = dict.fromkeys(["0/job/results.csv", "2024-exp/job/results.csv", "thesis/one.txt"], "mine")
+    write(here / "scratch/work", mine)
+    with workspace() as failed:
+        write(failed.scratch, {"object": bytes(40_960)})
+        failed.keep(JOB, here, "compile")
+    assert failed.scratch.is_relative_to(here / "scratch/work")
+    foreseen = tool("clean", *kinds, "--dry-run", "--output-format", "json").json
+    freed = tool("clean", *kinds, "--output-format", "json").json
+    assert sum(row["bytes"] for row in foreseen) == sum(row["bytes"] for row in freed) >= 40_960
+    assert not failed.scratch.exists()
+    assert {name: (here / "scratch/work" / name).read_text() for name in mine} == mine
 
 
 def test_clean_frees_nothing_under_a_running_build(tool, cache):
@@ -124,7 +138,7 @@ def test_clean_frees_nothing_under_a_running_build(tool, cache):
         refused = tool("clean")
     assert refused.status == 1
     assert "a `build` or `debug` is using the cache" in refused.err
-    assert (cache / "compiled/a/entry").exists()
+    assert (own_folder("compiled") / "a/entry").exists()
 
 
 def test_failed_jobs_are_freed_beside_a_running_one(tool, cache):

@@ -9,7 +9,7 @@ import pytest
 from rattler.package_streaming import extract
 
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.cache import cache_root
+from feedstock_tool.upstream.cache import cache_folder, cache_root
 from feedstock_tool.upstream.channels import builds_of, channel_addresses, gateway, tool_program
 from tests.publish.support import PASSWORD, add_package, minio, store_login, web_server
 from tests.runner.support import feedstock
@@ -122,7 +122,7 @@ def test_a_build_uses_the_stored_login_and_keeps_it_secret(
 
 def test_other_users_cannot_read_the_cached_addresses(site):
     gateway()
-    assert (cache_root() / "repodata").stat().st_mode & 0o077 == 0
+    assert cache_folder("repodata").stat().st_mode & 0o077 == 0
 
 
 def test_a_stored_login_without_its_password_is_an_error(here, monkeypatch):

@@ -68,7 +68,7 @@ _CAUSE = re.compile(
     r"|^(?:cp|mv|ln|rm|install|mkdir|cat|sed|tar): |\.sh: line \d+: "
 )
 _CMAKE_LINES = 3  # its message stands below the line that announces it
-_JOB_FOLDER = r"/[^\s'\"=:,;]*?/work/\d+/job/(?:work|tests|packages/bld/[^/\s]+)/"
+_JOB_FOLDER = r"/[^\s'\"=:,;]*?/\d+/job/(?:work|tests|packages/bld/[^/\s]+)/"
 _PREFIXES = {
     re.compile(_JOB_FOLDER + r"(?:_h_env|host_env|_test_env)\w*"): "$PREFIX",
     re.compile(_JOB_FOLDER + r"_?build_env\b"): "$BUILD_PREFIX",

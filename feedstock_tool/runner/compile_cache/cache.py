@@ -4,16 +4,17 @@ import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import feedstock_tool
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.settings import Settings
-from feedstock_tool.upstream.cache import cache_folder, cache_root
+from feedstock_tool.upstream.cache import cache_folder, own_folder
 from feedstock_tool.upstream.channels import tool_program
 
 CCACHE = "ccache >=4.11,<5"
@@ -22,20 +23,22 @@ _FOLDER = "compile-cache"
 
 @dataclass(frozen=True)
 class Counts:
-    """How many files came from the cache, and how many had to be compiled."""
+    """How many files came from the cache, how many had to be compiled, and how many it could not take."""
 
     hits: int = 0
     misses: int = 0
+    uncached: Mapping[str, int] = field(default_factory=dict)  # by the reason
 
     @classmethod
     def of_job(cls, scratch: Path) -> "Counts":
         path = scratch / _FOLDER / "outcomes"
-        outcomes = path.read_text(encoding="utf-8").split() if path.exists() else []
-        return cls(outcomes.count("hit"), outcomes.count("miss"))
+        outcomes = Counter(path.read_text(encoding="utf-8").splitlines() if path.exists() else [])
+        return cls(outcomes.pop("hit", 0), outcomes.pop("miss", 0), dict(outcomes))
 
     def __str__(self) -> str:
         misses = "1 miss" if self.misses == 1 else f"{self.misses} misses"
-        return f"{counted(self.hits, 'hit')}, {misses}"
+        uncached = (f"{count} not cacheable ({reason})" for reason, count in self.uncached.items())
+        return ", ".join([counted(self.hits, "hit"), misses, *uncached])
 
 
 def troubles(scratch: Path) -> Iterator[str]:
@@ -85,7 +88,7 @@ def prepare(scratch: Path, settings: Settings) -> str:
 def _store() -> Path:
     with suppress(OSError):  # a cache that cannot be made costs only time
         cache_folder("compiled")
-    return cache_root() / "compiled"
+    return own_folder("compiled")
 
 
 def trim(scratch: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from feedstock_tool.runner.compile_cache.request import (
     PortablePaths,
     Request,
+    Uncacheable,
     path_mappings,
     sources_in,
     value_of,
@@ -23,13 +24,17 @@ _WRITING_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
 
 def host_request(arguments: Sequence[str], paths: PortablePaths) -> Request | None:
-    """The cache's request for a call of gcc or clang; None unless it is a cacheable compile of one source."""
+    """The cache's request for a call of gcc or clang, or None if it does not just compile."""
     arguments = [part for argument in arguments for part in _expanded(argument)]
     sources = sources_in(arguments)
-    if "-c" not in arguments or "-E" in arguments or len(sources) != 1:
+    if "-c" not in arguments or "-E" in arguments or not sources:
         return None
-    if any(map(_UNCACHEABLE.match, arguments)) or any(map(os.environ.get, _WRITING_VARIABLES)):
-        return None
+    if len(sources) > 1:
+        raise Uncacheable("several sources in one call")
+    for option in filter(_UNCACHEABLE.match, arguments):
+        raise Uncacheable.for_option(option)
+    for variable in filter(os.environ.get, _WRITING_VARIABLES):
+        raise Uncacheable(f"the variable {variable}")
     output, dependency_file = value_of(arguments, "-o") or f"{Path(sources[0]).stem}.o", None
     if "-MD" in arguments or "-MMD" in arguments:
         dependency_file = value_of(arguments, "-MF") or str(Path(output).with_suffix(".d"))

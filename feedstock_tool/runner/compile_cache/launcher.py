@@ -21,6 +21,7 @@ from feedstock_tool.runner.compile_cache.nvcc import nvcc_request
 from feedstock_tool.runner.compile_cache.request import (
     PortablePaths,
     Request,
+    Uncacheable,
     digest,
     real_compiler,
     sources_in,
@@ -31,6 +32,8 @@ _CALL = "FEEDSTOCK_TOOL_COMPILER_CALL"  # the file through which `launch` and `s
 _TIME_OUTS = 3  # after which a job stops waiting for the remote storage
 _LINKER_INPUT = re.compile(r"[^-].*\.(o|a|so[\d.]*)")
 _OPTIONS_WITH_A_FILE = ("-o", "--output-file", "-include", "--pre-include", "-ccbin", "--compiler-bindir")
+# A call with sources that is not counted as uncacheable: it makes no code, or nvcc passes it on to gcc.
+_ONLY_READING = {"-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "-dryrun", "--dryrun", "-c", "--compile"}
 # With any of these, a call does something else than to compile its sources and link them.
 _NOT_JUST_LINKING = (
     *("-c", "--compile", "-dc", "-dw", "--device-", "-dlink"),
@@ -64,18 +67,30 @@ class _Compiler:
             else:
                 request = host_request(arguments, self.paths)
         except (OSError, ValueError, subprocess.CalledProcessError):  # the compiler will say what is wrong
-            return None
+            raise Uncacheable("options that could not be read") from None
         written = (request.output, request.dependency_file or "") if request else ()
-        return None if any(name.startswith(("-", "/dev/", "/proc/")) for name in written) else request
+        if any(name.startswith(("-", "/dev/", "/proc/")) for name in written):
+            raise Uncacheable("an output that is no file")
+        return request
+
+    def count(self, outcome: str) -> None:
+        """Notes a `hit`, a `miss`, or the reason why a call could not be cached."""
+        with (self.folder / "outcomes").open("a", encoding="utf-8", errors="replace") as outcomes:
+            outcomes.write(f"{outcome}\n")
 
 
 def launch(folder: Path, command: Sequence[str]) -> int:
     """Handles the build's call of a wrapped compiler, through the cache if it can. Returns its status."""
     compiler, arguments = _Compiler(folder, command[0]), command[1:]
-    if request := compiler.request(arguments):
-        return _compile(compiler, arguments, request)
-    if _compiles_and_links(compiler, arguments):
-        return _compile_then_link(compiler, arguments)
+    try:
+        if request := compiler.request(arguments):
+            return _compile(compiler, arguments, request)
+        if _compiles_and_links(compiler, arguments):
+            return _compile_then_link(compiler, arguments)
+        if sources_in(arguments) and _ONLY_READING.isdisjoint(arguments):
+            raise Uncacheable("compiling and another step in one call")
+    except Uncacheable as reason:
+        compiler.count(str(reason))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     return os.execv(compiler.real, list(command))
 
@@ -101,8 +116,7 @@ def _compile(compiler: _Compiler, arguments: Sequence[str], request: Request) ->
     if request.dependency_file and (path := Path(request.dependency_file)).is_file():
         path.write_bytes(os.fsencode(compiler.paths.unmarked(os.fsdecode(path.read_bytes()))))
     if not status:
-        with (compiler.folder / "outcomes").open("a", encoding="utf-8") as outcomes:
-            outcomes.write("hit\n" if is_hit else "miss\n")
+        compiler.count("hit" if is_hit else "miss")
     call.unlink()
     compiled.unlink(missing_ok=True)
     return status
@@ -130,7 +144,12 @@ def _ccache_environment(compiler: _Compiler, request: Request) -> dict[str, str]
 
 def _compiles_and_links(compiler: _Compiler, arguments: Sequence[str]) -> bool:
     """Whether the call is like `nvcc -shared a.cu b.cu -o libk.so`, which ccache cannot store as it is."""
-    options = [a for a in arguments if not a.startswith(("-ccbin", "--compiler-", "-cudart", "--cudart"))]
+    options = [
+        a
+        for before, a in zip(["", *arguments], arguments, strict=False)
+        if not a.startswith(("-ccbin", "--compiler-", "-cudart", "--cudart"))
+        and before not in ("-Xptxas", "--ptxas-options")
+    ]
     named = (
         a
         for before, a in zip(["", *arguments], arguments, strict=False)

@@ -12,7 +12,13 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedstock_tool.runner.compile_cache.request import PortablePaths, Request, path_mappings, value_of
+from feedstock_tool.runner.compile_cache.request import (
+    PortablePaths,
+    Request,
+    Uncacheable,
+    path_mappings,
+    value_of,
+)
 
 _COMPILING = {"-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"}
 _DEVICE_ONLY = {"-cubin", "--cubin", "-ptx", "--ptx", "-fatbin", "--fatbin"}
@@ -24,18 +30,24 @@ _UNCACHEABLE = re.compile(
 )
 _DEPENDENCY_STYLE = re.compile(r"-MM?D|-MP|--generate-(nonsystem-)?dependenc")
 _TEMPORARY = re.compile(r"[^=,]*tmpxft_[0-9a-f]+_[0-9a-f]+")
+# These hand the next argument to another program. ccache stores what that prints, such as ptxas's report.
+_FORWARDING = re.compile(r"-X[a-z]+|--[a-z]+-options")
+# With `--threads`, nvcc collects what each step prints in files of its own.
+_REDIRECTIONS = re.compile(r" > .*tmpxft_\S+_stdout 2>.*tmpxft_\S+_stderr\s*$")
 _DEPENDENCY_STEP = "-- Filter Dependencies -- > "
 
 
 def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: PortablePaths) -> Request | None:
-    """The cache's request for a call of nvcc.
-
-    None unless the call compiles one CUDA source with the build environment's own toolchain.
-    """
+    """The cache's request for a call of nvcc, or None if it does not just compile."""
     from_environment = (os.environ.get(f"NVCC_{place}_FLAGS", "") for place in ("PREPEND", "APPEND"))
-    options = [*arguments, *" ".join(from_environment).split()]
-    if (_COMPILING | _DEVICE_ONLY).isdisjoint(options) or any(map(_REPORTING.match, options)):
+    words = [*arguments, *" ".join(from_environment).split()]
+    options = [
+        word for before, word in zip(["", *words], words, strict=False) if not _FORWARDING.fullmatch(before)
+    ]
+    if (_COMPILING | _DEVICE_ONLY).isdisjoint(options):
         return None
+    for option in filter(_REPORTING.match, options):
+        raise Uncacheable.for_option(option)
     variables, commands, dependency_file = _dry_run(wrapper, real, arguments)
     preprocessing = [command for command in commands if "-E" in command]
     others = [command for command in commands if "-E" not in command and command[0] != "rm"]
@@ -43,15 +55,17 @@ def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: Port
     outputs = {
         output for command in commands if (output := value_of(command, "-o", "--create")) and _is_kept(output)
     }
-    if len(sources) != 1 or len(outputs) != 1 or not others:
+    if not sources or not others:  # nvcc hands a C or C++ file to the host compiler, whose wrapper sees it
         return None
+    if len(sources) != 1 or len(outputs) != 1:
+        raise Uncacheable("several sources or outputs in one call")
     (source,), (output,) = sources, outputs
     # A host compiler from elsewhere is not part of the toolchain's packages, and could change unseen.
     host_compiler = _found(preprocessing[0][0], variables.get("PATH", ""))
     if host_compiler is None or host_compiler.resolve().parent != real.parent:
-        return None
-    if any(_UNCACHEABLE.search(part) for command in commands for part in command):
-        return None
+        raise Uncacheable("a host compiler from outside the build environment")
+    for option in (part for command in commands for part in command if _UNCACHEABLE.search(part)):
+        raise Uncacheable.for_option(option)
     for_ccache = ["-x", "c++", "-c", paths.of(source), "-o", output]
     if dependency_file:
         target = value_of(options, "-MT", "--dependency-target-name") or output
@@ -84,7 +98,7 @@ def _dry_run(
         elif assignment := re.match(r"(\w+)=(.*)", line):
             variables[assignment[1]] = assignment[2]
         else:
-            commands.append(shlex.split(line))
+            commands.append(shlex.split(_REDIRECTIONS.sub("", line)))
     return variables, commands, dependency_file
 
 

@@ -26,6 +26,15 @@ _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
 _OPTIONS_WITH_A_FILE = ("-o", "--output-file", "-include", "--pre-include", "-MF", "-MT", "-MQ")
 
 
+class Uncacheable(Exception):
+    """A call compiles a source in a way that the cache cannot store. The text is the reason."""
+
+    @classmethod
+    def for_option(cls, option: str) -> "Uncacheable":
+        """A value is left out where it could be a file's name, so that like calls are counted together."""
+        return cls(f"the option {option if option.endswith('=native') else option.partition('=')[0]}")
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
 
