@@ -17,6 +17,8 @@ from feedstock_tool.versions import is_older, is_same, package_name
 _REVISION_KEYS = ("sha256", "sha512", "sha1", "md5", "git_rev", "rev", "tag")
 _ADDRESS_KEYS = ("url", "git_url", "git")
 
+_Item = tuple[tuple[str, ...], str]  # the keys above a list, and one of its lines
+
 
 def version_of(text: RecipeText) -> str:
     """The version where the converter puts it, or nothing if it is not written out there."""
@@ -91,20 +93,27 @@ def _with_quotes(text: RecipeText, entry: Entry) -> Span:
 
 
 def _without_shared_items(new: RecipeText, base: RecipeText, edited: RecipeText) -> Iterator[Edit]:
-    """Takes out of the spec's side each list item that the maintainer or the bot has added already."""
+    """Takes out of the spec's side each list item that it adds, if the maintainer or the bot has added it.
 
-    def items(text: RecipeText) -> dict[tuple[tuple[str, ...], str], Entry]:
-        lines = ((entry, text.written(text.line(entry.line))) for entry in text.entries if entry.is_item)
-        return {(entry.path, line.strip()): entry for entry, line in lines}
-
-    before, own = items(base), items(edited)
+    A line that takes the place of one of the base's is no addition, and is left to the merge.
+    """
+    before, own, fresh = _items(base), _items(edited), _items(new)
     lists = {path for path, _ in before}
-    named = {(path, f"- {package_name(line[2:])}") for path, line in own if "#" not in line}
-    for item, entry in items(new).items():
-        if (
-            item in own.keys() | named
-            and item not in before
-            and entry.path in lists
-            and entry.path[-1] not in ("then", "else")
-        ):
+    replaced = {_name_of(item) for item in before if item not in own or item not in fresh}
+    added = own.keys() - before.keys()
+    # A bare name adds nothing to the same name with a bound.
+    covered = added | {_name_of(item) for item in added if "#" not in item[1]}
+    for item, entry in fresh.items():
+        is_addition = item not in before and _name_of(item) not in replaced
+        if is_addition and item in covered and entry.path in lists and entry.path[-1] not in ("then", "else"):
             yield new.removing(entry.line, entry.line)
+
+
+def _items(text: RecipeText) -> dict[_Item, Entry]:
+    lines = ((entry, text.written(text.line(entry.line))) for entry in text.entries if entry.is_item)
+    return {(entry.path, line.strip()): entry for entry, line in lines}
+
+
+def _name_of(item: _Item) -> _Item:
+    """The item as it would stand without its bound."""
+    return item[0], f"- {package_name(item[1][2:])}"

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.projects import sdist
 from tests.render.support import RECIPE, edit, snapshot
 from tests.support import jobs_of, pure_spec, spec_text, texts, write
 
@@ -189,3 +190,21 @@ def test_an_older_python_in_the_settings_reaches_a_noarch_package(tool, here, fo
     assert job.outputs[0].noarch
     assert [requirement.text for requirement in job.outputs[0].named("python", "run")] == ["python >=3.12"]
     assert tool("render", "feedstocks", "--check").status == 0
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+@pytest.mark.parametrize("needs", [["numpy", "six>=1"], ["numpy", "six; python_version<'3.13'"]])
+def test_a_bound_that_upstream_drops_leaves_its_requirement(online, site, format, needs):
+    def rendered(version, *options):
+        online(f"pypi:tern=={version}", "--recipe-format", format, *options, channel=["numpy 2", "six 1"])
+
+    sdist(site, "tern", "1.0", ["numpy>=1.2", "six>=1"])
+    sdist(site, "tern", "1.1", needs)
+    rendered("1.0")
+    (recipe,) = RECIPE.parent.glob("[mr]e*.yaml")
+    recipe.write_text(f"# A maintainer's remark.\n{recipe.read_text()}")
+    rendered("1.1")
+    rendered("1.1", "-o", "fresh")
+    merged, fresh = (jobs_of(folder)[0] for folder in ("feedstocks", "fresh"))
+    assert "numpy" in texts(merged, "run")
+    assert [texts(merged, s) for s in ("host", "run")] == [texts(fresh, s) for s in ("host", "run")]
