@@ -20,8 +20,7 @@ from speed import TOOL
 
 from feedstock_tool.recipe.discovery import find_feedstocks
 from feedstock_tool.runner import sources
-from feedstock_tool.runner.channel.capability_package import capability_packages
-from feedstock_tool.runner.channel.local import index_folder
+from feedstock_tool.runner.channel.cards import channel_for_building
 from feedstock_tool.runner.plan import plan
 from feedstock_tool.settings import Matrix, load_settings
 from feedstock_tool.upstream.channels import tool_environment
@@ -46,7 +45,7 @@ def ours(feedstocks: Path, channel: Path, *options: str) -> float:
 
 def theirs(feedstocks: Path, channel: Path) -> float:
     (feedstock,) = find_feedstocks([feedstocks])
-    channels = ["-c", Path("cuda-arch").absolute().as_uri(), "-c", "conda-forge"]
+    channels = ["-c", channel_for_building(None).as_uri(), "-c", "conda-forge"]
     environment = {"PYPI_URL": Path("index").absolute().as_uri(), "CONDA_OVERRIDE_CUDA": options.cuda}
     if feedstock.is_v1:
         tool = program("rattler-build", "rattler-build")
@@ -135,9 +134,6 @@ if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["FEEDSTOCK_TOOL_CACHE"] = str(Path("cache").absolute())
     Path("feedstock-tool.toml").write_text("pypi-url-from-env = true\n", encoding="utf-8")
-    shutil.rmtree("cuda-arch", ignore_errors=True)
-    capability_packages(Path("cuda-arch").absolute())
-    index_folder(Path("cuda-arch").absolute(), "linux-64")
     formats = options.formats.split(",")
     steps = {
         "prepare": (prepare, formats),

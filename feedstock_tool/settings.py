@@ -64,6 +64,7 @@ class Settings:
     compile_cache_size: str = "20GB"
     compile_cache_remote: str = ""  # an address of ccache's remote storage, with its options
     publish_to: str = ""  # a folder or an address
+    publish_public: bool = False  # on Anaconda's service
     # The labels of GitHub's runners, by a pattern of feedstocks' names and then by platform.
     runners: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
 
@@ -242,7 +243,7 @@ def _toolkits(key: str, value: object) -> None:
         "glibc": lambda glibc: isinstance(glibc, str) and re.fullmatch(r"2\.\d\d", glibc),
         **dict.fromkeys(["adds", "drops"], lambda names: all(map(Capability.parse, _texts(key, names)))),
     }
-    help = f'write {key} = {{ "13.4" = {{ gcc = 15, glibc = "2.28", adds = [], drops = [] }} }}'
+    help = f'write {key} = {{ "13.5" = {{ gcc = 16, glibc = "2.28", adds = [], drops = [] }} }}'
     if not isinstance(value, dict):
         raise UsageError(f"`{key}` must be a table", help=help)
     for version, entry in value.items():
@@ -323,6 +324,7 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     "mirrors": _mirrors,
     "names": _names,
     "pinning": _text,
+    "publish-public": _flag,
     "publish-to": checked_target,
     "pypi-url": _url,
     "pypi-url-from-env": _flag,

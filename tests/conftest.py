@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 from feedstock_tool.cli import cli
 from feedstock_tool.runner.engines.rattler_build import RATTLER_BUILD
-from feedstock_tool.upstream.channels import tool_environment
+from feedstock_tool.upstream.channels import channel_addresses, tool_environment
 from feedstock_tool.upstream.downloads import RETRY
+from tests.cards import conda_forge_definition
 from tests.site import serving
 from tests.support import SHARED
 
@@ -58,6 +59,16 @@ def site(monkeypatch, tmp_path_factory):
         monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(tmp_path_factory.mktemp("cache")))
         monkeypatch.setattr("feedstock_tool.upstream.downloads.RETRY", RETRY.new(backoff_factor=0))
         yield served
+
+
+@pytest.fixture
+def with_cuda_arch(tmp_path_factory, monkeypatch):
+    """Makes `conda-forge` hold its `cuda-arch`, for this tool and for conda, even where a mirror lacks it."""
+    folder = tmp_path_factory.mktemp("conda-forge")
+    members = [conda_forge_definition(folder / "definition"), *channel_addresses(["conda-forge"])]
+    (folder / "condarc").write_text(json.dumps({"custom_multichannels": {"conda-forge": members}}))
+    monkeypatch.setenv("CONDARC", str(folder / "condarc"))
+    return members[0]
 
 
 @pytest.fixture(scope="session")

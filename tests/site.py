@@ -22,6 +22,7 @@ class Site:
         self.requests = []
         self.signed = {}  # the Authorization of the last request, by path
         self.uploads = None  # once this is a dict, it takes the body of each POST and PUT, by path
+        self.serves = lambda path: None  # gives the files that an upload to a path adds, if any
         self.login = None  # the Authorization without which every request is refused
         self.gate = lambda path: None  # called before each answer
 
@@ -53,6 +54,7 @@ def serving():
                 fault = 401, b""
             if site.uploads is not None and self.command in ("POST", "PUT"):
                 site.uploads[self.path], fault = body, (201, b"")
+                site.files.update(site.serves(self.path) or {})
             if fault is SILENCE:
                 self.rfile.read(1)  # until the client gives up
                 return

@@ -54,6 +54,7 @@ requirements:
     - tree-sitter-bash >=0.25
     - unidiff >=0.7.5
     - urllib3 >=2.6.3
+    - zstandard >=0.22
 
 tests:
   - python:

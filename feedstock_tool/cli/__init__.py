@@ -16,6 +16,7 @@ from feedstock_tool.cli.publish import publish
 from feedstock_tool.cli.render import render
 from feedstock_tool.cli.rule import rule
 from feedstock_tool.cli.terminal import show
+from feedstock_tool.cli.withdraw import withdraw
 from feedstock_tool.diagnostics import ToolError
 
 
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[init, render, lint, matrix, build, debug, clean, index, publish, bump, rule],
+    commands=[init, render, lint, matrix, build, debug, clean, index, publish, withdraw, bump, rule],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="feedstock-tool", prog_name="feedstock-tool")

@@ -134,6 +134,8 @@ def build(
     else:
         debug_options = "" if output == Path("output") else f" -o {shlex.quote(str(output))}"
         show(report.as_text(results, debug_options))
+        if not dry_run and (advice := report.how_to_install(results, output, settings)):
+            show(f"\n{advice}")
     if any(result.status is Status.FAILED for result in results):
         raise SystemExit(1)
 

@@ -23,9 +23,19 @@ from feedstock_tool.settings import Settings, checked_target
     help="A folder, s3://BUCKET/PATH or a channel server's address.  [default: the setting publish-to]",
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
+@click.option("--public", is_flag=True, help="On Anaconda's service, let anyone read the packages.")
+@click.option("--allow-source", is_flag=True, help="Also send what was built with `build --source`.")
 @output_format()
 @with_settings
-def publish(folder: Path, target: str | None, dry_run: bool, settings: Settings, output_format: str) -> None:
+def publish(
+    folder: Path,
+    target: str | None,
+    dry_run: bool,
+    public: bool,
+    allow_source: bool,
+    settings: Settings,
+    output_format: str,
+) -> None:
     """Send the verified packages of the local channel FOLDER to a channel, and update its index.
 
     A published file never changes, so other bytes under a published name are refused.
@@ -35,7 +45,8 @@ def publish(folder: Path, target: str | None, dry_run: bool, settings: Settings,
       feedstock-tool publish --to /srv/conda/team --dry-run
       feedstock-tool publish output --to s3://packages/team
     """
-    from feedstock_tool.publish.run import Status, publish
+    from feedstock_tool.publish.run import Options, Status, publish
+    from feedstock_tool.runner.channel.installing import install_advice
     from feedstock_tool.runner.channel.local import LocalChannel
     from feedstock_tool.runner.cleaning import cache_in_use
     from feedstock_tool.runner.published.channel import PublishedChannel
@@ -49,8 +60,14 @@ def publish(folder: Path, target: str | None, dry_run: bool, settings: Settings,
         raise UsageError(f"{shown(folder)} is no local channel", help="give the folder that `build` wrote")
     if channel.folder and channel.folder.resolve() == local.folder:
         raise UsageError("a channel cannot be published to itself", help="choose another folder")
+    # The setting speaks of the channel beside it, and not of one that --to names.
+    is_public = public or (settings.publish_public and target == settings.publish_to)
+    options = Options(dry_run, is_public, allow_source, settings.channels)
     with Progress(f"reading {channel}") as progress, cache_in_use():
-        outcomes = publish(local, channel, settings.channels, dry_run, partial(progress.activity, "sending"))
+        report = publish(local, channel, options, partial(progress.activity, "sending"))
+    for note in report.notes:
+        show(f"warning: {note}", err=True)
+    outcomes = report.outcomes
     counts = Counter(outcome.status for outcome in outcomes)
     if output_format == "json":
         echo_json(list(map(asdict, outcomes)))
@@ -58,5 +75,8 @@ def publish(folder: Path, target: str | None, dry_run: bool, settings: Settings,
         lines = [f"{o.status:9} {o.name}" + f"\n{'':9} {o.reason}" * bool(o.reason) for o in outcomes]
         total = ", ".join(f"{count} {status}" for status, count in counts.items())
         show("\n".join([*lines, f"{channel}: {total or 'there is nothing to publish'}"]))
-    if counts[Status.REFUSED] or counts.keys() == {Status.LEFT_OUT}:
+        place = channel.folder or channel.address
+        if advice := install_advice(place, report.delivered, settings.channels, channel.store is not None):
+            show(f"\n{advice}")
+    if counts[Status.REFUSED] or counts[Status.MISSING] or counts.keys() == {Status.LEFT_OUT}:
         raise SystemExit(1)

@@ -146,6 +146,9 @@ class Step:
     move: Move | None = field(default=None, compare=False)
 
 
+PTX_GROUP = "ptx"  # of the step that makes nvcc keep the PTX
+
+
 class Phase(Enum):
     """A place in a reading's script that the next stage fills with its own steps."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from feedstock_tool.files import read_table
+from feedstock_tool.versions import package_name, version_range
 
 ANY_SPELLING = r"(\d{1,2})\.?(\d)([af]?)"
 _SPELLING = re.compile(r"(\d{1,2})\.(\d)([af]?)")
@@ -65,6 +66,16 @@ def cards_range(capabilities: Iterable[Capability]) -> str:
         else:
             ranges.append((capability.card, capability.limit))
     return "|".join(f">={low},<{major}.{minor}".removesuffix(".0") for low, (major, minor) in ranges)
+
+
+def bounds_on(name: str, match_specs: Iterable[str]) -> list[str]:
+    """The version ranges that some requirements give one package."""
+    return [version_range(spec) or "*" for spec in match_specs if package_name(spec) == name]
+
+
+def is_floor(ranges: Iterable[str]) -> bool:
+    """Whether some ranges of cards admit every card from one on."""
+    return all(re.fullmatch(r"\*|>=?[\d.]+", versions) for versions in ranges)
 
 
 def architecture_of(capability: str) -> str:

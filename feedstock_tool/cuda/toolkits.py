@@ -11,6 +11,9 @@ from feedstock_tool.files import read_table
 TOOLKIT_KEY = "cuda_compiler_version"
 CAPABILITY_KEY = "cuda_arch"
 CAPABILITY_PACKAGE = "cuda-arch"
+CARD_PACKAGE = "__cuda_arch"  # the virtual package of an installer that sees the card
+DRIVER_PACKAGE = "__cuda"
+CARDS_FOLDER = "cards"  # in a channel; it holds a channel for each card
 NO_CUDA = "None"  # conda-forge's value of TOOLKIT_KEY in a CPU build
 
 
@@ -59,6 +62,11 @@ def known_capabilities() -> tuple[Capability, ...]:
     return tuple(
         sorted({capability for toolkit in toolkits().values() for capability in toolkit.capabilities})
     )
+
+
+def known_cards() -> list[str]:
+    """Each capability that a card can report, oldest first."""
+    return list(dict.fromkeys(capability.card for capability in known_capabilities()))
 
 
 def toolkit_of(version: str) -> Toolkit | None:

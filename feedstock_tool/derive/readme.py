@@ -2,11 +2,13 @@
 
 import re
 
-from feedstock_tool.cuda.capabilities import card_of
+from feedstock_tool.cuda.capabilities import bounds_on
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, known_cards
 from feedstock_tool.derive.table import job_table
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.model import Recipe
+from feedstock_tool.versions import admits
 
 README = "README.md"
 _SIGNATURE = (
@@ -34,17 +36,19 @@ def readme(recipe: Recipe) -> str:
         _escaped(about["summary"].text),
         "## Install",
     ]
-    install = f"    conda install -c CHANNEL -c conda-forge {' '.join(output.name.split())}"
+    rest = f"-c CHANNEL -c conda-forge {' '.join(output.name.split())}"
     parts.append("CHANNEL is the folder that `feedstock-tool build` wrote, or wherever you publish it.")
-    if capabilities := [job.capability for job in jobs if job.capability]:
+    specs = [r.text for job in jobs for r in job.outputs[-1].named(CAPABILITY_PACKAGE, "run")]
+    if bounds := bounds_on(CAPABILITY_PACKAGE, specs):
+        card = next((card for card in known_cards() if admits(bounds[0], card)), "X.Y")
         parts += [
-            f"{install} cuda-arch={card_of(capabilities[0])} __cuda",
+            f"    conda install -c CHANNEL/{CARDS_FOLDER}/{card} {rest}",
             "Give your card's capability, which `nvidia-smi --query-gpu=compute_cap --format=csv` shows.\n"
-            "Without `cuda-arch`, conda takes a guard, which fails with the command for the card.\n"
-            "Without `__cuda`, it may take one for a newer driver than the machine has.",
+            "On a machine without an NVIDIA driver, set `CONDA_OVERRIDE_CUDA` to the CUDA version of\n"
+            "the one that will run it.",
         ]
     else:
-        parts.append(install)
+        parts.append(f"    conda install {rest}")
     platforms = ", ".join(dict.fromkeys(job.platform for job in jobs))
     pythons = ", ".join(dict.fromkeys(filter(None, (job.python for job in jobs))))
     header, *rows = job_table(jobs)

@@ -1,22 +1,24 @@
 """A run of `publish`: compares a local channel with the target, and sends what that lacks."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.files import digest_of
-from feedstock_tool.publish.selection import Package, packages_of
-from feedstock_tool.publish.targets import target_for
+from feedstock_tool.publish.selection import Package, packages_of, supplied_packages
+from feedstock_tool.publish.stock import Stock
+from feedstock_tool.publish.targets import Target, target_for
+from feedstock_tool.runner.channel.index.card_patches import missing_bounds
+from feedstock_tool.runner.channel.listing import Record
 from feedstock_tool.runner.channel.local import LocalChannel
-from feedstock_tool.runner.published.channel import Missing, PublishedChannel, Record
-from feedstock_tool.runner.published.stamp import Stamp
+from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.channels import complete
 
 _MAX_S3_BYTES = 5 * 1024**3  # for one request, which is the only kind that every server makes conditional
+_PAUSES = (1, 2, 4, 8, 15, 30)  # seconds between the looks for what a server has taken and does not show yet
 
 
 class Status(StrEnum):
@@ -26,6 +28,7 @@ class Status(StrEnum):
     LEFT_OUT = "left out"
     REFUSED = "refused"
     NOT_SENT = "not sent"  # because another was refused
+    MISSING = "missing"  # it was sent, and the target does not have it
 
 
 @dataclass(frozen=True)
@@ -36,87 +39,108 @@ class Outcome:
     reason: str = ""
 
 
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    is_public: bool = False
+    allows_source: bool = False
+    channels: Sequence[str] = ()  # they supply rattler-build, where that is needed
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: list[Outcome]
+    delivered: list[Record] = field(default_factory=list)  # of the jobs' packages that the target has now
+    notes: list[str] = field(default_factory=list)
+
+
 def publish(
-    local: LocalChannel,
-    channel: PublishedChannel,
-    channels: Sequence[str],
-    dry_run: bool,
-    on_package: Callable[[str], None],
-) -> list[Outcome]:
-    """Nothing is sent while any package is refused. `channels` supply rattler-build, where that is needed."""
+    local: LocalChannel, channel: PublishedChannel, options: Options, on_package: Callable[[str], None]
+) -> Report:
+    """Nothing is sent while any package is refused."""
     with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as name:
         scratch = Path(name)
-        packages = packages_of(local, scratch)
-        outcomes = _compared(packages, channel, scratch)
+        target = target_for(channel, options.channels, options.is_public, scratch)
+        built = packages_of(local, options.allows_source)
+        stock = Stock(channel, {package.path.parent.name for package in built}, scratch)
+        packages = [*supplied_packages(local, stock.records.values(), scratch), *built]
+        outcomes = {p.name: Outcome(p.name, p.sha256, *_status(p, stock, target)) for p in packages}
         new = [package for package in packages if outcomes[package.name].status is Status.PLANNED]
         if any(outcome.status is Status.REFUSED for outcome in outcomes.values()):
-            return list(
-                (outcomes | {p.name: Outcome(p.name, p.sha256, Status.NOT_SENT) for p in new}).values()
-            )
-        if dry_run:
-            return list(outcomes.values())
-        target = target_for(channel, channels, scratch)
+            held = {p.name: Outcome(p.name, p.sha256, Status.NOT_SENT) for p in new}
+            return Report(list((outcomes | held).values()))
+        if options.dry_run:
+            return Report(list(outcomes.values()))
         for package in new:
             on_package(package.name)
             try:
                 target.put(package.path, package.name)
             except ToolError:
-                if _stored_hash(package, {}, channel, scratch) is None:  # else another run was faster
+                if stock.fetched_hash(package.name) is None:  # else another run was faster
                     raise
         on_package("the index")
-        target.index()
-        # Another run may have taken a name since the first comparison.
-        for outcome in _compared(new, channel, scratch).values():
-            is_sent = outcome.status is not Status.REFUSED
-            outcomes[outcome.name] = (
-                Outcome(outcome.name, outcome.sha256, Status.PUBLISHED) if is_sent else outcome
-            )
-        return list(outcomes.values())
+        stock.update_index()
+        outcomes |= {outcome.name: outcome for outcome in _found(new, stock)}
+        there = (Status.PUBLISHED, Status.PRESENT)
+        delivered = [package.record for package in built if outcomes[package.name].status in there]
+        return Report(list(outcomes.values()), delivered, stock.notes())
 
 
-def _compared(packages: Sequence[Package], channel: PublishedChannel, scratch: Path) -> dict[str, Outcome]:
-    subdirs = sorted({package.path.parent.name for package in packages})
-    listed = {name: record for subdir in subdirs for name, record in channel.listing(subdir).items()}
-    return {p.name: Outcome(p.name, p.sha256, *_status(p, listed, channel, scratch)) for p in packages}
+def _found(sent: Sequence[Package], stock: Stock) -> list[Outcome]:
+    """Looks for each package that was sent. Another run may have taken its name in the meantime."""
+    for pause in () if stock.channel.store else _PAUSES:
+        if all(stock.hash_of(package.name) for package in sent):
+            break
+        time.sleep(pause)
+        stock.update_index()
+    outcomes = []
+    for package in sent:
+        status, reason = _against_stored(package, stock) or (
+            Status.MISSING,
+            "the target took it, and does not have it. Run `publish` again",
+        )
+        status = Status.PUBLISHED if status is Status.PRESENT else status
+        outcomes.append(Outcome(package.name, package.sha256, status, reason))
+    return outcomes
 
 
-def _status(
-    package: Package, listed: Mapping[str, Record], channel: PublishedChannel, scratch: Path
-) -> tuple[Status, str]:
-    stored = _stored_hash(package, listed, channel, scratch)
-    if stored == package.sha256 and channel.folder and not (channel.folder / package.name).exists():
-        stored = None  # the index lists a file that is gone, and these bytes bring it back
-    if stored == package.sha256 or (stored and package.is_generated):
-        return Status.PRESENT, ""
+def _status(package: Package, stock: Stock, target: Target) -> tuple[Status, str]:
+    stored = _against_stored(package, stock)
+    if stored and stored[0] is not Status.REFUSED:
+        return stored
     if package.objection:
         return Status.LEFT_OUT, package.objection
+    if stored:
+        return stored
+    if not stock.channel.store and missing_bounds(package.record):
+        return Status.LEFT_OUT, (
+            "its recipe does not constrain __cuda_arch and require __cuda, and a server's index cannot be "
+            "patched. Add those, or render it again, and build again"
+        )
+    if stock.channel.bucket and package.path.stat().st_size > _MAX_S3_BYTES:
+        return Status.REFUSED, "it is larger than the limit of 5 GiB for S3; split it into several outputs"
+    refusal = target.refusal_of(package.record)
+    return (Status.REFUSED, refusal) if refusal else (Status.PLANNED, "")
+
+
+def _against_stored(package: Package, stock: Stock) -> tuple[Status, str] | None:
+    """What becomes of a package whose name the target has, or None if the name is free."""
+    remedy = "Raise the build number, and build again"
+    stored = stock.hash_of(package.name)
+    if (reason := stock.withdrawn.get(package.name)) is not None:
+        withdrawn = f"it has been withdrawn from the target: {reason}"
+        is_same = stored == package.sha256
+        return (Status.LEFT_OUT, withdrawn) if is_same else (Status.REFUSED, f"{withdrawn}. {remedy}")
     if stored is None:
-        if channel.bucket and package.path.stat().st_size > _MAX_S3_BYTES:
-            return (
-                Status.REFUSED,
-                "it is larger than the limit of 5 GiB for S3; split it into several outputs",
-            )
-        return Status.PLANNED, ""
-    ours, theirs = complete(Stamp.in_file(package.path)), channel.stamp(package.name, stored)
+        twin = stock.twin_of(package.name)
+        message = f"{twin} is published, and installers take the two for one package. {remedy}"
+        return (Status.REFUSED, message) if twin else None
+    if stored == package.sha256:
+        return Status.PRESENT, ""
+    ours, theirs = package.stamp, stock.channel.stamp(package.name, stored)
     if package.has_siblings and ours.job and theirs.job not in ("", ours.job):
         return Status.PRESENT, f"{theirs.job} made this output too, and its file stays"
     if ours.contents and (ours.contents, ours.sources) == (theirs.contents, theirs.sources):
         step = "To replace it, raise the build number; to keep it, run `build` with the setting `publish-to`"
         return Status.REFUSED, f"another build of the same recipe is published under this name. {step}"
-    return (
-        Status.REFUSED,
-        "other bytes are published under this name. Raise the build number, and build again",
-    )
-
-
-def _stored_hash(
-    package: Package, listed: Mapping[str, Record], channel: PublishedChannel, scratch: Path
-) -> str | None:
-    """A killed run leaves files that the index does not list, and a server may take a while to index."""
-    if sha256 := listed.get(package.name, {}).get("sha256"):
-        return str(sha256)
-    try:
-        channel.fetch(package.name, scratch / "stored")
-    except Missing:
-        return None
-    return digest_of(scratch / "stored")
+    return Status.REFUSED, f"other bytes are published under this name. {remedy}"

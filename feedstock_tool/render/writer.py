@@ -22,7 +22,7 @@ from feedstock_tool.convert.package import (
     Toolchain,
 )
 from feedstock_tool.cuda.capabilities import Capability, cards_range
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, NO_CUDA, known_capabilities
+from feedstock_tool.cuda.toolkits import NO_CUDA, known_capabilities
 from feedstock_tool.files import relative_path
 from feedstock_tool.render import yaml_text
 
@@ -86,8 +86,8 @@ class RecipeWriter(ABC):
             "by_pytorch": bool(matrix.pytorch),
             "is_abi3": package.is_abi3,
             "exact": [str(c) for c in capabilities if c.suffix == "a" or c.is_jetson],
-            "without_jetson": self._without_jetson(capabilities),
-            "fat_bounds": self._fat_bounds(),
+            "is_for_cards": bool(matrix.capabilities or package.fat_capabilities),
+            "further_bounds": lambda name: self._without_jetson(name, capabilities) + self._fat_bounds(name),
             "has_cpu": self.has_cpu,
         }
 
@@ -139,10 +139,8 @@ class RecipeWriter(ABC):
         assert isinstance(item, str)
         return self.scalar(item)
 
-    def _without_jetson(self, capabilities: Sequence[Capability]) -> list[str]:
-        """On aarch64, a range such as that of 8.6 would take in a Jetson module, which cannot run the
-        code.
-        """
+    def _without_jetson(self, name: str, capabilities: Sequence[Capability]) -> list[str]:
+        """On aarch64, a range such as that of 8.6 takes in a Jetson module, which cannot run the code."""
         if "linux-aarch64" not in self.package.matrix.platform:
             return []
         jetson = sorted({Capability(c.major, c.minor) for c in known_capabilities() if c.is_jetson})
@@ -155,18 +153,16 @@ class RecipeWriter(ABC):
             ]
             tests = (Test("platform", "==", "aarch64"), Test("capability", "==", str(capability)))
             when = (tests + WITH_CUDA[0] * self.has_cpu,)
-            lines += (
-                self.conditional([f"{CAPABILITY_PACKAGE} !={j.card}" for j in inside], when) if inside else []
-            )
+            lines += self.conditional([f"{name} !={j.card}" for j in inside], when) if inside else []
         return lines
 
-    def _fat_bounds(self) -> list[str]:
+    def _fat_bounds(self, name: str) -> list[str]:
         lists = self.package.fat_capabilities
         is_uniform = len(set(lists.values())) == 1 and not self.has_cpu
         bounds = {}
         for toolkit, names in lists.items():
             when = ALWAYS if is_uniform else ((Test("toolkit", "==", toolkit),),)
-            bounds[when] = f"{CAPABILITY_PACKAGE} {cards_range(filter(None, map(Capability.parse, names)))}"
+            bounds[when] = f"{name} {cards_range(filter(None, map(Capability.parse, names)))}"
         return [line for when, bound in bounds.items() for line in self.conditional([bound], when)]
 
     def _about(self) -> list[str]:

@@ -11,7 +11,7 @@ from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job, is_static
 from feedstock_tool.runner import sources
 from feedstock_tool.runner.channel.listing import write_listing
-from feedstock_tool.runner.channel.local import packages_in
+from feedstock_tool.runner.channel.package_files import packages_in
 from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.compile_cache import cache
 from feedstock_tool.runner.context import Run

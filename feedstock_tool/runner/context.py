@@ -57,7 +57,8 @@ class Run:
     def finished(self, job: Job) -> JobRecord | None:
         """The record of an earlier build of the job, if it is current and its packages are in the channel."""
         record = None if self.options.force else self.channel.record_of(job.id)
-        return record if record and self._is_current(job, record) and self.channel.holds(record) else None
+        is_sound = record and not record.failed_again and self._is_current(job, record)
+        return record if record and is_sound and self.channel.holds(record) else None
 
     def compiled(self, job: Job, kept: Path) -> JobRecord | None:
         """The record of packages that were compiled from the same inputs, and never passed their tests."""

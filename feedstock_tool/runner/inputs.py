@@ -10,19 +10,16 @@ from pathlib import Path
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.files import digest_of
-from feedstock_tool.lint.contents import contents_of
-from feedstock_tool.lint.scripts.settings import build_scripts
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags, words_in
 from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE
 from feedstock_tool.runner.named_files import files_named
 
-_VARIANT_FILES = (VARIANT_FILE, V1_VARIANT_FILE)
+VARIANT_FILES = (VARIANT_FILE, V1_VARIANT_FILE)
 _READS_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|env\.\w+\()\s*["'](\w+)""")
 _OF_NO_EFFECT = {"CPU_COUNT", "HOME", "MAX_JOBS", "PYPI_URL"}
 _UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
-_GOES_INTO_NO_PACKAGE = re.compile(r"(run_test|gpu_test)[\w.]*|\..*|.*\.bat|.*~|.*\.(orig|rej)")
 _AXES = ("python", "numpy", CAPABILITY_KEY, TOOLKIT_KEY)
 
 
@@ -37,7 +34,7 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
     local.update(sources)
     patches = [folder / name for source in job.sources for name in source["patches"].texts]
     spelled_out = _variables_spelled_out(job)
-    trees = _Trees(output)
+    trees = Trees(output)
     parts: list[object] = [
         job.platform,
         dict(job.variant),
@@ -45,7 +42,7 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
         {name: os.environ.get(name) for name in spelled_out - _OF_NO_EFFECT},
         [trees.digests(patch) for patch in patches],
         [requirement.text for made in job.outputs for requirement in made.required()],
-        trees.digests(folder, _VARIANT_FILES),
+        trees.digests(folder, VARIANT_FILES),
         {number: trees.digests(path) for number, path in local.items()},
     ]
     named = files_named(job, [folder, output, *patches, *local.values()])
@@ -55,47 +52,25 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
             for name in _variables_in_templates(job) - spelled_out - _OF_NO_EFFECT
             if name in os.environ
         },
-        "variant files": _variant_settings(job),
+        "variant files": variant_settings(job),
         "named files": {os.path.relpath(path, folder.resolve()): trees.digests(path) for path in named},
         "linked folders": trees.behind_links(),
     }
     parts += ({kind: found} for kind, found in rare.items() if found)
-    return _digest(parts)
-
-
-def contents_digest(job: Job, output: Path) -> str:
-    """A digest of what goes into the job's packages, which is the same in every checkout.
-
-    Unlike `inputs_of`, it leaves out what needs no new build number, such as comments and tests.
-    """
-    folder, trees = job.feedstock.recipe_folder, _Trees(output)
-    local = [folder / source["path"].text for source in job.sources if source["path"]]
-    scripts = [script.text for made in job.outputs for script in build_scripts(made, job)]
-    covered = [
-        name
-        for name in job.folder.names
-        if _GOES_INTO_NO_PACKAGE.fullmatch(name) or job.folder.text(name) in scripts
-    ]
-    own = [
-        (name, job.folder.text(name) or digest)  # a text is the same with either kind of line end
-        for name, digest in trees.digests(folder, [job.feedstock.recipe.name, *_VARIANT_FILES, *covered])
-    ]
-    others = [*local, *files_named(job, [folder, output, *local])]
-    contents = [contents_of(made, job) for made in job.outputs]
-    return _digest([contents, own, [trees.digests(path) for path in others], trees.behind_links()])
+    return digest(parts)
 
 
 def sources_digest(sources: Mapping[int, Path], output: Path) -> str:
     """A digest of the trees and archives that were given in place of a job's sources."""
-    return _digest({number: _Trees(output).digests(path) for number, path in sources.items()})
+    return digest({number: Trees(output).digests(path) for number, path in sources.items()})
 
 
-def _digest(parts: object) -> str:
+def digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def _texts(job: Job) -> dict[str, str]:
-    return {name: job.folder.text(name) or "" for name in (job.feedstock.recipe.name, *_VARIANT_FILES)}
+    return {name: job.folder.text(name) or "" for name in (job.feedstock.recipe.name, *VARIANT_FILES)}
 
 
 def _variables_spelled_out(job: Job) -> set[str]:
@@ -119,7 +94,7 @@ def _variables_in_templates(job: Job) -> set[str]:
     return names - {"_", "PREFIX", "BUILD_PREFIX", "PYTHON", "SRC_DIR", "RECIPE_DIR"}
 
 
-def _variant_settings(job: Job) -> dict[str, object]:
+def variant_settings(job: Job) -> dict[str, object]:
     """What the variant files do to a job beyond choosing its variant."""
     variants = job.variants
     needed = {requirement.name for output in job.outputs for requirement in output.required("run")}
@@ -139,7 +114,7 @@ def _variant_settings(job: Job) -> dict[str, object]:
     return {key: value for key, value in settings.items() if value}
 
 
-class _Trees:
+class Trees:
     """Digests files and folders. The local channel may lie inside one, and is no part of it."""
 
     def __init__(self, output: Path) -> None:

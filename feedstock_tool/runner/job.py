@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.channel.local import index_folder
+from feedstock_tool.runner.channel.index.indexer import index_for_trial
 from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.commands.execution import Commands, Interrupted
 from feedstock_tool.runner.compile import compile_job
@@ -27,6 +27,7 @@ from feedstock_tool.runner.failures import Failure, Stage, as_failure, during
 from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
 from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.solve.solver import card_channel
 from feedstock_tool.runner.test import Trial
 from feedstock_tool.runner.verify.device_code import check_some_code
 from feedstock_tool.runner.verify.package import verify
@@ -107,9 +108,9 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
             job, place, compilers, run.solver.driver_for(job), recipe_environment(run.settings)
         )
         write_hook(place.scratch)
-        channels = [run.channel.url, *run.solver.channels]
+        folders = [card_channel(job), run.channel.url]
         engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
-            job, place, commands, channels, environment
+            job, place, commands, folders, run.solver.channels, environment
         )
         try:
             result = (
@@ -118,6 +119,10 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
             discard_kept(job.id, run.channel.folder)
         except (Failure, OSError, ToolError) as error:
             result = _after_failure(run, engine, as_failure(error, Stage.COMPILE))
+            if not earlier and result.failure is not Stage.DISK_FULL:
+                # Only a check that fails speaks against the packages that the same inputs gave before.
+                is_verdict = result.failure in (Stage.VERIFY, Stage.TEST)
+                run.channel.note_later_build(job.id, "failed", run.inputs(job) if is_verdict else "")
         return replace(
             result,
             compile_cache=Counts.of_job(place.scratch),
@@ -148,7 +153,7 @@ def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Res
     listener.on_compiled()
     # The tools move and index what they test, so they get links.
     folder = Path(shutil.copytree(kept, engine.place.scratch / "trial", copy_function=os.link))
-    index_folder(folder, job.platform)
+    index_for_trial(folder, job.platform)
     trial = Trial(run, engine, [folder / name for name in record.packages], [folder.as_uri()])
     engine.commands.say("verifying")
     with during(Stage.VERIFY):

@@ -5,12 +5,18 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from feedstock_tool.derive.table import job_table, table_lines
 from feedstock_tool.diagnostics import counted, shown
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.channel.installing import install_advice
+from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.compile_cache.cache import Counts
+from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.settings import Settings
+from feedstock_tool.upstream.channels import native_platform
 
 
 def label(result: Result) -> str:
@@ -73,6 +79,24 @@ def as_text(results: Sequence[Result], debug_options: str) -> str:
         if rows := table_lines(table):
             lines += ["", name, *(f"  {row}" for row in rows)]
     return "\n".join([*lines, "", _total(results)])
+
+
+def how_to_install(results: Sequence[Result], output: Path, settings: Settings) -> str:
+    """The command for the packages in the local channel, or else for those that are published."""
+    made = {path.name for result in results for path in result.packages}
+    if made:
+        records = LocalChannel(output, native_platform()).records()
+        return install_advice(output, [r for r in records if r["fn"] in made], settings.channels)
+    if not (names := [name for result in results for name in result.published]):
+        return ""
+    channel = PublishedChannel(settings.publish_to)
+    listed = {
+        n: r
+        for subdir in {name.partition("/")[0] for name in names}
+        for n, r in channel.listing(subdir).items()
+    }
+    records = [listed[name] for name in names if name in listed]
+    return install_advice(channel.folder or channel.address, records, settings.channels, bool(channel.store))
 
 
 def after_stopping(results: Sequence[Result], uses_cache: bool) -> str:

@@ -1,15 +1,16 @@
 """A run of `build`: finds what is done already or cannot be solved, and has the rest built."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
-from feedstock_tool.diagnostics import UsageError
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_cards
+from feedstock_tool.diagnostics import UsageError, counted
+from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.recipe.jobs import OrderedJob
-from feedstock_tool.runner.channel.capability_package import capability_packages, capability_records
+from feedstock_tool.runner.channel.cards import floor_package
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.context import Options, Run, suppliers_of
 from feedstock_tool.runner.engines.conda_build import check_folder
@@ -27,6 +28,7 @@ from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import native_platform
 
 _SOLVING = "solving"
+_WITHDRAWN = "its packages have been withdrawn; to replace them, mend the recipe and raise the build number"
 
 
 def dry_run(
@@ -39,7 +41,7 @@ def dry_run(
 ) -> list[Result]:
     """Finds which jobs are done and solves the others, without writing to the channel."""
     run = _new_run(jobs, output, channels, settings, options)
-    return list(_before_building(run, jobs, progress)[0].values())
+    return list(_before_building(run, jobs, progress).values())
 
 
 def build(
@@ -60,14 +62,15 @@ def build(
     run = _new_run(jobs, output, channels, settings, options)
     run.channel.add([])  # makes it, and indexes what others have put in
     _give_way_to_published(run, progress)
-    known, lacks_capability_package = _before_building(run, jobs, progress)
+    for note in run.channel.notes:
+        progress.announce(note)
+    known = _before_building(run, jobs, progress)
+    _note_later_builds(run, known.values())
     for entry in jobs:  # so that no job compiles for hours and then cannot be verified
         if known[entry.job.id].status is Status.PLANNED and uses_cuda(entry.job):
             cuobjdump_for(entry.job, settings.channels)
-    if lacks_capability_package:
-        progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
-        with tempfile.TemporaryDirectory() as scratch:
-            run.channel.add(capability_packages(Path(scratch)))
+    if any(output.named(CAPABILITY_PACKAGE) for entry in jobs for output in entry.job.outputs):
+        _supply_capability_package(run, any(r.status is Status.PLANNED for r in known.values()), progress)
     # With `--gpu-test`, the jobs that are built still have that test to run.
     known = {
         id: result
@@ -94,22 +97,49 @@ def _new_run(
 
 
 def _give_way_to_published(run: Run, progress: Progress) -> None:
-    """Withdraws local builds of jobs that someone else published first, so later jobs use theirs."""
+    """Sets aside what someone else published first, and what was withdrawn, so that no job uses it."""
     if not run.published:
         return
-    if not run.published.records:
+    if not run.published.records and not run.published.withdrawn:
         progress.announce(f"{run.published.channel} has no packages yet")
     for id, names in run.published.jobs.items():
-        hashes = {run.published.records[name].get("sha256") for name in names}
+        hashes = {run.published.record_of(name).get("sha256") for name in names}
         if (record := run.channel.record_of(id)) and hashes.isdisjoint(record.packages.values()):
             progress.announce(f"{id} was published from another build; setting the local one aside")
-            run.channel.withdraw(id)
+            run.channel.forget(id)
+    copies = {run.channel.folder / name: record for name, record in run.published.withdrawn.items()}
+    if bad := [p for p, record in copies.items() if p.exists() and digest_of(p) == record.get("sha256")]:
+        progress.announce(
+            f"setting aside {counted(len(bad), 'package')} that {run.published.channel} withdrew"
+        )
+        run.channel.set_aside(bad)
 
 
-def _before_building(
-    run: Run, jobs: Sequence[OrderedJob], progress: Progress
-) -> tuple[dict[str, Result], bool]:
-    """Whether each job is done already, planned or unsolvable, and whether `cuda-arch` has to be supplied."""
+def _note_later_builds(run: Run, results: Iterable[Result]) -> None:
+    """Keeps a job's earlier packages from being published until its recipe, as it is now, has passed."""
+    outcomes = {Status.PLANNED: "did not finish", Status.FAILED: "failed", Status.SKIPPED: ""}
+    for result in results:
+        if (record := run.channel.record_of(result.job.id)) and record.later_build != outcomes[result.status]:
+            run.channel.note_later_build(result.job.id, outcomes[result.status])
+
+
+def _supply_capability_package(run: Run, may_ask: bool, progress: Progress) -> None:
+    """Adds `cuda-arch` to the local channel if the others lack it, for installers that see the card.
+
+    Once a channel has some of its versions it needs them all, since it hides those of later channels.
+    """
+    there = {record["version"] for record in run.channel.records() if record["name"] == CAPABILITY_PACKAGE}
+    lacking = [floor_package(card) for card in known_cards() if card not in there]
+    if lacking and (there or (may_ask and not run.solver.has(CAPABILITY_PACKAGE))):
+        progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
+        files = {f"noarch/{package.file_name}": package.content for package in lacking}
+        with tempfile.TemporaryDirectory() as scratch:
+            write_files(Path(scratch), files)
+            run.channel.add(Path(scratch, name) for name in files)
+
+
+def _before_building(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -> dict[str, Result]:
+    """Whether each job is done already, planned or unsolvable."""
     known: dict[str, Result] = {}
     ids = {entry.job.id for entry in jobs}
     for entry in jobs:
@@ -117,13 +147,11 @@ def _before_building(
             known[entry.job.id] = run.result(entry.job, Status.SKIPPED, record)
         if run.published and (names := run.published.jobs.get(entry.job.id)):
             local = known.get(entry.job.id, Result(entry.job, Status.SKIPPED))
-            known[entry.job.id] = replace(local, published=names)
+            warnings = [_WITHDRAWN] if run.published.withdrawn.keys() & set(names) else []
+            known[entry.job.id] = replace(local, published=names, warnings=[*local.warnings, *warnings])
     left = [entry for entry in jobs if entry.job.id not in known]
     progress.activity(_SOLVING, "reading the channels")
-    is_needed = any(output.named(CAPABILITY_PACKAGE) for entry in left for output in entry.job.outputs)
-    is_local = any(record["name"] == CAPABILITY_PACKAGE for record in run.channel.records())
-    is_lacking = is_needed and not is_local and not run.solver.has(CAPABILITY_PACKAGE)
-    others = [*capability_records() * is_lacking, *(run.published.records.values() if run.published else ())]
+    others = list(run.published.records.values()) if run.published else []
     found = solve_all(left, run.channel, run.solver, others, partial(progress.activity, _SOLVING))
     progress.finish(_SOLVING)
     for job in (entry.job for entry in left):
@@ -131,4 +159,4 @@ def _before_building(
             known[job.id] = Result(job, Status.FAILED, problem=solved.describe(), failure=solved.stage)
         else:
             known[job.id] = Result(job, Status.PLANNED, solved=solved)
-    return known, is_lacking
+    return known

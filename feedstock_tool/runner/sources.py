@@ -52,6 +52,20 @@ def given_for(job: Job, given: Mapping[str, Path]) -> dict[int, Path]:
     return {number: given[name].absolute() for name, number in source_names(job).items() if name in given}
 
 
+def replacements(job: Job, given: Mapping[int, Path]) -> dict[int, Path]:
+    """What `--source` gave for a job, apart from copies of the very archives that its recipe names."""
+
+    def is_own(source: Node, path: Path) -> bool:
+        algorithm = next((name for name in ("sha256", "sha512", "sha1", "md5") if source[name]), "")
+        return (
+            bool(algorithm)
+            and path.is_file()
+            and digest_of(path, algorithm) == source[algorithm].text.lower()
+        )
+
+    return {number: path for number, path in given.items() if not is_own(job.sources[number], path)}
+
+
 def prefetch(
     job: Job, cache: Path, mirrors: Mapping[str, str] | None = None, given: Iterable[int] = ()
 ) -> dict[int, Path]:

@@ -15,10 +15,10 @@ from filelock import FileLock, Timeout
 from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.files import remove_folder
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
 from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.settings import PUBLISH_TO_VARIABLE, REMOTE_CACHE_VARIABLE
 from feedstock_tool.upstream.cache import cache_folder, own_folder
+from feedstock_tool.upstream.connections import connection_variables
 
 # What would let the machine's own CUDA or Python into a build.
 _LEAKS = (
@@ -163,7 +163,7 @@ def job_environment(
         "PYTHONUNBUFFERED": "1",
         **dict.fromkeys(["MAX_JOBS", "CPU_COUNT"], str(compilers)),
         "CONDA_OVERRIDE_CUDA_ARCH": card_of(job.capability or ""),
-        "CONDA_OVERRIDE_LINUX": BUILDER_KERNEL,
+        **connection_variables(),
         **HOOK_VARIABLE,
         **more,
     }

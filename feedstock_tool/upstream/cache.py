@@ -19,7 +19,7 @@ KINDS = {
     "failed": Kind("the work folders and environments of failed jobs", ("work",)),
     "untested": Kind("packages that are compiled, and have not passed their tests", ("untested",)),
     "sources": Kind("downloaded sources", ("sources", "downloads")),
-    "indexes": Kind("the channels' lists of packages", ("repodata", "stamps")),
+    "indexes": Kind("the channels' lists of packages", ("repodata", "stamps", "cards", "certificates")),
     "tools": Kind("conda-build, rattler-build, ccache and cuobjdump", ("tools",)),
 }
 

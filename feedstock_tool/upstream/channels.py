@@ -27,8 +27,9 @@ from rattler.networking import Client
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.condarc import addresses_of, proxies, ssl_verify
-from feedstock_tool.upstream.logins import with_login
+from feedstock_tool.upstream.condarc import addresses_of, proxies
+from feedstock_tool.upstream.connections import certificate_bundle, verifies_certificates
+from feedstock_tool.upstream.logins import for_rattler
 
 _Result = TypeVar("_Result")
 _TOOLS_CHANNEL = "conda-forge"
@@ -73,25 +74,23 @@ def rattler_settings() -> rattler.Config:
         raise ToolError(f"cannot read rattler's configuration: {cause}", help="mend that file") from None
 
 
-def _conda_settings() -> rattler.Config:
-    """The proxies and certificates of `.condarc`, in rattler's terms."""
-    verify = ssl_verify()
-    if (certificates := Path(verify).expanduser()).is_file():
-        os.environ.setdefault(
-            "SSL_CERT_FILE", str(certificates)
-        )  # which is rattler's only way to take a file
-    lines = ["tls-no-verify = true"] * (verify.lower() in ("false", "no", "off"))
+def connection_settings() -> rattler.Config:
+    """rattler's own configuration, over the proxies and certificates of `.condarc`."""
+    if bundle := certificate_bundle():
+        os.environ["SSL_CERT_FILE"] = str(bundle)  # which is rattler's only way to take a file
+    lines = [] if verifies_certificates() else ["tls-no-verify = true"]
     lines += (f"proxy-config.{scheme} = {json.dumps(address)}" for scheme, address in proxies().items())
     try:
-        return rattler.Config.from_toml("\n".join(lines))
+        of_conda = rattler.Config.from_toml("\n".join(lines))
     except Exception:  # the library has no common base for them, and its text could show a password
         raise ToolError("a proxy in .condarc has no valid address", help="mend `proxy_servers`") from None
+    return of_conda.merge(rattler_settings())
 
 
 def client() -> Client:
     """The one client for channels. It retries, and uses the logins that rattler has stored."""
     try:
-        return Client.from_config(_conda_settings().merge(rattler_settings()))
+        return Client.from_config(connection_settings())
     except AuthenticationStorageError:  # whose text could show a password
         raise ToolError(
             "rattler's stored logins cannot be read", help="remove their file, and log in again"
@@ -106,9 +105,9 @@ def gateway() -> rattler.Gateway:
 
 
 def channel_addresses(names: Sequence[str]) -> list[str]:
-    """The channels' addresses as conda finds them, each with its stored login."""
+    """The channels' addresses as conda finds them, each with the login that rattler's client needs."""
     with reading_channels():
-        return [with_login(address) for name in names for address in addresses_of(as_channel(name))]
+        return [for_rattler(address) for name in names for address in addresses_of(as_channel(name))]
 
 
 def builds_of(

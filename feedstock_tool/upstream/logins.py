@@ -10,11 +10,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote_plus, urlsplit
 
+import rattler
 from platformdirs import user_config_path
 from requests.utils import get_netrc_auth
 
@@ -23,12 +24,44 @@ from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import read_text
 
 RATTLER_FILE_VARIABLE = "RATTLER_AUTH_FILE"
+ANACONDA_KEY_VARIABLE = "ANACONDA_API_KEY"
 AWS_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
 def rattler_logins() -> dict[str, dict[str, Any]]:
     """What `pixi auth login` and `rattler-build auth login` stored in their file, by host."""
     return _table(Path(os.environ.get(RATTLER_FILE_VARIABLE) or Path.home() / ".rattler/credentials.json"))
+
+
+def rattler_login_for(address: str) -> dict[str, Any]:
+    """The stored login that rattler would take for an address, or an empty one."""
+    logins = rattler_logins()
+    return next((logins[key] for key in login_keys(address) if key in logins), {})
+
+
+def login_keys(address: str) -> Iterator[str]:
+    """The names under which a login for an address may be stored, in the order in which rattler tries them.
+
+    `auth login` stores a bucket under its bare name, and a name with one dot as `*.NAME`.
+    """
+    parts = urlsplit(address)
+    labels = (parts.hostname or "").split(".")
+    yield ".".join(labels)
+    if parts.scheme == "s3":
+        folders = parts.path.rstrip("/").split("/")
+        yield from (f"s3://{parts.netloc}{'/'.join(folders[:n])}" for n in range(len(folders), 0, -1))
+        yield from (f"s3://{parts.netloc}/", f"*.{parts.hostname}")
+    else:
+        yield from (f"*.{'.'.join(labels[n:])}" for n in range(len(labels)))
+
+
+def anaconda_api(address: str) -> str | None:
+    """The address of the API, if a channel is on Anaconda's service, or on the one of ANACONDA_SERVER_URL."""
+    host = urlsplit(without_credentials(address)).netloc
+    public, own = urlsplit(rattler.Channel("any").base_url), os.environ.get("ANACONDA_SERVER_URL", "")
+    if host == public.netloc:
+        return own.rstrip("/") or f"{public.scheme}://api.{host.partition('.')[2]}"
+    return own.rstrip("/") if host and host == urlsplit(own).netloc else None
 
 
 def stored_secrets() -> list[str]:
@@ -42,12 +75,18 @@ def stored_secrets() -> list[str]:
     return found
 
 
-def with_login(address: str) -> str:
+def for_rattler(address: str) -> str:
+    """The address with its login, for rattler's client. That puts a token of its own store in by itself."""
+    return without_credentials(address) if "CondaToken" in rattler_login_for(address) else with_login(address)
+
+
+def with_login(address: str, anaconda_key: str | None = None) -> str:
     """The address with the password or conda token that is stored for it, unless it holds one already."""
     if not address.startswith(("http://", "https://")) or address != without_credentials(address):
         return address
     parts = urlsplit(address)
-    user, secret = next(_logins(address), (None, None))
+    given = [(None, anaconda_key)] if anaconda_key and anaconda_api(address) else []
+    user, secret = next(chain(given, _logins(address)), (None, None))
     if secret is None:
         return address
     if user is None:
@@ -57,8 +96,7 @@ def with_login(address: str) -> str:
 
 def _logins(address: str) -> Iterator[tuple[str | None, str | None]]:
     """The stored logins: a user with a password, or no user and a conda token. A bearer token has neither."""
-    host = urlsplit(address).hostname or ""
-    for entry in (entry for pattern, entry in rattler_logins().items() if fnmatchcase(host, pattern)):
+    if entry := rattler_login_for(address):
         basic = entry.get("BasicHTTP", {})
         yield basic.get("username"), basic.get("password", entry.get("CondaToken"))
     for place, entry in _table(Path.home() / ".mamba/auth/authentication.json").items():

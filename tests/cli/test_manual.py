@@ -30,7 +30,7 @@ def shell(script):
 
 
 @pytest.mark.conda
-def test_the_readme_s_session_gives_its_output(here, monkeypatch):
+def test_the_readme_s_session_gives_its_output(here, monkeypatch, with_cuda_arch, conda_build):
     monkeypatch.delenv("FEEDSTOCK_TOOL_OFFLINE")
     (here / "packages").mkdir()
     monkeypatch.chdir(here / "packages")
@@ -39,6 +39,14 @@ def test_the_readme_s_session_gives_its_output(here, monkeypatch):
     for command, shown in session:
         parts = re.sub(r"h[0-9a-f]{7}_", "…", textwrap.dedent(shown)).replace("…\n", "…").split("…")
         assert re.fullmatch(".*".join(map(re.escape, parts)), output := shell(command), re.DOTALL), output
+    (install,) = re.findall(r"(?m)^    (conda install .*)", PAGES[ROOT / "README.md"])
+    assert install in output
+    (here / "env/conda-meta").mkdir(parents=True)
+    (here / "env/conda-meta/history").touch()
+    shell(
+        f"CONDA_OVERRIDE_CUDA=12.9 CONDA_PKGS_DIRS={here}/pkgs {conda_build}/{install} --yes --prefix {here}/env"
+    )
+    assert len(list(here.glob("env/conda-meta/pycudwt-*_sm90_*"))) == 1
 
 
 def test_bash_takes_the_completion():

@@ -3,14 +3,10 @@
 The release's own code, taken from git, writes the files that these tests read.
 """
 
-import io
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-import tarfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,10 +14,10 @@ import pytest
 from feedstock_tool import settings
 from feedstock_tool.cli import cli
 from feedstock_tool.lint.rules import all_rules
+from tests.releases import FIRST, SECOND, run_release, unpacked_release
 from tests.runner.support import feedstock, runs
-from tests.support import ROOT, commit, jobs_of, pure_spec, write, write_channel
+from tests.support import commit, jobs_of, pure_spec, write, write_channel
 
-RELEASE = "2e2a430"
 SETTINGS = """
 cuda = ["12.9"]
 capabilities = ["8.0", "9.0"]
@@ -38,31 +34,17 @@ pypi-url = "https://index.example"
 """
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
+@pytest.fixture(scope="module", params=[FIRST, SECOND])
+def release(request, tmp_path_factory):
     """A folder with the release's files."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("this clone lacks the history")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder
+    return unpacked_release(request.param, tmp_path_factory.mktemp(request.param))
 
 
 @pytest.fixture
 def released(release, here):
     """Runs the release's command line, and gives its output."""
-
-    def run(*arguments):
-        command = [sys.executable, "-P", "-m", "feedstock_tool", *arguments]
-        process = subprocess.run(
-            command, env=os.environ | {"PYTHONPATH": release}, capture_output=True, text=True
-        )
-        assert process.returncode == 0, process.stdout + process.stderr
-        return process.stdout
-
-    assert "publish" not in run("--help")
+    run = partial(run_release, release)
+    assert "withdraw" not in run("--help")
     return run
 
 
@@ -118,7 +100,7 @@ def test_each_command_flag_setting_and_rule_of_its_manual_is_there(release):
     assert len(usages) > 15
     for name, rest in usages:
         flags = {flag for parameter in cli.commands[name].params for flag in parameter.opts}
-        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest)) <= flags
+        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest.partition(" -- ")[0])) <= flags
     rows = re.findall(r"(?m)^\| (`[a-z].*?) \|", (release / "docs/settings.md").read_text())
     assert set(re.findall(r"[a-z-]+", " ".join(rows))) <= settings._SETTINGS.keys()
     assert set(re.findall(r"(?m)^## (\S+)", (release / "docs/rules.md").read_text())) <= {
@@ -128,7 +110,7 @@ def test_each_command_flag_setting_and_rule_of_its_manual_is_there(release):
 
 def test_its_commands_run_and_their_json_has_lost_no_key(released, tool, here, site, monkeypatch):
     site.release("tern", "tern-1.4.0.tar.gz", b"")
-    channel = write_channel(here / "channel", ["python 3.12.1", "pip", "setuptools"])
+    channel = write_channel(here / "channel", ["python 3.12.1", "pip", "setuptools", "flit-core"])
     commands = [
         ["init", "--python", "3.12"],
         ["render", "tern.nix"],
@@ -140,7 +122,7 @@ def test_its_commands_run_and_their_json_has_lost_no_key(released, tool, here, s
     ]
     outputs = []
     for name, run in (("then", released), ("now", lambda *arguments: tool(*arguments).out)):
-        commit(here / name, {"tern.nix": pure_spec(backend="flit-core").replace("[ flit-core ]", "[ ]")})
+        commit(here / name, {"tern.nix": pure_spec(backend="flit-core")})
         monkeypatch.chdir(here / name)
         outputs.append([shape(json.loads(run(*command, "--output-format", "json"))) for command in commands])
     for command, then, now in zip(commands, *outputs, strict=True):

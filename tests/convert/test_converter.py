@@ -100,9 +100,16 @@ def test_a_compared_version_adds_no_dependency(render):
     assert texts(jobs()[0], "run_constrained") == ["other >=2"]
 
 
+def cards_of(job):
+    """The bound on `cuda-arch`, once `__cuda_arch` is found to have the same, and a driver to be required."""
+    *_, bound, driver = texts(job, "run")
+    assert (driver, texts(job, "run_constrained")) == ("__cuda", [bound.replace("cuda-arch", "__cuda_arch")])
+    return bound
+
+
 def test_each_capability_is_bounded_and_ranked(render):
     render(ARCHS, "--capabilities", "7.0,8.6,9.0a,10.0f", "--python", "3.12")
-    found = {(j.toolkit, j.capability): (j.outputs[0].build_number, texts(j, "run")[-1]) for j in jobs()}
+    found = {(j.toolkit, j.capability): (j.outputs[0].build_number, cards_of(j)) for j in jobs()}
     assert found["12.9", "8.6"] == (8600, "cuda-arch >=8.6,<9")
     assert found["12.9", "9.0a"] == (9000, "cuda-arch 9.0.*")
     assert found["13.0", "10.0f"] == (10000, "cuda-arch >=10.0,<11")
@@ -112,7 +119,7 @@ def test_each_capability_is_bounded_and_ranked(render):
 
 def test_a_fat_build_gets_what_each_toolkit_compiles(render):
     render(ARCHS, "--layout", "fat", "--capabilities", "7.0,8.0,9.0a,12.0", "--python", "3.12")
-    assert [(job.toolkit, script_env(job)["CUDAARCHS"], texts(job, "run")[-1]) for job in jobs()] == [
+    assert [(job.toolkit, script_env(job)["CUDAARCHS"], cards_of(job)) for job in jobs()] == [
         ("12.9", "70;80;90a;120", "cuda-arch >=7.0,<9.1|>=12.0,<13"),
         ("13.0", "80;90a;120", "cuda-arch >=8.0,<9.1|>=12.0,<13"),
     ]
@@ -276,7 +283,7 @@ def test_capabilities_that_the_spec_leaves_out_are_never_claimed(render):
     assert "leaves out 10.3" in render(body, "--capabilities", "10.3")["error"]["message"]
     render(body, "--capabilities", "8.0,10.3", "--layout", "fat")
     assert script_env(jobs()[0])["CUDAARCHS"] == "80"
-    assert texts(jobs()[0], "run")[-1] == "cuda-arch >=8.0,<9"
+    assert cards_of(jobs()[0]) == "cuda-arch >=8.0,<9"
 
 
 @pytest.mark.parametrize(("tags", "pythons"), [("cp312-cp312", ["3.12"]), ("cp313-abi3", ["3.13", "3.14"])])

@@ -65,15 +65,15 @@ def test_jetson_code_is_for_that_module_alone(render, tool, format):
 
 
 def test_a_new_toolkit_is_described_in_the_settings(render, tool, here):
-    assert "`toolkits` setting" in tool("render", "--cuda", "13.4").err
+    assert "`toolkits` setting" in tool("render", "--cuda", "13.5").err
     write(
         here,
         {
-            "feedstock-tool.toml": 'cuda = ["13.4"]\ntoolkits = { "13.4" = { adds = ["13.0"], drops = ["7.5"] } }'
+            "feedstock-tool.toml": 'cuda = ["13.5"]\ntoolkits = { "13.5" = { adds = ["13.0"], drops = ["7.5"] } }'
         },
     )
     render(BY_CAPABILITY, "--capabilities", "7.5,13.0")
-    assert [(job.toolkit, job.capability) for job in jobs()] == [("13.4", "13.0")]
+    assert [(job.toolkit, job.capability) for job in jobs()] == [("13.5", "13.0")]
     assert tool("lint").status == 0
 
 

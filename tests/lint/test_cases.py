@@ -111,15 +111,17 @@ def test_capabilities_are_traced_through_the_script(tool, here, script, line):
         ("8.6", ">=8.6,<9", None),
         ("8.6", ">=8.0,<9", "error"),
         ("8.6", ">=8.6", "warning"),
+        ("8.6", ">=8.6,<9 alone", "warning"),
+        ("8.6+PTX", ">=8.6 alone", None),
         ("8.6+PTX", ">=8.6", None),
         ("10.0a", ">=10.0,<11", "warning"),
         ("10.0f", ">=10.0,<11", None),
     ],
 )
 def test_bounds_follow_the_code(tool, here, code, bounds, severity):
-    recipe = (
-        f"{CUDA}  run:\n    - cuda-arch {bounds}\nbuild:\n  script_env:\n    - TORCH_CUDA_ARCH_LIST={code}\n"
-    )
+    constraint = "" if bounds.endswith(" alone") else f"  run_constrained:\n    - __cuda_arch {bounds}\n"
+    requirements = f"  run:\n    - cuda-arch {bounds.removesuffix(' alone')}\n{constraint}"
+    recipe = f"{CUDA}{requirements}build:\n  script_env:\n    - TORCH_CUDA_ARCH_LIST={code}\n"
     write(here / "recipe", {"meta.yaml": recipe, "conda_build_config.yaml": TOOLKITS})
     assert [entry[0] for entry in found(tool, "--select", "wrong-gpu")] == [severity] * bool(severity)
 

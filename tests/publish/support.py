@@ -1,22 +1,25 @@
 """Local channels of small packages, and the servers that they are published to."""
 
 import base64
-import json
+import bz2
 import os
 import socket
 import subprocess
 import threading
+import zipfile
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import requests
+import zstandard
 
 from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.channel.small_packages import package_bytes
+from feedstock_tool.runner.engines.rattler_build import RATTLER_BUILD
 from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.upstream.channels import tool_environment
 from tests.runner.support import wait_until
@@ -37,6 +40,23 @@ def add_package(folder, name, content="", depends=(), files=(), build="0", **rec
     return path
 
 
+def foreign_package(folder, name, version, content="", ending=".tar.bz2", exports=None, **index):
+    """Puts a package that another tool made into a folder, without indexing it. Gives its path."""
+    index = {"name": name, "version": version, "build": "0", "build_number": 0, "subdir": "linux-64"} | index
+    path = Path(folder, index["subdir"], f"{name}-{version}-{index['build']}{ending}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    info = {"index": {"depends": []} | index} | ({"run_exports": exports} if exports else {})
+    archive = package_bytes(info, {f"share/{name}": content})
+    if ending == ".conda":
+        with zipfile.ZipFile(path, "w") as file:
+            file.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
+            for part in ("info", "pkg"):
+                file.writestr(f"{part}-{path.stem}.tar.zst", zstandard.compress(bz2.decompress(archive)))
+    else:
+        path.write_bytes(archive)
+    return path
+
+
 def whole_packages(target):
     """The hash of each package that the index lists, once each file is found to have that hash."""
     channel = PublishedChannel(str(target))
@@ -48,7 +68,7 @@ def whole_packages(target):
 
 
 @contextmanager
-def minio(folder):
+def minio(folder, **variables):
     """Gives the variables with which AWS's tools reach its bucket `team`."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -59,6 +79,7 @@ def minio(folder):
         "MINIO_ROOT_PASSWORD": PASSWORD,
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
+        **variables,
     }
     command = [
         tool_environment("minio-server") / "bin/minio",
@@ -89,7 +110,7 @@ def minio(folder):
 
 
 @contextmanager
-def web_server(folder):
+def web_server(folder, tls=None):
     """Serves a folder to those who log in. Gives its address."""
     login = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
@@ -109,15 +130,18 @@ def web_server(folder):
             pass
 
     with Server(("127.0.0.1", 0), partial(Handler, directory=str(folder))) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
 
-def store_login(monkeypatch, folder, logins=None):
-    """Stores a login as `rattler-build auth login` does."""
-    logins = logins or {"127.0.0.1": {"BasicHTTP": {"username": USER, "password": PASSWORD}}}
-    (folder / "logins.json").write_text(json.dumps(logins))
+def store_login(monkeypatch, folder, host="127.0.0.1", *options):
+    """Stores a login with rattler-build's own command."""
     monkeypatch.setenv("RATTLER_AUTH_FILE", str(folder / "logins.json"))
+    program = tool_environment(RATTLER_BUILD) / "bin/rattler-build"
+    options = options or ("--username", USER, "--password", PASSWORD)
+    subprocess.run([program, "auth", "login", host, *options], check=True, capture_output=True)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from feedstock_tool.runner.inputs import contents_digest
+from feedstock_tool.files import digest_of
+from feedstock_tool.runner.published.contents import contents_digest, first_contents_digest
 from tests.publish.support import whole_packages
 from tests.runner.support import SPLIT, feedstock, runs
+from tests.site import tarball
 from tests.support import jobs_of, write, write_channel
 
 
@@ -99,26 +101,87 @@ def test_one_local_build_of_a_package_does_not_hide_its_published_ones(build, to
     assert list(build().values()) == ["skipped", "built", "built"]
 
 
-def digest(files):
+@pytest.mark.conda
+def test_a_package_whose_later_test_failed_is_left_out(build, tool, here):
+    feedstock("a")
+    build()
+    feedstock("a", test="false")
+    assert build() != {"a": "built"}
+    (outcome,) = tool("publish", "--output-format", "json").json
+    assert outcome["status"] == "left out"
+    assert "failed" in outcome["reason"]
+    assert whole_packages(here / "team") == {}
+    feedstock("a")
+    assert build() == {"a": "skipped"}
+    assert len(tool("publish", "--output-format", "json").json) == len(whole_packages(here / "team")) == 1
+
+
+@pytest.mark.conda
+def test_what_is_built_from_another_source_is_left_out_with_all_that_is_built_on_it(build, tool, here):
+    write(here, {"a.tar.gz": tarball({"v": "released"}), "scratch/v": "an experiment"})
+    feedstock("a", source={"url": (here / "a.tar.gz").as_uri(), "sha256": digest_of(here / "a.tar.gz")})
+    feedstock("b", host=["a"])
+
+    def planned(*options):
+        return [o["status"] for o in tool("publish", "--dry-run", "--output-format", "json", *options).json]
+
+    build("--source", "a=scratch")
+    assert planned() == ["left out", "left out"]
+    assert planned("--allow-source") == ["planned", "planned"]
+    build("--source", "a=a.tar.gz")
+    assert planned() == ["planned", "planned"]
+
+
+@pytest.mark.conda
+def test_a_withdrawn_job_is_neither_built_again_nor_built_on(build, tool):
+    feedstock("a")
+    build()
+    tool("publish")
+    tool("withdraw", "a", "--reason", "It is wrong")
+    feedstock("b", host=["a"])
+    results = build()
+    assert results["a"] == "skipped"
+    assert "cannot be solved" in results["b"]
+    tool("withdraw", "a", "--undo")
+    assert build() == {"a": "skipped", "b": "built"}
+
+
+RECIPE = "package:\n  name: a\n  version: 1\nrequirements:\n  run:\n    - zlib\n"
+SCRIPT = "cat >$PREFIX/a.h <<EOF\n#define BLOCK 128\n  b: 1\nEOF\nmake \\\n  all 'a  # b'\n"
+
+
+def digest(files, function=contents_digest):
     shutil.rmtree("recipe", ignore_errors=True)
-    recipe = "package:\n  name: a\n  version: 1\nrequirements:\n  run:\n    - zlib\n"
-    write("recipe", {"meta.yaml": recipe, "build.sh": "make\n", **files})
-    return contents_digest(jobs_of(Path("recipe"))[0], Path("output"))
+    write("recipe", {"meta.yaml": RECIPE, "build.sh": SCRIPT, **files})
+    return function(jobs_of(Path("recipe"))[0], Path("output"))
 
 
-def test_the_digest_in_published_packages_stays_as_it_is(here):
-    assert digest({}) == "2f84a2c5bafdf87ae96789b229284084d76640f2761072f9257466536283f4e7"
+def test_the_digests_in_published_packages_stay_as_they_are(here):
+    first = digest({"build.sh": "make\n"}, first_contents_digest)
+    assert first == "2f84a2c5bafdf87ae96789b229284084d76640f2761072f9257466536283f4e7"
+    assert digest({}) == "9dc3a1a09f1481a4f3b5a82cbfc464c3bd6e7384f5adb9dddba5cab5244a1847"
 
 
 @pytest.mark.parametrize(
     ("files", "is_change"),
     [
-        ({"build.sh": "# why\r\nmake\r\n"}, False),
-        ({"run_test.sh": "true", ".gitignore": "text"}, False),
-        ({"build.sh": "make all\n"}, True),
+        ({"build.sh": f"# why\n\n{SCRIPT}  # so\n".replace("\n", "\r\n")}, False),
+        ({"run_test.sh": "true", ".gitignore": "text", "bld.bat": "dir"}, False),
+        ({"meta.yaml": f"{RECIPE}about:\n  summary: New\ntest:\n  commands:\n    - a\n"}, False),
+        ({"build.sh": SCRIPT.replace("all", "some")}, True),
+        ({"build.sh": SCRIPT.replace("128", "256")}, True),
+        ({"build.sh": SCRIPT.replace("  b: 1", "b: 1")}, True),
+        ({"build.sh": SCRIPT.replace("# b", "# c")}, True),
+        ({"build.sh": SCRIPT.replace("\\\n", "\\\n\n")}, True),
         ({"README.md": "text"}, True),
+        ({".config": "text"}, True),
         ({"post-link.sh": "true"}, True),
     ],
 )
 def test_what_counts_as_a_changed_recipe(here, files, is_change):
     assert (digest(files) != digest({})) == is_change
+
+
+def test_the_files_of_an_output_count(here):
+    recipe = f"{RECIPE}outputs:\n  - name: b\n    files:\n      - lib/%s\n"
+    assert digest({"meta.yaml": recipe % "one"}) != digest({"meta.yaml": recipe % "other"})

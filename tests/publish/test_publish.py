@@ -6,13 +6,21 @@ import signal
 from pathlib import Path
 
 import pytest
-import rattler
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 
 from feedstock_tool.files import digest_of
-from feedstock_tool.publish.targets import upload_arguments
 from feedstock_tool.runner.context import FAILED_ON_GPU
 from feedstock_tool.runner.published.channel import PublishedChannel
-from tests.publish.support import PASSWORD, add_package, store_login, whole_packages
+from tests.publish.support import (
+    PASSWORD,
+    USER,
+    add_package,
+    foreign_package,
+    minio,
+    store_login,
+    whole_packages,
+)
 from tests.runner.support import started
 from tests.site import serving
 from tests.support import write
@@ -70,12 +78,12 @@ def test_a_package_that_was_changed_after_its_tests_is_not_sent(tool, here):
     assert not (here / "team").exists()
 
 
-# Each kills the process at the chosen one of its steps: before and after each package and the index,
+# Each kills the process at the chosen one of its steps: before and after each file that it writes,
 # and in the middle of a copy or an upload.
 KILLER = """
 import io, os, shutil, signal
 from feedstock_tool import files
-from feedstock_tool.publish import targets
+from feedstock_tool.runner.channel.index import indexer, store
 from feedstock_tool.runner.published import buckets
 import http.client
 steps = iter(range(1, 1000))
@@ -84,8 +92,8 @@ def step():
         os.kill(os.getpid(), signal.SIGKILL)
 def watched(method):
     return lambda *arguments: (step(), method(*arguments), step())
-for kind in (targets.Folder, buckets.Bucket):
-    kind.put, kind.index = watched(kind.put), watched(kind.index)
+for kind in (store.Folder, buckets.Bucket):
+    kind.put, kind.write = watched(kind.put), watched(kind.write)
 def copy(source, target):
     target.write(source.read(100)), target.flush(), step(), target.write(source.read())
 files.shutil = type("shutil", (), vars(shutil) | dict(copyfileobj=copy))
@@ -99,7 +107,7 @@ http.client.HTTPConnection.send = send_in_halves
 """
 
 
-@pytest.mark.parametrize("moment", range(1, 9))
+@pytest.mark.parametrize("moment", range(1, 11))
 def test_after_a_kill_the_channel_is_whole_and_the_next_run_finishes(publish, target, moment):
     earlier = add_package("earlier", "a")
     publish("earlier")
@@ -126,13 +134,14 @@ def test_a_file_that_a_killed_run_left_unlisted_is_not_replaced(publish, target,
 TOGETHER = """
 import pathlib, time, os
 from feedstock_tool.publish import run
-target_for = run.target_for
+stock = run.Stock
 def when_both_are_ready(*arguments):
+    found = stock(*arguments)
     pathlib.Path(f"ready-{os.getpid()}").touch()
     while len(list(pathlib.Path().glob("ready-*"))) < 2:
         time.sleep(0.001)
-    return target_for(*arguments)
-run.target_for = when_both_are_ready
+    return found
+run.Stock = when_both_are_ready
 """
 
 
@@ -177,14 +186,16 @@ def test_wrong_credentials_for_a_bucket_are_named_and_not_shown(tool, bucket, mo
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
     outcome = tool("publish", "--to", bucket)
     assert outcome.status == 1
-    assert "check the bucket's credentials" in outcome.err
+    assert "AWS_SECRET_ACCESS_KEY" in outcome.err
+    assert "not-the-secret" not in outcome.err
     assert "X-Amz" not in outcome.err
 
 
 @pytest.mark.conda
 def test_a_bucket_s_credentials_may_be_stored_by_rattler(tool, bucket, here, monkeypatch):
-    keys = {"access_key_id": "packager", "secret_access_key": PASSWORD, "session_token": None}
-    store_login(monkeypatch, here, {"s3://team": {"S3Credentials": keys}})
+    store_login(
+        monkeypatch, here, "s3://team", "--s3-access-key-id", USER, "--s3-secret-access-key", PASSWORD
+    )
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     name = add_package("output", "a")
@@ -204,11 +215,14 @@ def test_a_bucket_s_credentials_may_be_stored_by_rattler(tool, bucket, here, mon
 def test_a_server_gets_the_package_through_rattler_build(
     tool, here, monkeypatch, rattler_build, channel, upload
 ):
-    add_package("output", "a")
-    kind = "CondaToken" if "/get/" in channel else "BearerToken"
-    store_login(monkeypatch, here, {"127.0.0.1": {kind: PASSWORD}})
+    name = add_package("output", "a")
+    store_login(
+        monkeypatch, here, "127.0.0.1", "--conda-token" if "/get/" in channel else "--token", PASSWORD
+    )
     with serving() as site:
         site.uploads = {}
+        token = f"/t/{PASSWORD}" if "/get/" in channel else ""
+        site.serves = lambda _: {f"{token}{channel}/{name}": (here / "output" / name).read_bytes()}
         outcome = tool("publish", "--to", site.url + channel)
         assert outcome.status == 0, outcome.err
         assert {path.partition("?")[0]: body for path, body in site.uploads.items()}.keys() == {upload}
@@ -227,9 +241,55 @@ def test_a_server_s_refusal_is_reported_without_the_key(tool, monkeypatch, rattl
     assert PASSWORD not in outcome.err
 
 
-def test_an_owner_and_a_label_of_anaconda_s_service():
-    address = rattler.Channel("team/label/dev").base_url
-    assert upload_arguments(address) == ["anaconda", "--owner=team", "--channel=dev"]
+@pytest.mark.conda
+def test_a_package_that_a_server_takes_and_does_not_have_is_not_published(tool, monkeypatch, rattler_build):
+    add_package("output", "a")
+    monkeypatch.setenv("PREFIX_API_KEY", PASSWORD)
+    monkeypatch.setattr("feedstock_tool.publish.run._PAUSES", [0])
+    with serving() as site:
+        site.uploads = {}
+        outcome = tool("publish", "--to", f"{site.url}/team", "--output-format", "json")
+    assert (outcome.status, statuses(outcome)) == (1, {"a": "missing"})
+
+
+@pytest.mark.conda
+@pytest.mark.parametrize(("conflicts", "status"), [(2, 0), (99, 1)])
+def test_a_write_that_meets_another_is_tried_again(tool, bucket, monkeypatch, conflicts, status):
+    """MinIO never answers 409, so this gives the answer that S3's manual describes."""
+    answers, call = iter(range(conflicts)), BaseClient._make_api_call
+
+    def conflicting(client, operation, arguments):
+        if operation == "PutObject" and next(answers, None) is not None:
+            answer = {
+                "Error": {"Code": "ConditionalRequestConflict"},
+                "ResponseMetadata": {"HTTPStatusCode": 409},
+            }
+            raise ClientError(answer, operation)
+        return call(client, operation, arguments)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", conflicting)
+    monkeypatch.setattr("feedstock_tool.runner.published.buckets._PAUSES", [0, 0, 0])
+    name = add_package("output", "a")
+    assert tool("publish", "--to", bucket).status == status
+    assert list(whole_packages(bucket)) == ([] if status else [name])
+
+
+@pytest.mark.conda
+def test_a_bucket_in_another_region_is_found(tool, tmp_path_factory, monkeypatch):
+    with minio(tmp_path_factory.mktemp("minio"), MINIO_SITE_REGION="eu-west-1") as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        name = add_package("output", "a")
+        assert tool("publish", "--to", "s3://team/far").status == 0
+        assert list(whole_packages("s3://team/far")) == [name]
+
+
+def test_a_package_does_not_hide_its_twin_in_the_other_format(tool, here):
+    name = add_package("output", "a")
+    foreign_package(here / "team", "a", "1", ending=".conda")
+    outcome = tool("publish", "--to", "team", "--output-format", "json")
+    assert statuses(outcome) == {"a": "refused"}
+    assert not (here / "team" / name).exists()
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ import pytest
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.runner import gpu_test
-from feedstock_tool.runner.channel.capability_package import capability_packages
-from feedstock_tool.runner.channel.local import index_folder
 from feedstock_tool.runner.resources import GIB, Resources
 from feedstock_tool.runner.sources import prefetch
+from tests.cards import conda_forge_definition
 from tests.support import ROOT, jobs_of, write, write_channel
 
 EXAMPLE = ["render", ROOT / "examples", "--cuda", "12.9", "--capabilities", "8.0,9.0", "--python", "3.12"]
@@ -114,8 +113,7 @@ def test_a_wrong_setting_of_the_cache_is_refused_without_its_password(tool, here
 
 
 def test_a_star_ignores_every_run_export(tool, here):
-    capability_packages(here / "channel")
-    index_folder(here / "channel", "linux-64")
+    conda_forge_definition(here / "channel")
     clashing = {"host": ["cuda-arch 9.0"], "run": ["cuda-arch 8.0"]}
     ignoring = recipe("b", **clashing) + "build:\n  ignore_run_exports:\n    - '*'\n"
     write(here, {"feedstocks/a/meta.yaml": recipe("a", **clashing), "feedstocks/b/meta.yaml": ignoring})

@@ -12,10 +12,10 @@ from rattler.exceptions import SolverError
 from rattler.package_streaming import extract
 
 from feedstock_tool.runner.channel.listing import write_listing
-from feedstock_tool.upstream.channels import complete, gateway
+from feedstock_tool.upstream.channels import channel_addresses, complete, gateway
 from tests.support import ROOT
 
-pytestmark = pytest.mark.conda
+pytestmark = [pytest.mark.conda, pytest.mark.usefixtures("with_cuda_arch")]
 RECIPE = Path("feedstocks/tiny-saxpy/recipe")
 CARDS = ["7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "10.3", "12.0", "12.1"]
 
@@ -58,7 +58,11 @@ def test_each_package_holds_its_own_code(tool, here, programs):
         (library,) = (here / architecture).rglob("_native*.so")
         listing = subprocess.check_output([programs / "cuobjdump", "--list-elf", library], text=True)
         assert set(re.findall(r"sm_(\w+)", listing)) == {architecture}
-        assert job["device_code"] == [f"sm_{architecture}"]
+        assert job["device_code"] == [f"sm_{architecture}", f"compute_{architecture}"]
+        assert job["warnings"] == []
+        assert json.loads((here / architecture / "info/index.json").read_text())["constrains"] == [
+            f"__cuda_arch {bounds}"
+        ]
         assert f"cuda-arch {bounds}" in indexed[package.name]["depends"]
         log = (here / job["log"]).read_text()
         assert "import: 'tiny_saxpy'" in log
@@ -99,7 +103,12 @@ def chosen_by_rattler(channel, card, driver, reader):
     )
     try:
         records = complete(
-            rattler.solve([channel.as_uri(), "conda-forge"], ["tiny-saxpy"], reader, virtual_packages=machine)
+            rattler.solve(
+                [channel.as_uri(), *channel_addresses(["conda-forge"])],
+                ["tiny-saxpy"],
+                reader,
+                virtual_packages=machine,
+            )
         )
     except SolverError:
         return None
@@ -117,7 +126,7 @@ for card, driver in json.loads(sys.argv[1]):
     os.environ["CONDA_OVERRIDE_CUDA"] = driver
     reset_context()
     try:
-        solver = Solver(os.getcwd() + "/none", sys.argv[2:], ["linux-64", "noarch"], ["tiny-saxpy", f"cuda-arch={card}", "__cuda"])
+        solver = Solver(os.getcwd() + "/none", [f"{sys.argv[2]}/cards/{card}", *sys.argv[2:]], ["linux-64", "noarch"], ["tiny-saxpy"])
         found.append(next(record.fn for record in solver.solve_final_state() if record.name == "tiny-saxpy"))
     except CondaError:
         found.append(None)
@@ -127,7 +136,7 @@ print(json.dumps(found))
 
 def assert_choices(conda_build, here, jobs, expected):
     """`expected` gives, for a card and a driver, the device code and the toolkit that it must get."""
-    made = {Path(job["packages"][0]).name: (" ".join(job["device_code"]), job["toolkit"]) for job in jobs} | {
+    made = {Path(job["packages"][0]).name: (job["device_code"][0], job["toolkit"]) for job in jobs} | {
         None: None
     }
     reader = gateway()
@@ -154,6 +163,7 @@ def assert_choices(conda_build, here, jobs, expected):
         CONDA,
         json.dumps(list(expected)),
         (here / "output").as_uri(),
+        channel_addresses(["conda-forge"])[0],  # which has cuda-arch
         listing,
     ]
     output = subprocess.check_output(
@@ -189,17 +199,16 @@ def test_each_card_and_driver_gets_the_closest_build_that_runs(tool, here, conda
 def test_a_fat_build_and_one_with_ptx(tool, here, conda_build):
     render(tool, "--capabilities", "7.5,9.0a", "--layout", "fat")
     jobs = built(tool)
-    edit(RECIPE / "recipe.yaml", ">=7.5,<8|>=9.0,<9.1", ">=10.0\n    - __cuda >=12.9")
+    assert jobs[0]["device_code"] == ["sm_75", "sm_90a", "compute_90a"]
+    edit(RECIPE / "recipe.yaml", ">=7.5,<8|>=9.0,<9.1", ">=10.0")
+    edit(RECIPE / "recipe.yaml", "- __cuda\n", "- __cuda >=12.9\n")
     edit(RECIPE / "recipe.yaml", "build: 0", "build: 1")
     edit(RECIPE / "recipe.yaml", "75;90a", "100")
-    edit(
-        RECIPE / "build.sh",
-        '"${PYTHON}"',
-        'SAXPY_ARCHITECTURES=100 NVCC_APPEND_FLAGS=-gencode=arch=compute_100,code=compute_100 "${PYTHON}"',
-    )
+    edit(RECIPE / "build.sh", "compute_90a", "compute_100")
+    edit(RECIPE / "build.sh", '"${PYTHON}"', 'SAXPY_ARCHITECTURES=100 "${PYTHON}"')
     jobs += built(tool)
     assert jobs[1]["warnings"] == []
     expected = {(card, driver): None for card in CARDS for driver in ("12.4", "12.9")}
-    expected |= {machine: ("sm_75 sm_90a", "12.9") for machine in expected if machine[0] in ("7.5", "9.0")}
-    expected |= {(card, "12.9"): ("sm_100 compute_100", "12.9") for card in ("10.0", "10.3", "12.0", "12.1")}
+    expected |= {machine: ("sm_75", "12.9") for machine in expected if machine[0] in ("7.5", "9.0")}
+    expected |= {(card, "12.9"): ("sm_100", "12.9") for card in ("10.0", "10.3", "12.0", "12.1")}
     assert_choices(conda_build, here, jobs, expected)

@@ -216,9 +216,9 @@ def dying(*given, **named):
         DYING.format("os.fsync", "True", "os._exit(9)"),
         DYING.format("pathlib.Path.replace", "'incoming' in str(given[0])", "os._exit(9)"),
         DYING.format(
-            "channel.index_folder",
-            "given[0].name == 'output'",
-            "(given[0] / 'linux-64/repodata.json').write_text('{'); os._exit(9)",
+            "channel.Indexer.update",
+            "True",
+            "pathlib.Path('output/linux-64/repodata.json').write_text('{'); os._exit(9)",
         ),
         DYING.format(
             "shutil.copyfileobj",

@@ -187,10 +187,13 @@ def past_cxx11(build: Build) -> Plan:
     )
 
 
-def with_standard(build: Build, lowest: int) -> Plan:
-    """Raises each C++ standard below `lowest` that a build script names."""
-    old = (f for f in build.evidence.of(Kind.STANDARD) if int(f.value) < lowest and not _is_of_cmake(f))
-    return sum((_replacing(replace(f, value=f"c++{f.value}"), f"c++{lowest}") for f in old), Plan())
+def with_standard_of_pytorch(build: Build) -> Plan:
+    """Raises each C++ standard that a build script names to the one that the job's pytorch needs."""
+    plan = Plan()
+    for found in (f for f in build.evidence.of(Kind.STANDARD) if int(f.value) < 20 and not _is_of_cmake(f)):
+        plan += Plan(Part.of(Slot.HELPERS, "torch_standard"))
+        plan += _replacing(replace(found, value=f"c++{found.value}"), "c++${torch_standard}")
+    return plan
 
 
 def _is_of_cmake(finding: Finding) -> bool:

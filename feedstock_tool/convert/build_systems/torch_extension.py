@@ -27,7 +27,7 @@ def _plan(build: Build) -> Plan:
             part += Part.of(
                 slot, *[Requirement(PYTORCH)] * (PYTORCH not in build.reading.part.required(slot))
             )
-    plan = Plan(part) + cuda.with_standard(build, 17)  # the oldest in which its headers compile
+    plan = Plan(part) + cuda.with_standard_of_pytorch(build)
     if build.compiles_kernels_with("torch"):
         plan += cuda.following_the_capability(build)
     elif build.kernels and not build.facts.evidence and build.reading.setting("FORCE_CUDA") is None:

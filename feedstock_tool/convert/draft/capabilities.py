@@ -1,13 +1,16 @@
 """Tells a build that uses nvcc which capabilities to compile for."""
 
 import re
+from dataclasses import replace
 
 from feedstock_tool.convert.build_systems.base import Build
+from feedstock_tool.convert.build_systems.cuda import capability_in_shell, exporting
 from feedstock_tool.convert.evidence import Kind
-from feedstock_tool.convert.package import Field, Layout, Requirement, Slot, Step, Toolchain
+from feedstock_tool.convert.package import PTX_GROUP, Field, Layout, Requirement, Slot, Step, Toolchain
 from feedstock_tool.convert.part import Collector, Part, Sign
 from feedstock_tool.cuda.capabilities import Capability
 
+_FLAGS = "NVCC_APPEND_FLAGS"
 _LIST_NAME = r"CUDAARCHS|\w+_CUDA_ARCH(?:_LIST|S)|CMAKE_CUDA_ARCHITECTURES"
 _ASSIGNED_LIST = re.compile(rf"""(?:\b|-D)({_LIST_NAME})(?::\w+)?=("[^"]*|'[^']*|\S*)""")
 _EDITORS = ("substituteInPlace", "sed", "echo", "grep")  # whose words are text, and set nothing
@@ -62,6 +65,20 @@ def capability_variables(build: Build, part: Part) -> Part:
                 Slot.SCRIPT, message, help, reading.where(name if name in reading.locations else "env")
             )
     return found.part()
+
+
+def with_ptx(build: Build, part: Part) -> Part:
+    """Makes nvcc keep the PTX of the highest capability, through a variable that every build passes on."""
+    if Toolchain("compiler", "cuda") not in part[Slot.BUILD] or Sign.READS_CAPABILITIES not in part.signs:
+        return part
+    listed, needs = capability_in_shell(build, "")
+    target = f"compute_{listed.rpartition(';')[2]}"
+    step = exporting(_FLAGS, f'"${{{_FLAGS}:-}} -gencode=arch={target},code={target}"')
+    step = replace(step, code=f"# With PTX, a later card still computes right.\n{step.code}", group=PTX_GROUP)
+    script = list(part[Slot.SCRIPT])
+    setting = [n for n, item in enumerate(script) if isinstance(item, Step) and _FLAGS in item.assignments]
+    script.insert(setting[-1] + 1 if setting else 0, step)
+    return part.with_items({Slot.SCRIPT: script}) + needs.part
 
 
 def _numbers(capabilities: str) -> set[str]:

@@ -1,6 +1,6 @@
 """Decides which cells a recipe builds, which it skips and why, and which variant keys it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from feedstock_tool.convert.fold.intervals import Outcome
 from feedstock_tool.convert.package import Axis, Layout, Note, OpenItem
@@ -29,6 +29,8 @@ class Coverage:
         self.cpu = space.where("toolkit", [NO_CUDA])
         self.skipped: list[tuple[int, Unbuilt]] = []
         self.notes: list[Note] = []
+        # Those that an extension is built against; None stands for the newest that fits.
+        self.pytorch_versions: Sequence[str | None] = ()
         self._skip_unbuilt(outcomes)
         self.has_toolkit = self._settle_toolkits()
         self.skip(~space.where("platform", NIX_SYSTEMS), "Nix does not build for Windows")
@@ -108,11 +110,23 @@ class Coverage:
         return True
 
     def _settle_pytorch(self) -> bool:
-        """Skips each Python and toolkit that a pytorch is not built for. True if pytorch is a variant key."""
-        space = self.space
-        if (versions := space.axes.get("pytorch")) is None:
+        """Skips what a pytorch is not built for, or cannot compile. True if pytorch is a variant key."""
+        space, versions = self.space, self.space.axes.get("pytorch")
+        extensions = self.cells_with(Sign.BOUND_TO_PYTORCH) & self.cells_with(Sign.COMPILES) & self.built()
+        self.pytorch_versions = (versions or (None,)) if extensions else ()
+        for version in self.pytorch_versions if self.has_capability else ():
+            own = extensions & ~self.cpu & (space.where("pytorch", [version]) if version else -1)
+            if refused := [
+                c for c in space.values("capability", own) if not pytorch.takes_capability(version, c)
+            ]:
+                named = f"pytorch {version}" if version else "pytorch"
+                self.skip(
+                    own & space.where("capability", refused),
+                    f"{named} cannot compile for {' or '.join(refused)}",
+                )
+        if versions is None:
             return False
-        if not self.cells_with(Sign.BOUND_TO_PYTORCH) & self.cells_with(Sign.COMPILES) & self.built():
+        if not extensions:
             self.cells &= space.where("pytorch", space.values("pytorch", self.built())[-1:])
             return False
         for version in versions:

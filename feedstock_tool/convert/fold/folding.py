@@ -29,8 +29,9 @@ from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.reading import Draft
 from feedstock_tool.convert.target import fat_capabilities
 from feedstock_tool.convert.worlds import Space
+from feedstock_tool.cuda import pytorch
 from feedstock_tool.cuda.toolkits import NO_CUDA
-from feedstock_tool.diagnostics import Location
+from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import CUDA_PLATFORMS
 from feedstock_tool.settings import Matrix
 
@@ -69,8 +70,15 @@ def fold(
     pythons = _pythons(matrix, space.values("python", built & wanted), drafts)
     reason = "it gets no job, since the package's wheel or its limited API cannot serve that Python"
     threaded = (p for p in matrix.python if p.endswith("t") and p not in pythons and not noarch)
-    notes = [
-        *(Note("warning", f"Python {python}", reason, spec) for python in threaded),
+    notes = [Note("warning", f"Python {python}", reason, spec) for python in threaded]
+    for python in (p for p in pythons if p.endswith("t")):
+        if not all(pytorch.has_python(version, python) for version in coverage.pytorch_versions):
+            reason = "pytorch has no free-threaded build up to 2.13; choose later ones alone with --pytorch"
+            pythons = tuple(p for p in pythons if p != python)
+            notes.append(Note("warning", f"Python {python}", f"it gets no job: {reason}", spec))
+            if not pythons:
+                raise ToolError(f"nothing in the matrix can be built: {reason}", spec, "add another --python")
+    notes += [
         *coverage.notes,
         *left_out,
         *(

@@ -2,7 +2,16 @@
 
 from dataclasses import replace
 
-from feedstock_tool.convert.package import Computed, Conditional, Note, Package, Requirement, Slot
+from feedstock_tool.convert.package import (
+    PTX_GROUP,
+    Computed,
+    Conditional,
+    Note,
+    Package,
+    Requirement,
+    Slot,
+    Step,
+)
 from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
 from feedstock_tool.diagnostics import ToolError
@@ -56,6 +65,8 @@ def with_rules_met(package: Package, rules: list[PackageRule], usual_name: str) 
     rivals -= {package.name, *(requirement.name for requirement in package.requirements())}
     excluded = (Conditional(Requirement(name, ("<0a0",))) for name in sorted(rivals))
     constrained = (*package.contents[Slot.RUN_CONSTRAINED], *excluded)
-    return replace(
-        package, contents={**package.contents, Slot.RUN: tuple(run), Slot.RUN_CONSTRAINED: constrained}
-    )
+    script = package.contents[Slot.SCRIPT]
+    if any(rule.check == "compiles-as" for rule in rules):  # its kernels may not compile for a plain target
+        script = tuple(e for e in script if not (isinstance(e.item, Step) and e.item.group == PTX_GROUP))
+    changed = {Slot.RUN: tuple(run), Slot.RUN_CONSTRAINED: constrained, Slot.SCRIPT: script}
+    return replace(package, contents={**package.contents, **changed})

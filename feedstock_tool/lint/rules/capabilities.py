@@ -3,9 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from feedstock_tool.cuda.capabilities import Capability, cards_range
+from feedstock_tool.cuda.capabilities import Capability, cards_range, is_floor
 from feedstock_tool.cuda.lists import list_variables
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_capabilities, toolkit_of, toolkits
+from feedstock_tool.cuda.toolkits import (
+    CAPABILITY_PACKAGE,
+    CARD_PACKAGE,
+    known_capabilities,
+    toolkit_of,
+    toolkits,
+)
 from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines
@@ -146,6 +152,9 @@ requirements:
     - {{ compiler('cuda') }}
   run:
     - cuda-arch >={{ gpu }},<{{ gpu | int + 1 }}
+    - __cuda
+  run_constrained:
+    - __cuda_arch >={{ gpu }},<{{ gpu | int + 1 }}
 --- recipe/conda_build_config.yaml
 cuda_compiler_version:
   - "13.0"
@@ -159,7 +168,8 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
 
     Such a package may import, and then compute wrong numbers without any error. Code for X.Y runs on X.Z from
     Y on, an `a` form on X.Y alone, and only PTX on anything later. Bounds that admit an earlier card are an
-    error.
+    error. conda-forge's `cuda-arch` is only a lower bound on the card, so an upper bound needs a constraint
+    on `__cuda_arch` too.
     """
     bounds = output.named(CAPABILITY_PACKAGE, "run", "run_constrained")
     builds_code = "cuda_compiler" in output.toolchain or bounds
@@ -181,7 +191,8 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
         help = f"bound `{CAPABILITY_PACKAGE}` in `run` on both sides, as in `{CAPABILITY_PACKAGE} >=8.6,<9`"
         yield Fault(location, "the per-capability builds have no bound on the GPU architecture", help)
         return
-    ranges = [None if bound.pin else bound.versions for bound in bounds]
+    of_card = output.named(CARD_PACKAGE, "run", "run_constrained")
+    ranges = [None if bound.pin else bound.versions for bound in (*bounds, *of_card)]
     if exported:
         ranges.append(f">={min(code).card}")
     cards = sorted({Capability(card.major, card.minor) for card in known_capabilities()})
@@ -200,3 +211,7 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
             Severity.ERROR if wrong[0] < Capability(min(code).major, min(code).minor) else Severity.WARNING
         )
         yield Fault(first.node.location, message, help, severity=severity)
+    elif not of_card and not is_floor(filter(None, ranges)):
+        message = f"an upper bound on {CAPABILITY_PACKAGE} does not keep a later card from this build"
+        help = f"constrain `{CARD_PACKAGE}` to the same range and require `__cuda`, or render it again"
+        yield Fault(bounds[0].node.location, message, help)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, UsageError, shown
 from feedstock_tool.files import digest_of
-from feedstock_tool.runner.channel.guards import is_guard
-from feedstock_tool.runner.channel.local import LocalChannel, check_whole, packages_in
+from feedstock_tool.runner.channel.index.card_patches import is_guard
+from feedstock_tool.runner.channel.local import LocalChannel
+from feedstock_tool.runner.channel.package_files import check_whole, packages_in
 
 
 def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
@@ -34,6 +35,8 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
         for job_id, record in records.items():
             if all(hashes.get(part.folder / name) == sha256 for name, sha256 in record.packages.items()):
                 channel.add([part.folder / name for name in record.packages], job_id, record)
+        if withdrawn := {name: why for name, why in part.withdrawn().items() if not is_guard(name)}:
+            channel.withdraw(withdrawn)
         for log in part.folder.glob("logs/*.log"):
             shutil.copyfile(log, channel.log_path(log.stem))
     for part in parts:

@@ -5,22 +5,44 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+Record = dict[str, Any]  # what repodata.json says of one package
 
-def read_listing(content: bytes) -> dict[str, dict[str, Any]]:
+LISTING = "repodata.json"
+UNPATCHED_LISTING = "repodata_from_packages.json"  # it has the withdrawn packages too
+SECTIONS = {".tar.bz2": "packages", ".conda": "packages.conda"}  # by the ending of a package's file
+
+
+def stem_of(file_name: str) -> str:
+    """A file name without its ending. Installers take the two formats of one stem for one package."""
+    return file_name.removesuffix(".conda").removesuffix(".tar.bz2")
+
+
+def records_in(listing: Mapping[str, Any]) -> dict[str, Record]:
     """The record of each package, by its file name."""
-    listing = json.loads(content)
-    return {**listing.get("packages", {}), **listing.get("packages.conda", {})}
+    return {
+        name: record for section in SECTIONS.values() for name, record in listing.get(section, {}).items()
+    }
+
+
+def in_sections(records: Mapping[str, Record]) -> dict[str, dict[str, Record]]:
+    return {
+        section: {name: record for name, record in sorted(records.items()) if name.endswith(ending)}
+        for ending, section in SECTIONS.items()
+    }
+
+
+def listing_content(subdir: str, records: Iterable[Mapping[str, Any]]) -> bytes:
+    """A repodata.json of records that each hold their file name, as `fn`."""
+    by_name = {r["fn"]: {k: v for k, v in r.items() if k not in ("url", "channel", "fn")} for r in records}
+    return json.dumps({"info": {"subdir": subdir}, **in_sections(by_name)}).encode()
 
 
 def write_listing(folder: Path, platform: str, records: Iterable[Mapping[str, object]]) -> str:
     """Writes a channel that lists packages without holding their files, and returns its URL."""
-    listings: dict[str, dict[str, dict[str, object]]] = {name: {} for name in ("noarch", platform)}
+    subdirs: dict[str, list[Mapping[str, object]]] = {"noarch": [], platform: []}
     for record in records:
-        kind = "packages.conda" if str(record["fn"]).endswith(".conda") else "packages"
-        entry = {key: value for key, value in record.items() if key not in ("url", "channel", "fn")}
-        listings.setdefault(str(record["subdir"]), {}).setdefault(kind, {})[str(record["fn"])] = entry
-    for subdir, listing in listings.items():
+        subdirs.setdefault(str(record["subdir"]), []).append(record)
+    for subdir, own in subdirs.items():
         (folder / subdir).mkdir(parents=True, exist_ok=True)
-        whole = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": {}} | listing
-        (folder / subdir / "repodata.json").write_text(json.dumps(whole), encoding="utf-8")
+        (folder / subdir / LISTING).write_bytes(listing_content(subdir, own))
     return folder.as_uri()

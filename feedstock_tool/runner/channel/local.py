@@ -1,89 +1,27 @@
 """The local channel that builds go into. It holds only whole packages, whenever a run is ended."""
 
-import bz2
-import os
+import json
 import shutil
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
-from rattler import IndexJson, Version
-from rattler.exceptions import ExtractError
-from rattler.index import index_fs
+from rattler import Version
 
-from feedstock_tool.diagnostics import Location, ToolError, shown
+from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import copy_durably, digest_of, write_files
-from feedstock_tool.runner.channel.guards import guards_for, is_guard
-from feedstock_tool.runner.channel.listing import read_listing
+from feedstock_tool.runner.channel.index.indexer import Indexer
+from feedstock_tool.runner.channel.index.store import Folder
+from feedstock_tool.runner.channel.index.subdir import Subdir
+from feedstock_tool.runner.channel.listing import LISTING, Record, records_in
+from feedstock_tool.runner.channel.package_files import index_of
 from feedstock_tool.runner.channel.records import STATE, JobRecord, read_record
-from feedstock_tool.upstream.channels import complete
-
-SHARDS = "repodata_shards.msgpack.zst"  # solvers prefer this index, so one that exists must be kept current
-
-
-def packages_in(folder: Path) -> list[Path]:
-    found = (path for pattern in ("*/*.conda", "*/*.tar.bz2") for path in folder.glob(pattern))
-    return sorted(path for path in found if path.parent.name != "broken")
-
-
-def index_folder(folder: Path, platform: str, anew: bool = True, with_guards: bool = False) -> None:
-    for subdir in ("noarch", platform):
-        (folder / subdir).mkdir(parents=True, exist_ok=True)
-    # The indexer panics at a damaged package, and names no file.
-    listed = {} if anew else _listed_sizes(folder)
-    for package in packages_in(folder):
-        if listed.get(package) != package.stat().st_size:
-            check_whole(package)
-    if with_guards:
-        packages = packages_in(folder)
-        old = {f"{path.parent.name}/{path.name}" for path in packages if is_guard(path.name)}
-        wanted = guards_for(packages)
-        write_files(folder, {name: wanted.get(name) for name in old.symmetric_difference(wanted)})
-    try:
-        complete(index_fs(folder, write_shards=any(folder.glob(f"*/{SHARDS}")), force=anew))
-    except Exception as error:  # the library has no common base for them
-        raise ToolError(f"cannot index {shown(folder)}: {error}", help="check the disk") from None
-
-
-def _listed_sizes(folder: Path) -> dict[Path, object]:
-    sizes: dict[Path, object] = {}
-    for path in folder.glob("*/repodata.json"):
-        with suppress(ValueError):
-            sizes |= {
-                path.parent / name: record.get("size")
-                for name, record in read_listing(path.read_bytes()).items()
-            }
-    return sizes
-
-
-def check_whole(package: Path) -> None:
-    """Raises if a package is damaged. All of it is read, as its metadata may have survived."""
-    try:
-        if package.suffix == ".conda":
-            with zipfile.ZipFile(package) as archive:
-                if archive.testzip():
-                    raise _damaged(package)
-        else:
-            with bz2.open(package) as stream:
-                stream.seek(0, os.SEEK_END)
-    except (OSError, EOFError, zipfile.BadZipFile):
-        raise _damaged(package) from None
-    _rank(package)
-
-
-def _damaged(package: Path) -> ToolError:
-    return ToolError(f"{shown(package)} is no whole package", help="remove it from the channel")
 
 
 def _rank(package: Path) -> tuple[str, tuple[Version, int]]:
     """A package's name, and the version and build number that a solver orders it by."""
-    try:
-        index = IndexJson.from_package_archive(package)
-    except (OSError, ExtractError):
-        raise _damaged(package) from None
+    index = index_of(package)
     return index.name.normalized, (index.version, index.build_number)
 
 
@@ -93,6 +31,8 @@ class LocalChannel:
     def __init__(self, folder: Path, platform: str) -> None:
         self.folder = folder.resolve()
         self.platform = platform
+        self.notes: list[str] = []  # what the user should hear of the indexing
+        self._store = Folder(self.folder)
         self._unfinished = self.folder / STATE / "unfinished"
 
     @property
@@ -102,14 +42,14 @@ class LocalChannel:
     def log_path(self, job_id: str) -> Path:
         return self.folder / "logs" / f"{job_id}.log"
 
-    def records(self) -> list[dict[str, object]]:
+    def records(self) -> list[Record]:
         """The record of each package in the channel's index; none while a change is unfinished."""
         if self._unfinished.exists():
             return []
         found = []
-        for path in sorted(self.folder.glob("*/repodata.json")):
+        for path in sorted(self.folder.glob(f"*/{LISTING}")):
             try:
-                listed = read_listing(path.read_bytes())
+                listed = records_in(json.loads(path.read_bytes()))
             except ValueError:
                 raise ToolError(
                     "the channel's index is damaged", Location(path), "run `feedstock-tool index`"
@@ -117,6 +57,21 @@ class LocalChannel:
             for name, record in listed.items():
                 found.append(record | {"fn": name, "subdir": path.parent.name})
         return found
+
+    def withdrawn(self) -> dict[str, str]:
+        """Why each package was withdrawn, by its path in the channel."""
+        subdirs = Indexer(self._store).read()
+        return {f"{subdir.name}/{file}": why for subdir in subdirs for file, why in subdir.reasons().items()}
+
+    def withdraw(self, reasons: Mapping[str, str]) -> None:
+        """Takes packages out of the index. The reasons are given by their paths in the channel."""
+
+        def change(subdirs: Sequence[Subdir]) -> None:
+            for subdir in subdirs:
+                for file in (file for file in subdir.packages if f"{subdir.name}/{file}" in reasons):
+                    subdir.withdraw(file, reasons[f"{subdir.name}/{file}"])
+
+        Indexer(self._store).update(change)
 
     def record_of(self, job_id: str) -> JobRecord | None:
         return read_record(self.folder / STATE / "jobs" / f"{job_id}.json")
@@ -137,7 +92,8 @@ class LocalChannel:
     def add(self, packages: Iterable[Path], job_id: str = "", record: JobRecord | None = None) -> list[Path]:
         """Copies packages in from folders named for their platform, and indexes the channel."""
         targets = {package: self.folder / package.parent.name / package.name for package in packages}
-        with self._changing(anew=any(target.exists() for target in targets.values())):
+        rebuilt = [new for old, new in targets.items() if new.exists() and digest_of(new) != digest_of(old)]
+        with self._changing(rebuilt=rebuilt):
             stage = self.folder / STATE / "incoming"
             try:
                 stage.mkdir()
@@ -171,9 +127,15 @@ class LocalChannel:
             if shared and id != job_id and len(record.packages) > 1:
                 self.note(id, replace(other, packages={**other.packages, **shared}))
 
-    def withdraw(self, job_id: str) -> None:
+    def set_aside(self, packages: Iterable[Path]) -> None:
+        """Moves packages out of the channel, into its state."""
+        with self._changing():
+            for package in packages:
+                self._set_aside(package)
+
+    def forget(self, job_id: str) -> None:
         """Forgets a job, and sets aside the packages that no other job made."""
-        with self._changing(anew=False):
+        with self._changing():
             for path in self._own_packages(job_id):
                 self._set_aside(path)
             (self.folder / STATE / "jobs" / f"{job_id}.json").unlink(missing_ok=True)
@@ -189,33 +151,46 @@ class LocalChannel:
     def note(self, job_id: str, record: JobRecord) -> None:
         write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
 
+    def note_later_build(self, job_id: str, outcome: str, failed_inputs: str = "") -> None:
+        """Notes what became of a build that has not replaced the job's packages, if it has any."""
+        with self._store.alone():
+            if record := self.record_of(job_id):
+                failed_alike = record.failed_again or failed_inputs == record.inputs
+                self.note(job_id, replace(record, later_build=outcome, failed_again=failed_alike))
+
     def gpu_failure_of(self, job_id: str) -> JobRecord | None:
         return read_record(self.folder / STATE / "failed-on-gpu" / f"{job_id}.json")
 
     def note_gpu_failure(self, job_id: str, record: JobRecord) -> None:
-        with FileLock(self.folder / ".lock"):
+        with self._store.alone():
             write_files(self.folder / STATE / "failed-on-gpu", {f"{job_id}.json": record.content()})
 
     def forget_gpu_failure(self, job_id: str) -> None:
         (self.folder / STATE / "failed-on-gpu" / f"{job_id}.json").unlink(missing_ok=True)
 
     @contextmanager
-    def _changing(self, anew: bool) -> Iterator[None]:
+    def _changing(self, anew: bool = False, rebuilt: Collection[Path] = ()) -> Iterator[None]:
         """Locks the channel for a change, and indexes it afterwards.
 
         A marker file stays until the index is right, so the next run finishes what this one could not.
+        A package that was withdrawn returns once it is `rebuilt`.
         """
+
+        def restore(subdirs: Sequence[Subdir]) -> None:
+            for subdir in subdirs:
+                for path in (path for path in rebuilt if path.parent.name == subdir.name):
+                    subdir.restore(path.name)
+
         for name in (STATE, "logs"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".lock"):
-            if self._unfinished.exists():
-                shutil.rmtree(self.folder / STATE / "incoming", ignore_errors=True)
-                for path in self.folder.glob("*/repodata*"):
-                    path.unlink()
+        with self._store.alone():
+            indexer = Indexer(self._store, [self.platform], anew or self._unfinished.exists())
+            shutil.rmtree(self.folder / STATE / "incoming", ignore_errors=True)
             self._unfinished.touch()
             yield
-            index_folder(self.folder, self.platform, anew, with_guards=True)
+            indexer.update(restore)
             self._unfinished.unlink()
+        self.notes += [] if rebuilt else indexer.notes
 
     def reindex(self) -> None:
         with self._changing(anew=True):

@@ -21,6 +21,8 @@ class JobRecord:
     built_with: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     device_code: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    later_build: str = ""  # what became of a later build that has not replaced these packages
+    failed_again: bool = False  # whether such a build failed with these very inputs
 
     def content(self) -> bytes:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()

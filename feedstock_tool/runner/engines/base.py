@@ -13,17 +13,23 @@ from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.commands.execution import Commands
 from feedstock_tool.runner.workspace import Workspace
 from feedstock_tool.upstream.channels import tool_program
+from feedstock_tool.upstream.logins import with_login
 
 
 @dataclass(frozen=True)
 class Engine(ABC):
-    """A build tool at work on one job. `channels` begins with the local one."""
+    """A build tool at work on one job."""
 
     job: Job
     place: Workspace
     commands: Commands
-    channels: Sequence[str]
+    local_channels: Sequence[str]  # the one that names the job's card, and the one that it builds into
+    remote_channels: Sequence[str]
     environment: Mapping[str, str]
+
+    @property
+    def channels(self) -> list[str]:
+        return [*self.local_channels, *map(with_login, self.remote_channels)]  # a job has no stored logins
 
     @abstractmethod
     def build(
@@ -63,7 +69,7 @@ class Engine(ABC):
         if found := shutil.which(name):
             return Path(found)
         self.commands.say(f"{name} is not on PATH; using one from the channels, which is set up on first use")
-        return tool_program(name, spec, self.channels[1:])
+        return tool_program(name, spec, self.remote_channels)
 
 
 def channel_options(channels: Sequence[str]) -> list[str]:

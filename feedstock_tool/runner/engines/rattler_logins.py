@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,8 +9,8 @@ import rattler
 
 from feedstock_tool.credentials import login_in, token_in, without_credentials, without_login
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.channels import rattler_settings
-from feedstock_tool.upstream.logins import RATTLER_FILE_VARIABLE, rattler_logins
+from feedstock_tool.upstream.channels import connection_settings
+from feedstock_tool.upstream.logins import RATTLER_FILE_VARIABLE, login_keys, rattler_logins
 
 
 def configuration_options(channels: Sequence[str], folder: Path) -> list[object]:
@@ -25,7 +24,7 @@ def configuration_options(channels: Sequence[str], folder: Path) -> list[object]
         lines.append(f"{json.dumps(address)} = {json.dumps([mirror])}")
     tokens = rattler.Config.from_toml("\n".join(lines))
     (path := folder / "rattler-config.toml").write_text(
-        rattler_settings().merge(tokens).to_toml(), encoding="utf-8"
+        connection_settings().merge(tokens).to_toml(), encoding="utf-8"
     )
     return ["--config-file", path]
 
@@ -40,12 +39,11 @@ def login_variables(channels: Sequence[str], folder: Path) -> dict[str, str]:
             if logins.setdefault(host, entry) != entry:
                 message = f"rattler-build takes one login for each host, and the channels give two for {host}"
                 raise ToolError(message, help="use one account for both channels")
-    hosts = [urlsplit(channel).hostname or "" for channel in channels]
+    wanted = {key for channel in channels for key in login_keys(f"{channel}/noarch")}
     stored = {
         key: entry
         for key, entry in rattler_logins().items()
-        if "CondaToken" not in entry  # which is in the address already
-        and any(fnmatchcase(host, urlsplit(key).hostname or key) for host in hosts)
+        if key in wanted and "CondaToken" not in entry  # which is in the address already
     }
     (path := folder / "rattler-logins.json").write_text(json.dumps(stored | logins), encoding="utf-8")
     return {RATTLER_FILE_VARIABLE: str(path)}

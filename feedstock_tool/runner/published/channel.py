@@ -1,13 +1,14 @@
 """Reads a published channel: a folder, an S3 bucket or a server."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
@@ -17,16 +18,15 @@ from rattler.package_streaming import PackageArchive, download_bytes, download_t
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import ToolError, shown
 from feedstock_tool.files import write_files
-from feedstock_tool.runner.channel.listing import read_listing
+from feedstock_tool.runner.channel.index.store import Folder
+from feedstock_tool.runner.channel.listing import LISTING, UNPATCHED_LISTING, Record, records_in
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import advice_for, client, complete
-from feedstock_tool.upstream.logins import with_login
+from feedstock_tool.upstream.logins import ANACONDA_KEY_VARIABLE, for_rattler, with_login
 
 if TYPE_CHECKING:
     from feedstock_tool.runner.published.buckets import Bucket
-
-Record = dict[str, Any]  # as in repodata.json
 
 
 class Missing(ToolError):
@@ -40,7 +40,8 @@ class PublishedChannel:
         is_remote = "://" in target and not target.startswith("file://")
         path = url2pathname(urlsplit(target).path) if "://" in target else target
         self.folder = None if is_remote else Path(path).expanduser().absolute()
-        self.address = with_login(target.rstrip("/"))
+        self.address = with_login(target.rstrip("/"), os.environ.get(ANACONDA_KEY_VARIABLE))
+        self._indexes: dict[str, Record] = {}  # the last that was read of each platform
 
     def __str__(self) -> str:
         return shown(self.folder) if self.folder else without_credentials(self.address)
@@ -53,18 +54,34 @@ class PublishedChannel:
 
         return Bucket(self.address)
 
+    @cached_property
+    def store(self) -> "Folder | Bucket | None":
+        """The channel's files, unless it is a server, which keeps its own index."""
+        return Folder(self.folder) if self.folder else self.bucket
+
     def listing(self, subdir: str) -> dict[str, Record]:
         """What the index lists for one platform now. A channel that does not exist yet lists nothing."""
-        name = f"{subdir}/repodata.json"
+        self._indexes[subdir], records = self._index(subdir, LISTING)
+        return records
+
+    def withdrawn(self, subdir: str) -> dict[str, Record]:
+        """The packages that the last `listing` of a platform left out, where the channel describes them."""
+        removed = self._indexes[subdir].get("removed") or ()
+        records = self._index(subdir, UNPATCHED_LISTING)[1] if removed else {}
+        return {name: record for name, record in records.items() if record["fn"] in removed}
+
+    def _index(self, subdir: str, index_name: str) -> tuple[Record, dict[str, Record]]:
+        """An index, and its records by their paths."""
+        name = f"{subdir}/{index_name}"
         with suppress(Missing), self._reading(name):
             path = self.folder and self.folder / name
-            content = path.read_bytes() if path else complete(download_bytes(*self._request(name)))
-            return {
+            index = json.loads(path.read_bytes() if path else complete(download_bytes(*self._request(name))))
+            return index, {
                 f"{subdir}/{file}": record | {"fn": file, "subdir": subdir}
-                for file, record in read_listing(content).items()
+                for file, record in records_in(index).items()
                 if Path(file).name == file
             }
-        return {}
+        return {}, {}
 
     def fetch(self, name: str, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +93,7 @@ class PublishedChannel:
 
     def stamp(self, name: str, sha256: str) -> Stamp:
         """A package's stamp, cached by its hash. Where the server allows, the rest is not downloaded."""
-        kept = cache_folder("stamps") / sha256 / "stamp.json"
+        kept = cache_folder("stamps") / sha256 / "stamp-2.json"
         if sha256.isalnum() and kept.exists():
             return Stamp(**json.loads(kept.read_bytes()))
 
@@ -94,7 +111,7 @@ class PublishedChannel:
     def _request(self, name: str) -> tuple[Client, str]:
         if self.bucket:
             return Client([RetryMiddleware()]), self.bucket.signed(name)
-        return client(), f"{self.address}/{quote(name, safe='/+!')}"
+        return client(), f"{for_rattler(self.address)}/{quote(name, safe='/+!')}"
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[None]:
@@ -103,8 +120,6 @@ class PublishedChannel:
         except (OSError, RuntimeError, ValueError, AttributeError) as error:
             cause = without_credentials(str(error))
             kind = Missing if isinstance(error, FileNotFoundError) or "(404 " in cause else ToolError
-            if kind is Missing and self.bucket:
-                self.bucket.check_exists()
             if isinstance(error, ValueError | AttributeError):
                 cause = "it is not what a conda channel holds"
             help = "check the bucket's credentials" if self.bucket else advice_for(cause)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Job, Output
-from feedstock_tool.runner.channel.guards import is_guard
-from feedstock_tool.runner.published.channel import PublishedChannel, Record
+from feedstock_tool.runner.channel.index.card_patches import is_guard
+from feedstock_tool.runner.channel.listing import Record
+from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.sources import given_for
 
@@ -21,7 +22,11 @@ _PYTHON_TAG = re.compile(r"(?<![a-z])py(3\d+)")
 class Published:
     channel: PublishedChannel
     records: Mapping[str, Record]  # of the jobs' platforms, by their paths in the channel
+    withdrawn: Mapping[str, Record]  # likewise; their names stay taken
     jobs: Mapping[str, Sequence[str]]  # the packages of each job that is published whole
+
+    def record_of(self, name: str) -> Record:
+        return self.records.get(name) or self.withdrawn[name]
 
 
 def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path], output: Path) -> Published:
@@ -31,7 +36,9 @@ def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path]
     """
     channel = PublishedChannel(target)
     subdirs = sorted({"noarch", *(job.platform for job in jobs)})
-    records = {n: r for subdir in subdirs for n, r in channel.listing(subdir).items() if not is_guard(n)}
+    listed = {n: r for subdir in subdirs for n, r in channel.listing(subdir).items() if not is_guard(n)}
+    withdrawn = {n: r for subdir in subdirs for n, r in channel.withdrawn(subdir).items() if not is_guard(n)}
+    records = listed | withdrawn
     namesakes: dict[tuple[str, str, str, int], list[str]] = {}
     for name, record in records.items():
         key = record["subdir"], record["name"], record["version"], record["build_number"]
@@ -58,10 +65,10 @@ def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path]
         ]
         if own:
             now = Stamp.of_job(job, given_for(job, sources), output)
-            _refuse_changes(job, now, ((made, name, stamps[name]) for made, name in own), channel)
+            _refuse_changes(job, now, ((made, name, stamps[name]) for made, name in own), channel, output)
         if {made.name for made, _ in own} == {made.name for made in job.outputs}:
             found[job.id] = [name for _, name in own]
-    return Published(channel, records, found)
+    return Published(channel, listed, withdrawn, found)
 
 
 def _has_the_python(build: str, job: Job, made: Output) -> bool:
@@ -83,13 +90,17 @@ def _is_of_the_variant(stamp: Stamp, job: Job, made: Output) -> bool:
 
 
 def _refuse_changes(
-    job: Job, now: Stamp, packages: Iterable[tuple[Output, str, Stamp]], channel: PublishedChannel
+    job: Job,
+    now: Stamp,
+    packages: Iterable[tuple[Output, str, Stamp]],
+    channel: PublishedChannel,
+    output: Path,
 ) -> None:
     for made, name, then in packages:
         # An output that several jobs make is judged by the job that published it.
-        if not then.contents or (then.job != job.id and len(job.outputs) > 1):
+        if not then.job or (then.job != job.id and len(job.outputs) > 1):
             continue
-        if then.contents != now.contents:
+        if then.is_of_another_recipe(job, now, output):
             cause = "from another recipe"
         elif now.sources not in ("", then.sources):
             cause = "from another source than --source gives"

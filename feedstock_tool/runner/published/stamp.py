@@ -8,37 +8,47 @@ from pathlib import Path
 from rattler.package_streaming import PackageArchive
 
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.inputs import contents_digest, sources_digest
+from feedstock_tool.runner.inputs import sources_digest
+from feedstock_tool.runner.published.contents import contents_digest, first_contents_digest, script_digest
+from feedstock_tool.runner.sources import replacements
 
-_FORMAT = 1  # of the digests
 _JOB = "feedstock-tool-job"
-_CONTENTS = f"feedstock-tool-contents-{_FORMAT}"
-_SOURCES = f"feedstock-tool-sources-{_FORMAT}"
+_CONTENTS = "feedstock-tool-contents-2"  # the number is the format of the digest
+_FIRST_CONTENTS = "feedstock-tool-contents-1"
+_SOURCES = "feedstock-tool-sources-1"
 _ABOUT, _VARIANT = "info/about.json", "info/hash_input.json"
+_SCRIPTS = ("info/recipe/parent/build.sh", "info/recipe/build.sh")
 
 
 @dataclass(frozen=True)
 class Stamp:
     """A package's job, and digests of its recipe and sources. All are empty if another tool built it."""
 
-    job: str
-    contents: str
-    sources: str  # of what `--source` gave
-    variant: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the build tool's own, from which it made the hash
+    job: str = ""
+    contents: str = ""
+    sources: str = ""  # of what `--source` gave
+    variant: Mapping[str, str] = field(default_factory=dict)  # from which the build tool made the hash
+    # A stamp of format 1 has this digest in place of `contents`. It missed changes inside a script's
+    # here-documents, so the package's own copy of build.sh is compared too.
+    first_contents: str = ""
+    script: str = ""
 
     @classmethod
     def of_job(cls, job: Job, given: Mapping[int, Path], output: Path) -> "Stamp":
-        return cls(job.id, contents_digest(job, output), sources_digest(given, output) if given else "")
+        replaced = replacements(job, given)
+        return cls(job.id, contents_digest(job, output), sources_digest(replaced, output) if replaced else "")
 
     @classmethod
     async def in_package(cls, package: PackageArchive) -> "Stamp":
-        files = await package.read_files([_ABOUT, _VARIANT])
+        files = await package.read_files([_ABOUT, _VARIANT, *_SCRIPTS])
         about, variant = (json.loads(files[name] or b"{}") for name in (_ABOUT, _VARIANT))
         extra = about.get("extra") or {}
-        job, contents, sources = (str(extra.get(key, "")) for key in (_JOB, _CONTENTS, _SOURCES))
-        return cls(job, contents, sources, {key: str(value) for key, value in variant.items()})
+        job, contents, sources, first = (
+            str(extra.get(key, "")) for key in (_JOB, _CONTENTS, _SOURCES, _FIRST_CONTENTS)
+        )
+        text = next(filter(None, map(files.get, _SCRIPTS)), b"") if first else b""
+        script = script_digest(text.decode("utf-8-sig", "replace").replace("\r\n", "\n")) if text else ""
+        return cls(job, contents, sources, {key: str(value) for key, value in variant.items()}, first, script)
 
     @classmethod
     async def in_file(cls, path: Path) -> "Stamp":
@@ -48,3 +58,11 @@ class Stamp:
         """The entries for the `extra` section of a package's about.json."""
         entries = {_JOB: self.job, _CONTENTS: self.contents, _SOURCES: self.sources}
         return {key: value for key, value in entries.items() if value}
+
+    def is_of_another_recipe(self, job: Job, now: "Stamp", output: Path) -> bool:
+        """Whether the job, whose stamp is `now`, has changed since this stamp's package was built."""
+        if not self.first_contents:
+            return self.contents not in ("", now.contents)
+        script = job.folder.text("build.sh")
+        has_new_script = bool(self.script and script and self.script != script_digest(script))
+        return has_new_script or self.first_contents != first_contents_digest(job, output)

@@ -9,9 +9,9 @@ from rattler import RepoDataRecord
 from rattler.exceptions import SolverError
 
 from feedstock_tool.cuda.capabilities import card_of
-from feedstock_tool.cuda.toolkits import TOOLKIT_KEY, toolkits
+from feedstock_tool.cuda.toolkits import CARD_PACKAGE, DRIVER_PACKAGE, TOOLKIT_KEY, toolkits
 from feedstock_tool.recipe.model import Job, Output, is_static
-from feedstock_tool.runner.channel.guards import BUILDER_KERNEL
+from feedstock_tool.runner.channel.cards import channel_for_building
 from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.solve.missing import how_to_supply, missing_specs
 from feedstock_tool.upstream.channels import (
@@ -67,6 +67,11 @@ def sibling_records(job: Job) -> list[dict[str, object]]:
     return list(planned_records(job, {})) if len(job.outputs) > 1 else []
 
 
+def card_channel(job: Job) -> str:
+    """The address of the channel that names the job's card, as `cards/X.Y` does for a user."""
+    return channel_for_building(job.capability and card_of(job.capability)).as_uri()
+
+
 class Solver:
     """Solves environments. It reads remote channels once, and folders each time, as builds add to them."""
 
@@ -98,7 +103,7 @@ class Solver:
             try:
                 return complete(
                     rattler.solve(
-                        [*folders, *self.channels],
+                        [card_channel(job), *folders, *self.channels],
                         [rattler.MatchSpec(spec) for spec in specs],
                         self._gateway,
                         [rattler.Subdir(job.platform), "noarch"],
@@ -175,13 +180,11 @@ def _virtual_packages(job: Job, driver: str | None) -> list[rattler.GenericVirtu
     else:
         offered = _FOREIGN.get(job.platform.partition("-")[0], {"__win": "10"})
         machine = {name: (version, "0") for name, version in offered.items()}
-    machine.pop("__cuda_arch", None)
-    if "__linux" in machine:
-        machine["__linux"] = BUILDER_KERNEL, "0"
+    machine.pop(CARD_PACKAGE, None)
     if driver:
-        machine["__cuda"] = driver, "0"
+        machine[DRIVER_PACKAGE] = driver, "0"
     if job.capability:
-        machine["__cuda_arch"] = card_of(job.capability), "0"
+        machine[CARD_PACKAGE] = card_of(job.capability), "0"
     return [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build)

@@ -3,16 +3,16 @@
 import mmap
 import re
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from feedstock_tool.cuda.capabilities import Capability, cards_range
+from feedstock_tool.cuda.capabilities import Capability, bounds_on, cards_range
 from feedstock_tool.cuda.device_code import DeviceCode, listed_code, ptx_target, spelled
-from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, CAPABILITY_PACKAGE, known_capabilities
+from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, CAPABILITY_PACKAGE, CARD_PACKAGE, known_capabilities
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.upstream.channels import tool_program
@@ -62,8 +62,12 @@ def check_device_code(
     if cards is None and files and (capability := Capability.parse(job.capability or "")):
         cards = claimed_cards([f"{CAPABILITY_PACKAGE} {cards_range([capability])}"])
         warnings.append(f"it does not require {CAPABILITY_PACKAGE}, so any card can install it")
-    if cards is None and files and not any(part.is_ptx for code in files.values() for part in code):
-        warnings.append(f"it holds no PTX, and does not say with {CAPABILITY_PACKAGE} which cards it runs on")
+    if files and not any(part.is_ptx for code in files.values() for part in code):
+        warnings.append(
+            f"it holds no PTX, and does not say with {CAPABILITY_PACKAGE} which cards it runs on"
+            if cards is None
+            else "it holds no PTX, so an environment that is moved to a later card may compute wrong numbers"
+        )
     if cards is not None:
         optional = job.document["extra"][OPTIONAL_KEY].texts
         bounds_driver = any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends)
@@ -91,14 +95,14 @@ def check_some_code(job: Job, code: Collection[DeviceCode], log: Path) -> None:
     raise Failure(Stage.VERIFY, message, help=help)
 
 
-def claimed_cards(depends: Iterable[str]) -> list[Capability] | None:
+def claimed_cards(depends: Sequence[str]) -> list[Capability] | None:
     """The cards that a package's bounds on `cuda-arch` admit, or None if it has no such requirement.
 
     Without an upper bound, the list ends with a stand-in for future cards.
     """
-    ranges = [version_range(spec) or "*" for spec in depends if package_name(spec) == CAPABILITY_PACKAGE]
-    if not ranges:
+    if not (ranges := bounds_on(CAPABILITY_PACKAGE, depends)):
         return None
+    ranges += bounds_on(CARD_PACKAGE, depends)
     cards = sorted({Capability(known.major, known.minor) for known in known_capabilities()} | {_LATER_CARD})
     return [card for card in cards if all(admits(versions, card.card) for versions in ranges)]
 
@@ -117,9 +121,16 @@ def judge(
         named = {Capability(int(major), int(minor)) for major, minor in _NAMES_ITS_TARGET.findall(name)}
         is_optional = name in files and any(fnmatchcase(name, pattern) for pattern in optional)
         users = [] if is_optional else [card for card in cards if card in named or not named]
-        if stranded := [card for card in users if not any(part.runs_on(card) for part in code)]:
+        # Beside machine code for other cards, a card's own PTX shows that the build ignored the capability.
+        # Such a file would run only with a driver as new as the toolkit.
+        compiled = [part for part in code if not part.is_ptx]
+        is_misbuilt = (
+            compiled and not bounds_driver and not any(p.runs_on(c) for p in compiled for c in cards)
+        )
+        usable = compiled if is_misbuilt else code
+        if stranded := [card for card in users if not any(part.runs_on(card) for part in usable)]:
             listed = ", ".join("later cards" if card == _LATER_CARD else card.card for card in stranded)
-            message = f"{name} holds {spelled(code)}, which cannot run on {listed}, as the package claims"
+            message = f"{name} holds {spelled(usable)}, which cannot run on {listed}, as the package claims"
             help = (
                 f"pass the capability to the compiler, or narrow the bounds of {CAPABILITY_PACKAGE}; "
                 f"list a file that only some cards load under `extra.{OPTIONAL_KEY}`"

@@ -66,6 +66,14 @@ requirements:
     {% else %}
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
     {% endif %}
+    - __cuda
+  run_constrained:
+    # cuda-arch alone is only a lower bound on the card.
+    {% if capability | int in (9, 10) %}
+    - __cuda_arch {{ capability }}.*
+    {% else %}
+    - __cuda_arch >={{ capability }},<{{ capability | int + 1 }}
+    {% endif %}
 
 test:
   commands:

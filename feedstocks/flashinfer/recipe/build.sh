@@ -1,6 +1,9 @@
 #!/bin/bash
 set -exo pipefail
 
+# With PTX, a later card still computes right.
+export NVCC_APPEND_FLAGS="${NVCC_APPEND_FLAGS:-} -gencode=arch=compute_${CUDA_CAPABILITY//./},code=compute_${CUDA_CAPABILITY//./}"
+
 rm -rf 3rdparty/cutlass
 ln -s "${SRC_DIR}/_sources/cutlass" 3rdparty/cutlass
 

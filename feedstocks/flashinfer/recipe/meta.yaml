@@ -24,6 +24,7 @@ build:
     - CUDAARCHS={{ cuda_arch | replace('.', '') }}
     # Left on, this puts sm_90a code into every package.
     - FLASHINFER_ENABLE_SM90={{ 1 if capability | int == 9 else 0 }}
+    - CUDA_CAPABILITY={{ cuda_arch }}
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
@@ -58,9 +59,12 @@ requirements:
     - pytorch
     - pytorch * cuda*
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+    - __cuda
   run_constrained:
     # The later name of this project, which owns the same module.
     - flashinfer-python <0a0
+    # cuda-arch alone is only a lower bound on the card.
+    - __cuda_arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   imports:

@@ -16,6 +16,7 @@ replace_or_fail() (
   done
 )
 
+# CMake keeps the PTX by itself. A plain target for every file would reach those that need an `a` form.
 export NVTE_RELEASE_BUILD="0"
 export NVTE_NO_LOCAL_VERSION="1"
 export NVTE_USE_PYTORCH_TRITON="0"

@@ -21,6 +21,7 @@ build:
     - NVTE_CUDA_ARCHS={{ cuda_arch | replace('.', '') }}
     - CUDAARCHS={{ cuda_arch | replace('.', '') }}
     - TORCH_CUDA_ARCH_LIST={{ cuda_arch }}
+    - CUDA_CAPABILITY={{ cuda_arch }}
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
@@ -75,9 +76,12 @@ requirements:
     - pytorch
     - pytorch * cuda*
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+    - __cuda
   run_constrained:
     - transformer-engine-jax <0a0
     - transformer-engine-torch <0a0
+    # cuda-arch alone is only a lower bound on the card.
+    - __cuda_arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   commands:

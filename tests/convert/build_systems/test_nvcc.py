@@ -14,7 +14,9 @@ def test_nvcc_is_told_the_capability_through_the_environment(surveyed, here):
     assert surveyed({"setup.py": SCRIPT, "k.cu": KERNEL})["open_items"] == []
     assert capabilities() == ["8.0", "9.0"]
     given = pip_environment(job_for("9.0"), here, {"../build/bin/nvcc": ""})
-    assert given["NVCC_APPEND_FLAGS"].split() == ["-gencode=arch=compute_90,code=sm_90"]
+    assert given["NVCC_APPEND_FLAGS"].split() == [
+        f"-gencode=arch=compute_90,code={kind}_90" for kind in ("sm", "compute")
+    ]
     assert (here / given["CUDAHOME"] / "bin/nvcc").exists()
 
 

@@ -205,6 +205,37 @@ def test_the_project_s_bound_leaves_a_pytorch_out(surveyed):
     assert {job.pytorch for job in jobs()} == {"2.10"}
 
 
+@pytest.mark.parametrize(
+    ("versions", "expected"),
+    [
+        ([], {("10.0", "3.14"), ("10.7", "3.14")}),
+        (["--pytorch", "2.13"], {("10.0", "3.14")}),
+        (["--pytorch", "2.14"], {(c, p) for c in ("10.0", "10.7") for p in ("3.14", "3.14t")}),
+    ],
+)
+def test_no_job_asks_pytorch_for_what_it_lacks(surveyed, versions, expected):
+    surveyed(
+        fixed(),
+        TORCH,
+        "--cuda",
+        "13.4",
+        "--capabilities",
+        "10.0,10.0f,10.7",
+        "--python",
+        "3.14,3.14t",
+        *versions,
+    )
+    assert {(job.capability, job.id.rpartition("py")[2].partition("-")[0]) for job in jobs()} == expected
+
+
+@pytest.mark.parametrize(("version", "standard"), [("2.9.1", 17), ("2.14.0", 20)])
+def test_the_standard_follows_the_installed_pytorch(surveyed, here, version, standard):
+    files = fixed('flags = ["-std=c++17"]')
+    surveyed(files, TORCH)
+    pip_environment(job_for("9.0"), here, files | {f"../prefix/conda-meta/pytorch-{version}-0.json": ""})
+    assert f"-std=c++{standard}" in (here / "work/setup.py").read_text()
+
+
 def test_pure_python_has_no_pytorch_axis(surveyed):
     surveyed({"setup.py": "setup()"}, TORCH, "--pytorch", "2.9,2.10")
     assert [job.outputs[0].noarch for job in jobs()] == ["python"]

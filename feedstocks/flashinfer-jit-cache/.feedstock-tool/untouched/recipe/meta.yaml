@@ -61,6 +61,10 @@ requirements:
     - python
     - flashinfer-python =={{ version }}
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+    - __cuda
+  run_constrained:
+    # cuda-arch alone is only a lower bound on the card.
+    - __cuda_arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   commands:

@@ -22,6 +22,7 @@ build:
   script_env:
     - TORCH_CUDA_ARCH_LIST={{ cuda_arch }}
     - CUDAARCHS={{ cuda_arch | replace('.', '') }}
+    - CUDA_CAPABILITY={{ cuda_arch }}
   missing_dso_whitelist:
     - "*/libcuda.so.1"
 
@@ -54,8 +55,11 @@ requirements:
     - pytorch
     - pytorch * cuda*
     - cuda-arch >={{ capability }},<{{ capability | int + 1 }}
+    - __cuda
   run_constrained:
     - flashinfer-python <0a0
+    # cuda-arch alone is only a lower bound on the card.
+    - __cuda_arch >={{ capability }},<{{ capability | int + 1 }}
 
 test:
   commands:

@@ -16,6 +16,9 @@ replace_or_fail() (
   done
 )
 
+# With PTX, a later card still computes right.
+export NVCC_APPEND_FLAGS="${NVCC_APPEND_FLAGS:-} -gencode=arch=compute_${CUDA_CAPABILITY//./},code=compute_${CUDA_CAPABILITY//./}"
+
 export NVTE_RELEASE_BUILD="0"
 export NVTE_NO_LOCAL_VERSION="1"
 export NVTE_USE_PYTORCH_TRITON="0"
