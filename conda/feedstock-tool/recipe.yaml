@@ -46,6 +46,7 @@ requirements:
     - pyelftools >=0.31
     - pypi-simple >=1.8
     - requests >=2.32
+    - requests-toolbelt >=1
     - rich >=13.7
     - ruamel.yaml >=0.18
     - ruamel.yaml.clib >=0.2.12

@@ -76,7 +76,8 @@ def publish(
         total = ", ".join(f"{count} {status}" for status, count in counts.items())
         show("\n".join([*lines, f"{channel}: {total or 'there is nothing to publish'}"]))
         place = channel.folder or channel.address
-        if advice := install_advice(place, report.delivered, settings.channels, channel.store is not None):
+        has_cards = channel.store is not None
+        if advice := install_advice(place, report.delivered, report.offered, settings.channels, has_cards):
             show(f"\n{advice}")
     if counts[Status.REFUSED] or counts[Status.MISSING] or counts.keys() == {Status.LEFT_OUT}:
         raise SystemExit(1)

@@ -8,7 +8,7 @@ from pathlib import Path
 from feedstock_tool.diagnostics import Location
 
 # Stored evidence of an earlier survey is used only where the source cannot be read again.
-SURVEY_VERSION = 2
+SURVEY_VERSION = 3
 _VENDORED = re.compile(
     r"(?i)(^|/)_?((third|3rd)[_-]?party|3rd|vendor(ed)?|extern(als?|al_libs)?|deps|submodules)/"
 )
@@ -30,6 +30,7 @@ class Kind(StrEnum):
     TOOLKIT_PATH = "toolkit-path"  # a fixed folder in which the toolkit is sought
     FIND_CUDA = "find-cuda"  # CMake's older module, with `compiles` where that compiles the kernels
     NO_TARGETS = "no-targets"  # CMake is told to pass none
+    ONE_TARGET_ONLY = "one-target-only"  # an option with which nvcc refuses a further target
     MISSING_FILE = "missing-file"  # one that the build needs, and that the source lacks
 
     # Variables of the environment, each as NAME=VALUE.

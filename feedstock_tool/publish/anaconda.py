@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 
 import requests
 from rattler.package_streaming import PackageArchive
+from requests_toolbelt import MultipartEncoder  # type: ignore[import-untyped]
 
 from feedstock_tool.credentials import token_in, without_credentials
 from feedstock_tool.diagnostics import ToolError
@@ -124,9 +125,10 @@ def _send(package: Path, address: str, form: dict[str, str]) -> None:
 
     def request() -> None:
         with package.open("rb") as file:
-            files = {"file": (package.name, file)}
+            body = MultipartEncoder([*fields.items(), ("file", (package.name, file))])  # which streams
+            headers = {"Content-Type": body.content_type}
             requests.post(
-                address, fields, files=files, timeout=_UPLOAD_TIMEOUT, **requests_options()
+                address, body, headers=headers, timeout=_UPLOAD_TIMEOUT, **requests_options()
             ).raise_for_status()
 
     try:

@@ -50,7 +50,8 @@ class Options:
 @dataclass(frozen=True)
 class Report:
     outcomes: list[Outcome]
-    delivered: list[Record] = field(default_factory=list)  # of the jobs' packages that the target has now
+    delivered: list[str] = field(default_factory=list)  # the names of the jobs' packages that the target has
+    offered: list[Record] = field(default_factory=list)  # all that the target lists now
     notes: list[str] = field(default_factory=list)
 
 
@@ -82,8 +83,10 @@ def publish(
         stock.update_index()
         outcomes |= {outcome.name: outcome for outcome in _found(new, stock)}
         there = (Status.PUBLISHED, Status.PRESENT)
-        delivered = [package.record for package in built if outcomes[package.name].status in there]
-        return Report(list(outcomes.values()), delivered, stock.notes())
+        delivered = {p.name: p.record for p in built if outcomes[p.name].status in there}
+        offered = [r for name, r in (delivered | stock.records).items() if name not in stock.withdrawn]
+        names = [record["name"] for record in delivered.values()]
+        return Report(list(outcomes.values()), names, offered, stock.notes([p.name for p in new]))
 
 
 def _found(sent: Sequence[Package], stock: Stock) -> list[Outcome]:
@@ -112,6 +115,11 @@ def _status(package: Package, stock: Stock, target: Target) -> tuple[Status, str
         return Status.LEFT_OUT, package.objection
     if stored:
         return stored
+    for name, outdated in package.built_with.items():
+        if name in stock.withdrawn:
+            return Status.LEFT_OUT, f"it was built against {name}, which the target has withdrawn"
+        if outdated and stock.hash_of(name) != outdated:
+            return Status.LEFT_OUT, f"it was built against an earlier build of {name}. Run `build` again"
     if not stock.channel.store and missing_bounds(package.record):
         return Status.LEFT_OUT, (
             "its recipe does not constrain __cuda_arch and require __cuda, and a server's index cannot be "
@@ -119,7 +127,7 @@ def _status(package: Package, stock: Stock, target: Target) -> tuple[Status, str
         )
     if stock.channel.bucket and package.path.stat().st_size > _MAX_S3_BYTES:
         return Status.REFUSED, "it is larger than the limit of 5 GiB for S3; split it into several outputs"
-    refusal = target.refusal_of(package.record)
+    refusal = stock.elsewhere.get(package.path.parent.name) or target.refusal_of(package.record)
     return (Status.REFUSED, refusal) if refusal else (Status.PLANNED, "")
 
 

@@ -26,6 +26,9 @@ class Package:
     stamp: Stamp = field(default_factory=Stamp)
     has_siblings: bool = False  # its job made several outputs, so another job may have made this one too
     objection: str = ""  # why it must not be published
+    # The packages that it was built against, at any depth. One whose job has been built again since, or
+    # has given way to a published build, has its hash then.
+    built_with: Mapping[str, str | None] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -60,10 +63,16 @@ def packages_of(channel: LocalChannel, allows_source: bool) -> list[Package]:
     for path, sha256 in hashes.items():
         name = _name_of(path)
         own = makers.get(name, {})
+        built_with = _built_with(own, records)
         objections = [f"it has been withdrawn here: {withdrawn[name]}"] if name in withdrawn else []
+        objections += (
+            f"it was built against {n}, which is withdrawn here" for n in built_with if n in withdrawn
+        )
         objection = next(iter([*objections, *_objections(own, records, from_source)]), "")
         has_siblings = any(len(record.packages) > 1 for record in own.values())
-        found.append(Package(path, sha256, own_records[path], stamps[name], has_siblings, objection))
+        found.append(
+            Package(path, sha256, own_records[path], stamps[name], has_siblings, objection, built_with)
+        )
     return found
 
 
@@ -97,6 +106,16 @@ def _objections(
             subject = "it was" if culprit == id else f"it was built against {culprit}, which was"
             remedy = "Build it from the recipe's source, or give --allow-source"
             yield f"{subject} built from what --source gave. {remedy}"
+
+
+def _built_with(makers: Iterable[str], records: Mapping[str, JobRecord]) -> dict[str, str | None]:
+    current = {pair for record in records.values() for pair in record.packages.items()}
+    found: dict[str, str | None] = {}
+    for record in (records[id] for maker in makers for id in _ancestry(maker, records) if id in records):
+        pairs = [pair for packages in record.built_with.values() for pair in packages.items()]
+        found = dict.fromkeys([*record.built_with_copies, *dict(pairs)]) | found
+        found |= dict(pair for pair in pairs if pair not in current)
+    return found
 
 
 def _ancestry(job_id: str, records: Mapping[str, JobRecord]) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.files import digest_of
+from feedstock_tool.publish.withdrawing import stranded
 from feedstock_tool.runner.channel.index.card_patches import card_patch, is_guard, missing_bounds
 from feedstock_tool.runner.channel.index.indexer import Indexer
 from feedstock_tool.runner.channel.index.subdir import Subdir
@@ -22,6 +23,8 @@ class Stock:
         self.channel = channel
         self.records: dict[str, Record] = {}
         self.withdrawn: dict[str, str] = {}  # with the reason
+        self.elsewhere: dict[str, str] = {}  # why a platform's folder can take no package
+        self._stranded: list[tuple[str, str]] = []
         self._subdirs = sorted({"noarch", *subdirs})
         self._scratch = scratch
         self._indexer = Indexer(channel.store, [native_platform()]) if channel.store else None
@@ -40,6 +43,12 @@ class Stock:
     def _take(self, subdirs: Sequence[Subdir]) -> None:
         self.records = {f"{s.name}/{file}": record for s in subdirs for file, record in s.packages.items()}
         self.withdrawn = {f"{s.name}/{file}": why for s in subdirs for file, why in s.reasons().items()}
+        self._stranded = list(stranded(subdirs))
+        self.elsewhere = {
+            s.name: f"the index's `base_url` sends installers to {s.base_url}, and not to this folder"
+            for s in subdirs
+            if s.base_url and ("://" not in s.base_url or s.packages.keys() - s.entries.keys())
+        }
 
     def hash_of(self, name: str) -> str | None:
         if sha256 := self.records.get(name, {}).get("sha256"):
@@ -58,10 +67,10 @@ class Stock:
         twins = (stem_of(name) + ending for ending in SECTIONS)
         return next((twin for twin in twins if twin != name and twin in self.records), None)
 
-    def notes(self) -> list[str]:
+    def notes(self, sent: Collection[str]) -> list[str]:
         """What the indexer has changed, or what only a server's owner can."""
         if self._indexer:
-            return self._indexer.notes
+            return [*self._indexer.notes, *(warning for name, warning in self._stranded if name in sent)]
         harmful = [
             name
             for name, record in self.records.items()

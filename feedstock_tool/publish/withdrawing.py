@@ -1,12 +1,13 @@
 """Takes packages out of a channel's index, and puts them back. Their files stay."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from rattler import MatchSpec
 
 from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean
+from feedstock_tool.runner.channel.cards import needs_card
 from feedstock_tool.runner.channel.index.card_patches import is_guard
 from feedstock_tool.runner.channel.index.indexer import Indexer
 from feedstock_tool.runner.channel.index.store import Store
@@ -47,12 +48,24 @@ def withdraw(
                 else:
                     subdir.withdraw(file, reason)
 
-    before = set(_stranded(subdirs))
+    before = set(stranded(subdirs))
     change(subdirs)
-    stranded = [warning for warning in _stranded(subdirs) if warning not in before]
+    warnings = [warning for name, warning in stranded(subdirs) if (name, warning) not in before]
+    warnings += dict.fromkeys(_stand_ins(chosen) if reason else ())
     if not dry_run:
         indexer.update(change)
-    return outcomes, [*indexer.notes, *stranded]
+    return outcomes, [*indexer.notes, *warnings]
+
+
+def _stand_ins(withdrawn: Mapping[tuple[str, str], Subdir]) -> Iterator[str]:
+    """A solver prefers any build of the same version to an earlier one, even a build without kernels."""
+    for (platform, file), subdir in withdrawn.items():
+        gone = subdir.packages[file]
+        for other, record in subdir.records().items() if needs_card(gone) else ():
+            if (record["name"], record["version"]) == (gone["name"], gone["version"]) and not needs_card(
+                record
+            ):
+                yield f"{platform}/{other} is for no card, and installers may now take it in their place"
 
 
 def _matches(spec: str, subdirs: Sequence[Subdir]) -> list[tuple[Subdir, str]]:
@@ -95,8 +108,8 @@ def _meets(record: Record, spec: str) -> bool:
     )
 
 
-def _stranded(subdirs: Sequence[Subdir]) -> Iterator[str]:
-    """A warning for each listed package with a requirement that only withdrawn packages meet here."""
+def stranded(subdirs: Sequence[Subdir]) -> Iterator[tuple[str, str]]:
+    """Each listed package with a requirement that only withdrawn packages meet here, and a warning of it."""
     listed = {subdir.name: subdir.records() for subdir in subdirs}
     removed = [r for s in subdirs for file, r in s.packages.items() if file not in listed[s.name]]
     names = {record["name"] for record in removed}
@@ -107,4 +120,5 @@ def _stranded(subdirs: Sequence[Subdir]) -> Iterator[str]:
         for file, record in records.items():
             for spec in (spec for spec in record.get("depends", ()) if package_name(spec) in names):
                 if any(_meets(r, spec) for r in removed) and not any(_meets(r, spec) for r in beside):
-                    yield f"{platform}/{file} requires {spec}, which the channel no longer offers"
+                    name = f"{platform}/{file}"
+                    yield name, f"{name} requires {spec}, which the channel no longer offers"

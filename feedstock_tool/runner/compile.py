@@ -1,7 +1,7 @@
 """The stage that turns a job's sources into packages."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rattler import RepoDataRecord
@@ -36,7 +36,9 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
     siblings = write_listing(scratch / "siblings", job.platform, sibling_records(job))
     with during(Stage.SOLVE):
         records = run.solver.environments(job, [siblings, run.channel.url]).records
-    built_with = _local_makers(run, job, records)
+    used = _local_packages(run, records)
+    built_with = {id: made for id, made in run.channel.makers(used).items() if id != job.id}
+    copies = sorted(used.difference(*run.channel.makers(used).values()))
     given = sources.given_for(job, run.options.sources)
     stamp = Stamp.of_job(job, given, run.channel.folder)
     with during(Stage.SOURCE):
@@ -47,7 +49,8 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
     write_hook(scratch)  # the tests use the real compilers
     cache.trim(scratch)
     _check_names(job, packages)
-    record = JobRecord(inputs, {f"{p.parent.name}/{p.name}": digest_of(p) for p in packages}, built_with)
+    hashes = {f"{p.parent.name}/{p.name}": digest_of(p) for p in packages}
+    record = JobRecord(inputs, hashes, built_with, built_with_copies=copies)
     _keep(packages, record, scratch / "kept", kept)
     return record
 
@@ -60,13 +63,11 @@ def _prepare_cache(run: Run, engine: Engine) -> str | None:
         return None
 
 
-def _local_makers(run: Run, job: Job, records: Sequence[RepoDataRecord]) -> dict[str, Mapping[str, str]]:
-    """The other jobs whose packages are among the records."""
+def _local_packages(run: Run, records: Sequence[RepoDataRecord]) -> set[str]:
+    """The paths of those packages that come from the local channel."""
     folder = run.channel.folder
     paths = (path for path in map(local_file, records) if path and path.is_relative_to(folder))
-    makers = run.channel.makers(path.relative_to(folder).as_posix() for path in paths)
-    makers.pop(job.id, None)
-    return makers
+    return {path.relative_to(folder).as_posix() for path in paths}
 
 
 def _check_names(job: Job, packages: Sequence[Path]) -> None:

@@ -76,6 +76,7 @@ class Run:
         records = {id: self.channel.record_of(id) for id in record.built_with}
         return (
             record.inputs == self.inputs(job)
+            and not (self.published and self.published.withdrawn.keys() & set(record.built_with_copies))
             and not (suppliers and records.keys().isdisjoint(suppliers))
             and all(now and now.packages == record.built_with[id] for id, now in records.items())
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 from feedstock_tool.derive.table import job_table, table_lines
 from feedstock_tool.diagnostics import counted, shown
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.channel.installing import install_advice
+from feedstock_tool.runner.channel.installing import install_advice, with_requirements
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.compile_cache.cache import Counts
 from feedstock_tool.runner.published.channel import PublishedChannel
@@ -83,20 +83,24 @@ def as_text(results: Sequence[Result], debug_options: str) -> str:
 
 def how_to_install(results: Sequence[Result], output: Path, settings: Settings) -> str:
     """The command for the packages in the local channel, or else for those that are published."""
-    made = {path.name for result in results for path in result.packages}
-    if made:
-        records = LocalChannel(output, native_platform()).records()
-        return install_advice(output, [r for r in records if r["fn"] in made], settings.channels)
-    if not (names := [name for result in results for name in result.published]):
+    made = [path.name.rsplit("-", 2)[0] for result in results for path in result.packages]
+    names = [Path(name).name.rsplit("-", 2)[0] for result in results for name in result.published]
+    if not made and not names:
         return ""
     channel = PublishedChannel(settings.publish_to)
-    listed = {
-        n: r
-        for subdir in {name.partition("/")[0] for name in names}
-        for n, r in channel.listing(subdir).items()
-    }
-    records = [listed[name] for name in names if name in listed]
-    return install_advice(channel.folder or channel.address, records, settings.channels, bool(channel.store))
+    subdirs = ("noarch", native_platform()) if settings.publish_to else ()
+    published = [record for subdir in subdirs for record in channel.listing(subdir).values()]
+    if not made:
+        place = channel.folder or channel.address
+        listed = [name for name in names if any(record["name"] == name for record in published)]
+        return install_advice(place, listed, published, settings.channels, bool(channel.store))
+    local = LocalChannel(output, native_platform()).records()
+    # The local channel has only those published builds that a job has used, and would hide the others.
+    files = {record["fn"] for record in local}
+    needed = with_requirements(made, [*local, *(r for r in published if r["name"] not in made)])
+    if lacking := next((record["name"] for record in needed if record["fn"] not in files), None):
+        return f"To install, run `feedstock-tool publish` first: {shown(output)} lacks builds of {lacking}."
+    return install_advice(output, made, local, settings.channels)
 
 
 def after_stopping(results: Sequence[Result], uses_cache: bool) -> str:

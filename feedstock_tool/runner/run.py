@@ -10,13 +10,15 @@ from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_cards
 from feedstock_tool.diagnostics import UsageError, counted
 from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.recipe.jobs import OrderedJob
+from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.cards import floor_package
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.context import Options, Run, suppliers_of
 from feedstock_tool.runner.engines.conda_build import check_folder
 from feedstock_tool.runner.failures import Failure
-from feedstock_tool.runner.published.jobs import find_published
+from feedstock_tool.runner.published.jobs import find_published, packages_of_jobs
 from feedstock_tool.runner.published.solver import SolverWithPublished
+from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.schedule import Progress, Schedule
 from feedstock_tool.runner.solve.preflight import solve_all
@@ -25,7 +27,7 @@ from feedstock_tool.runner.sources import check_given
 from feedstock_tool.runner.verify.device_code import cuobjdump_for, uses_cuda
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.channels import native_platform
+from feedstock_tool.upstream.channels import complete, native_platform
 
 _SOLVING = "solving"
 _WITHDRAWN = "its packages have been withdrawn; to replace them, mend the recipe and raise the build number"
@@ -61,6 +63,7 @@ def build(
         check_folder(cache_folder("work"))
     run = _new_run(jobs, output, channels, settings, options)
     run.channel.add([])  # makes it, and indexes what others have put in
+    _follow_renamed_jobs(run, [entry.job for entry in jobs])
     _give_way_to_published(run, progress)
     for note in run.channel.notes:
         progress.announce(note)
@@ -96,6 +99,20 @@ def _new_run(
     return Run(channel, solver, settings, options, suppliers, published)
 
 
+def _follow_renamed_jobs(run: Run, jobs: Sequence[Job]) -> None:
+    """Hands a record on to the job that makes its packages now. A new axis of the matrix changes an id."""
+    records = run.channel.job_records()
+    others = {id: records[id].packages.keys() for id in records.keys() - {job.id for job in jobs}}
+    names = {name for packages in others.values() for name in packages}
+    listed = {name: r for r in run.channel.records() if (name := f"{r['subdir']}/{r['fn']}") in names}
+    new = [job for job in jobs if job.id not in records]
+    found = packages_of_jobs(new, listed, lambda name: complete(Stamp.in_file(run.channel.folder / name)))
+    for id, own in found.items():
+        for old in [old for old, packages in others.items() if packages == {name for _, name, _ in own}][:1]:
+            run.channel.rename_job(old, id)
+            del others[old]
+
+
 def _give_way_to_published(run: Run, progress: Progress) -> None:
     """Sets aside what someone else published first, and what was withdrawn, so that no job uses it."""
     if not run.published:
@@ -113,6 +130,7 @@ def _give_way_to_published(run: Run, progress: Progress) -> None:
             f"setting aside {counted(len(bad), 'package')} that {run.published.channel} withdrew"
         )
         run.channel.set_aside(bad)
+    run.channel.follow_patches(run.published.records)
 
 
 def _note_later_builds(run: Run, results: Iterable[Result]) -> None:

@@ -27,7 +27,7 @@ from rattler.networking import Client
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.condarc import addresses_of, proxies
+from feedstock_tool.upstream.condarc import addresses_of, general_proxies
 from feedstock_tool.upstream.connections import certificate_bundle, verifies_certificates
 from feedstock_tool.upstream.logins import for_rattler
 
@@ -79,7 +79,9 @@ def connection_settings() -> rattler.Config:
     if bundle := certificate_bundle():
         os.environ["SSL_CERT_FILE"] = str(bundle)  # which is rattler's only way to take a file
     lines = [] if verifies_certificates() else ["tls-no-verify = true"]
-    lines += (f"proxy-config.{scheme} = {json.dumps(address)}" for scheme, address in proxies().items())
+    lines += (
+        f"proxy-config.{scheme} = {json.dumps(address)}" for scheme, address in general_proxies().items()
+    )
     try:
         of_conda = rattler.Config.from_toml("\n".join(lines))
     except Exception:  # the library has no common base for them, and its text could show a password

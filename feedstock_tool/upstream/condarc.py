@@ -73,19 +73,22 @@ def _base_installation() -> str:
 
 
 def proxies() -> dict[str, str]:
-    """The proxy for `http` and for `https`, where one is set."""
+    """Each proxy, by `http`, by `https` or by one server's `SCHEME://HOST`."""
     servers = {
         key: node.text for path in _files() for key, node in _parsed(path)["proxy_servers"].mapping.items()
     }
-    return {
-        scheme: os.path.expandvars(servers[scheme]) for scheme in ("http", "https") if servers.get(scheme)
-    }
+    return {key: os.path.expandvars(address) for key, address in servers.items() if address}
+
+
+def general_proxies() -> dict[str, str]:
+    """The proxies for all servers, which is the only kind that rattler has."""
+    return {key: address for key, address in proxies().items() if key in ("http", "https")}
 
 
 def ssl_verify() -> str:
     """A file or folder of certificates, a word such as `false`, or nothing."""
     values = [
-        *(_parsed(path)["ssl_verify"].text for path in _files()),
+        *(_parsed(path)[key].text for path in _files() for key in ("verify_ssl", "ssl_verify")),
         os.environ.get("CONDA_SSL_VERIFY", ""),
     ]
     return os.path.expandvars(next(filter(None, reversed(values)), ""))

@@ -12,10 +12,10 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import write_files
 from feedstock_tool.upstream.cache import cache_folder
-from feedstock_tool.upstream.condarc import proxies, ssl_verify
+from feedstock_tool.upstream.condarc import general_proxies, proxies, ssl_verify
 
 _WORDS_FOR_NO = ("false", "no", "n", "off", "none", "0")
-_WORDS_FOR_YES = ("", "true", "yes", "y", "on", "1", "truststore")
+_WORDS_FOR_YES = ("", "true", "yes", "y", "on", "1")
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE")
 
 
@@ -30,11 +30,13 @@ def certificate_bundle() -> Path | None:
     """
     if (setting := ssl_verify()).lower() in (*_WORDS_FOR_NO, *_WORDS_FOR_YES):
         return None
-    named = Path(setting).expanduser()
+    system = ssl.get_default_verify_paths()
+    of_system = system.cafile or system.capath or DEFAULT_CA_BUNDLE_PATH
+    named = Path(of_system if setting == "truststore" else setting).expanduser()
     if not named.exists():
         raise ToolError(f"`ssl_verify` names {named}, which does not exist", help="mend it in .condarc")
     usual = [
-        ssl.get_default_verify_paths().cafile,
+        system.cafile,
         DEFAULT_CA_BUNDLE_PATH,
         *map(os.getenv, _BUNDLE_VARIABLES),
     ]
@@ -60,7 +62,7 @@ def requests_options() -> dict[str, Any]:
 
 def connection_variables() -> dict[str, str]:
     """The same for conda-build and rattler-build, which would not find every `.condarc` by themselves."""
-    variables = {f"{scheme}_proxy": address for scheme, address in proxies().items()}
+    variables = {f"{scheme}_proxy": address for scheme, address in general_proxies().items()}
     variables |= {name.upper(): address for name, address in variables.items()}
     if bundle := certificate_bundle():
         return variables | dict.fromkeys([*_BUNDLE_VARIABLES, "CONDA_SSL_VERIFY"], str(bundle))

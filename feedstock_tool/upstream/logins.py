@@ -19,12 +19,12 @@ import rattler
 from platformdirs import user_config_path
 from requests.utils import get_netrc_auth
 
-from feedstock_tool.credentials import without_credentials
+from feedstock_tool.credentials import token_in, without_credentials
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import read_text
 
 RATTLER_FILE_VARIABLE = "RATTLER_AUTH_FILE"
-ANACONDA_KEY_VARIABLE = "ANACONDA_API_KEY"
+_ANACONDA_KEY_VARIABLES = ("ANACONDA_API_KEY", "BINSTAR_API_TOKEN", "ANACONDA_API_TOKEN")
 AWS_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -64,6 +64,10 @@ def anaconda_api(address: str) -> str | None:
     return own.rstrip("/") if host and host == urlsplit(own).netloc else None
 
 
+def anaconda_key() -> str | None:
+    return next(filter(None, map(os.getenv, _ANACONDA_KEY_VARIABLES)), None)
+
+
 def stored_secrets() -> list[str]:
     """The secrets that reach a build tool apart from the channels' addresses."""
     found = [os.environ.get(name, "") for name in AWS_SECRETS]
@@ -77,7 +81,12 @@ def stored_secrets() -> list[str]:
 
 def for_rattler(address: str) -> str:
     """The address with its login, for rattler's client. That puts a token of its own store in by itself."""
-    return without_credentials(address) if "CondaToken" in rattler_login_for(address) else with_login(address)
+    if not (stored := rattler_login_for(address).get("CondaToken")):
+        return with_login(address)
+    if (plain := without_credentials(address)) != address and token_in(address) != stored:
+        message = f"{plain} has been given one login, and rattler would use another that it has stored"
+        raise ToolError(message, help="remove the stored one with `rattler-build auth logout HOST`")
+    return plain
 
 
 def with_login(address: str, anaconda_key: str | None = None) -> str:

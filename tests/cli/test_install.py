@@ -42,6 +42,7 @@ def use_every_command(program, folder):
     assert "the compile cache" in run("clean", "--dry-run")
     run("debug", "a-linux-64", status=2)  # nothing has failed
     assert "nothing to publish" in run("publish", "empty", "--to", "team")
+    run("withdraw", "a", "--from", "team", "--reason", "It is wrong", status=1)  # it has no such package
     write(folder, {"b/meta.yaml": "package:\n  name: flashinfer-jit-cache\n  version: 1\n"})
     assert "error[exact-pin]" in run("lint", "b", status=1)  # a rule of lint_rules/
     assert used >= set(cli.commands)

@@ -1,5 +1,6 @@
 """`build` and `matrix` with the setting `publish-to`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from feedstock_tool.files import digest_of
 from feedstock_tool.runner.published.contents import contents_digest, first_contents_digest
-from tests.publish.support import whole_packages
+from tests.publish.support import foreign_package, whole_packages
 from tests.runner.support import SPLIT, feedstock, runs
 from tests.site import tarball
 from tests.support import jobs_of, write, write_channel
@@ -185,3 +186,93 @@ def test_what_counts_as_a_changed_recipe(here, files, is_change):
 def test_the_files_of_an_output_count(here):
     recipe = f"{RECIPE}outputs:\n  - name: b\n    files:\n      - lib/%s\n"
     assert digest({"meta.yaml": recipe % "one"}) != digest({"meta.yaml": recipe % "other"})
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["cat <<EOF\n  EOF\n#define X %s\nEOF\n", "echo a\\\n#%s\n", 'echo "a"\\ #%s\n'],
+)
+def test_what_only_looks_like_a_comment_counts(here, script):
+    assert digest({"build.sh": script % 1}) != digest({"build.sh": script % 2})
+
+
+def test_a_file_that_only_the_tests_use_does_not_count(here):
+    recipe = {"meta.yaml": f"{RECIPE}test:\n  files:\n    - check.sh\n"}
+    assert digest(recipe | {"check.sh": "true"}) == digest(recipe | {"check.sh": "false"})
+
+
+def outcomes(tool):
+    return {o["name"].split("/")[1].split("-")[0]: o for o in tool("publish", "--output-format", "json").json}
+
+
+@pytest.mark.conda
+def test_what_was_built_on_an_experiment_stays_out_once_that_is_replaced(build, tool, here):
+    write(here, {"a.tar.gz": tarball({"v": "released"}), "scratch/v": "an experiment"})
+    feedstock("a", source={"url": (here / "a.tar.gz").as_uri(), "sha256": digest_of(here / "a.tar.gz")})
+    feedstock("b", host=["a"])
+    build("--source", "a=scratch")
+    build("feedstocks/a")
+    assert "an earlier build of" in outcomes(tool)["b"]["reason"]
+    assert build() == {"a": "skipped", "b": "built"}
+    assert outcomes(tool)["b"]["status"] == "published"
+
+
+@pytest.mark.conda
+@pytest.mark.parametrize("is_a_copy", [False, True])
+def test_what_was_built_on_a_withdrawn_package_is_left_out(build, tool, is_a_copy):
+    feedstock("a")
+    build()
+    tool("publish")
+    if is_a_copy:
+        shutil.rmtree("output")
+    feedstock("b", host=["a"])
+    build()
+    tool("withdraw", "a", "--reason", "It is wrong")
+    assert "which the target has withdrawn" in outcomes(tool)["b"]["reason"]
+
+
+@pytest.mark.conda
+def test_a_wider_matrix_does_not_hide_a_change(build, tool):
+    write("feedstocks/foo/recipe", {"recipe.yaml": SPLIT, "variants.yaml": "flavour: [x]"})
+    build()
+    tool("publish")
+    changed = SPLIT.replace("$PREFIX/", "$PREFIX/new-", 1)
+    write("feedstocks/foo/recipe", {"recipe.yaml": changed, "variants.yaml": "flavour: [x, y]"})
+    assert "from another recipe" in tool("build").err
+
+
+@pytest.mark.conda
+def test_a_later_failure_counts_under_the_job_s_new_id(build, tool):
+    recipe = "package: {name: a, version: 1}\nbuild: {script: 'touch $PREFIX/${{ flavour }}'}\n"
+    write("feedstocks/a/recipe", {"recipe.yaml": recipe, "variants.yaml": "flavour: [x]"})
+    build()
+    failing = f"{recipe}tests: [script: ['false']]"
+    write("feedstocks/a/recipe", {"recipe.yaml": failing, "variants.yaml": "flavour: [x, y]"})
+    build("-k")
+    assert "failed" in outcomes(tool)["a"]["reason"]
+
+
+@pytest.mark.conda
+def test_another_value_under_a_fixed_build_string_is_refused(build, tool):
+    recipe = "package: {name: a, version: 1}\nbuild: {string: cpu_0}\n"
+    files = {"meta.yaml": recipe, "build.sh": "echo ${block} >$PREFIX/a"}
+    write("feedstocks/a/recipe", files | {"conda_build_config.yaml": "block:\n  - 128"})
+    build()
+    tool("publish")
+    assert build() == {"a": "skipped"}
+    write("feedstocks/a/recipe", {"conda_build_config.yaml": "block:\n  - 256"})
+    assert "another value of block" in tool("build").err
+
+
+@pytest.mark.conda
+def test_a_job_is_solved_with_the_published_patches(build, tool):
+    foreign_package("team", "lib", "1", depends=["dep"])
+    foreign_package("team", "dep", "1", "first")
+    foreign_package("team", "dep", "2", "second")
+    patches = {"packages": {"lib-1-0.tar.bz2": {"depends": ["dep <2"]}}}
+    write("team", {"linux-64/patch_instructions.json": json.dumps(patches)})
+    tool("index", "team")
+    feedstock("other", host=["dep"])
+    build()
+    feedstock("app", "grep first $PREFIX/share/dep", host=["lib"])
+    assert build("feedstocks/app") == {"app": "built"}

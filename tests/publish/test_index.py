@@ -11,6 +11,7 @@ import pytest
 import zstandard
 from rattler.index import index_fs
 
+from feedstock_tool.runner.channel.listing import records_in
 from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.upstream.channels import builds_of, complete, gateway
 from tests.publish.support import add_package, foreign_package, whole_packages
@@ -29,6 +30,14 @@ PATCHES = {
 
 def index(folder="team", name="repodata.json"):
     return json.loads(Path(folder, "linux-64", name).read_text())
+
+
+def without_nulls(listing):
+    """For a .conda, conda-index writes null where the patch of its .tar.bz2 removes a field."""
+    for record in records_in(listing).values():
+        for key in [key for key, value in record.items() if value is None]:
+            del record[key]
+    return listing
 
 
 def others_packages():
@@ -56,7 +65,7 @@ def test_conda_index_derives_the_same_index(tool, conda_build):
     shutil.copytree("team", "theirs", ignore=shutil.ignore_patterns(".cache", "*repodata*", "channeldata*"))
     conda_index("theirs")
     for name in ("repodata.json", "repodata_from_packages.json", "run_exports.json"):
-        assert index("team", name) == index("theirs", name), name
+        assert index("team", name) == without_nulls(index("theirs", name)), name
         for ending, decompress in ((".bz2", bz2.decompress), (".zst", zstandard.decompress)):
             assert json.loads(decompress(Path(f"team/linux-64/{name}{ending}").read_bytes())) == index(
                 "team", name
@@ -203,3 +212,50 @@ def test_a_withdrawal_that_is_refused_changes_nothing(tool, arguments, status):
     name = add_package("team", "a")
     assert tool("withdraw", "--from", "team", *arguments).status == status
     assert list(whole_packages("team")) == [name]
+
+
+def test_a_package_of_the_newer_layout_is_withdrawn_and_restored(tool):
+    foreign_package("team", "tern", "1", flags=["cuda"])
+    foreign_package("team", "tern", "2")
+    tool("index", "team")
+    assert list(index()["v3"]["tar.bz2"]) == ["tern-1-0"]
+    assert len(builds_of(["./team"], "tern", "linux-64", gateway())) == 2
+    tool("withdraw", "tern", "--from", "team", "--reason", "It is wrong")
+    assert not builds_of(["./team"], "tern", "linux-64", gateway())
+    tool("withdraw", "tern", "--from", "team", "--undo")
+    assert list(index()["v3"]["tar.bz2"]) == ["tern-1-0"]
+
+
+def test_a_damaged_file_does_not_hold_up_a_withdrawal(tool):
+    foreign_package("team", "tern", "1")
+    write("team", {"linux-64/z-1-0.conda": "PK"})
+    outcome = tool("withdraw", "tern", "--from", "team", "--reason", "It is wrong")
+    assert (outcome.status, index()["removed"]) == (0, ["tern-1-0.tar.bz2"])
+    assert "z-1-0.conda is no whole package" in outcome.err
+
+
+def test_a_channel_whose_files_lie_elsewhere_takes_no_package(tool):
+    write("team", {"linux-64/repodata.json": json.dumps({"info": {"base_url": "../pool/"}})})
+    add_package("output", "tern")
+    outcome = tool("publish", "--to", "team")
+    assert outcome.status == 1
+    assert "base_url" in outcome.out
+
+
+def test_the_command_names_a_card_where_a_published_dependency_needs_one(tool):
+    foreign_package("team", "lib", "1", depends=["cuda-arch >=9.0,<10"])
+    foreign_package("team", "lib", "1", build="cpu")
+    add_package("output", "app", depends=["lib"])
+    assert "-c ./team/cards/9.0 -c ./team" in tool("publish", "--to", "team").out
+    assert "is for no card" in tool("withdraw", "lib 1 0", "--from", "team", "--reason", "Wrong").err
+
+
+def test_a_field_that_a_deleted_patch_had_added_goes_with_it(tool):
+    foreign_package("team", "tern", "1")
+    for fields in ({"noarch": "python"}, {}):
+        write(
+            "team",
+            {"linux-64/patch_instructions.json": json.dumps({"packages": {"tern-1-0.tar.bz2": fields}})},
+        )
+        tool("index", "team")
+        assert index()["packages"]["tern-1-0.tar.bz2"].get("noarch") == fields.get("noarch")

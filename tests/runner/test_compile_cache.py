@@ -208,7 +208,7 @@ def test_threads_and_the_report_of_ptxas_are_cached(job, options):
     ],
 )
 def test_a_call_that_cannot_be_cached_is_counted_with_its_reason(job, script, reason):
-    assert job(script).counts == Counts(uncached={reason: 1})
+    assert job(script).counts.uncached == {reason: 1}
 
 
 def test_a_file_that_the_assembler_includes_counts(job):

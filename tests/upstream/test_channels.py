@@ -152,7 +152,8 @@ def test_the_certificates_of_the_condarc_are_trusted(home, here, monkeypatch, se
         said = subprocess.run(
             command, env=os.environ | {"PREFIX_API_KEY": "k"}, capture_output=True, text=True
         ).stderr
-    assert ("501" if setting else "cannot read") in said
+    # rattler-build's upload always checks the certificate, so `false` gets only as far as that.
+    assert {"": "cannot read", "false": "cannot upload"}.get(setting, "501") in said
 
 
 def test_a_passing_failure_is_tried_again(site):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.build_systems.cuda import capability_in_shell, exporting
 from feedstock_tool.convert.evidence import Kind
-from feedstock_tool.convert.package import PTX_GROUP, Field, Layout, Requirement, Slot, Step, Toolchain
+from feedstock_tool.convert.package import PTX_GROUP, Field, Layout, Note, Requirement, Slot, Step, Toolchain
 from feedstock_tool.convert.part import Collector, Part, Sign
 from feedstock_tool.cuda.capabilities import Capability
 
@@ -71,6 +71,11 @@ def with_ptx(build: Build, part: Part) -> Part:
     """Makes nvcc keep the PTX of the highest capability, through a variable that every build passes on."""
     if Toolchain("compiler", "cuda") not in part[Slot.BUILD] or Sign.READS_CAPABILITIES not in part.signs:
         return part
+    if found := build.evidence.first(Kind.ONE_TARGET_ONLY):
+        reason = (
+            f"no PTX is added, since nvcc takes no further target beside the {found.value} of {found.place}"
+        )
+        return part + Part(notes=(Note("warning", "nvcc", reason, found.location),))
     listed, needs = capability_in_shell(build, "")
     target = f"compute_{listed.rpartition(';')[2]}"
     step = exporting(_FLAGS, f'"${{{_FLAGS}:-}} -gencode=arch={target},code={target}"')

@@ -1,13 +1,14 @@
 """The command that installs a channel's packages, as `build` and `publish` show it."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.cuda.capabilities import bounds_on
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, known_cards
 from feedstock_tool.diagnostics import shown
+from feedstock_tool.runner.channel.cards import KNOWN_CARD_PACKAGE
 from feedstock_tool.runner.channel.listing import Record
 from feedstock_tool.versions import admits, package_name
 
@@ -16,11 +17,18 @@ _LOCAL_CARDS = "./gpu"
 
 
 def install_advice(
-    channel: Path | str, records: Sequence[Record], others: Sequence[str], has_cards: bool = True
+    channel: Path | str,
+    wanted: Sequence[str],
+    records: Sequence[Record],
+    others: Sequence[str],
+    has_cards: bool = True,
 ) -> str:
-    """A command for each package that none of the others requires. A server cannot hold `cards/`."""
-    needed = {package_name(spec) for record in records for spec in record.get("depends", ())}
-    names = list(dict.fromkeys(record["name"] for record in records))
+    """A command for each wanted package that none of the others requires.
+
+    `records` is all that the channel lists. A server cannot hold `cards/`.
+    """
+    names = list(dict.fromkeys(wanted))
+    needed = {package_name(s) for r in records if r["name"] in names for s in r.get("depends", ())}
     address, commands, card = _spelled(channel), [], None
     for name in ([name for name in names if name not in needed] or names)[:_MOST_SHOWN]:
         own = next(_cards(name, records), None)
@@ -36,16 +44,22 @@ def install_advice(
     return "\n".join([heading, *(f"  {command}" for command in commands)])
 
 
-def _cards(name: str, records: Sequence[Record]) -> Iterator[str]:
-    """The first card of each build of a package and of what it requires, the highest-ranked build first."""
-    names = [name]
+def with_requirements(wanted: Iterable[str], records: Sequence[Record]) -> Iterator[Record]:
+    """The builds of some packages and of all that they require, the highest-ranked build first."""
+    names = list(dict.fromkeys(wanted))
     for current in names:  # a list that grows
         builds = (record for record in records if record["name"] == current)
         for record in sorted(builds, key=lambda record: -record["build_number"]):
-            depends = record.get("depends", ())
-            names += sorted(set(map(package_name, depends)).difference(names))
-            if bounds := bounds_on(CAPABILITY_PACKAGE, depends):
-                yield from [c for c in known_cards() if all(admits(versions, c) for versions in bounds)][:1]
+            names += sorted(set(map(package_name, record.get("depends", ()))).difference(names))
+            yield record
+
+
+def _cards(name: str, records: Sequence[Record]) -> Iterator[str]:
+    """The first card of each build that installing a package may take."""
+    for record in with_requirements([name], records):
+        bounds = bounds_on(CAPABILITY_PACKAGE, record.get("depends", ()))
+        if bounds and record["name"] != KNOWN_CARD_PACKAGE:
+            yield from [c for c in known_cards() if all(admits(versions, c) for versions in bounds)][:1]
 
 
 def _spelled(channel: Path | str) -> str:

@@ -12,6 +12,7 @@ from rattler import Version
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import copy_durably, digest_of, write_files
 from feedstock_tool.runner.channel.index.indexer import Indexer
+from feedstock_tool.runner.channel.index.patches import edits_in
 from feedstock_tool.runner.channel.index.store import Folder
 from feedstock_tool.runner.channel.index.subdir import Subdir
 from feedstock_tool.runner.channel.listing import LISTING, Record, records_in
@@ -72,6 +73,30 @@ class LocalChannel:
                     subdir.withdraw(file, reasons[f"{subdir.name}/{file}"])
 
         Indexer(self._store).update(change)
+
+    def follow_patches(self, published: Mapping[str, Record]) -> None:
+        """Gives the copies of published packages the records that they have in that channel."""
+        listed = {f"{record['subdir']}/{record['fn']}": record for record in self.records()}
+        edits = {
+            name: fields
+            for name, record in listed.items()
+            if published.get(name, {}).get("sha256") == record["sha256"]
+            and (fields := edits_in(published[name], record))
+        }
+
+        def change(subdirs: Sequence[Subdir]) -> None:
+            for subdir in subdirs:
+                for file in subdir.packages:
+                    subdir.patches.change(file, edits.get(f"{subdir.name}/{file}", {}))
+
+        if edits:
+            Indexer(self._store).update(change)
+
+    def rename_job(self, old: str, new: str) -> None:
+        with self._store.alone():
+            for kind in ("failed-on-gpu", "jobs"):
+                if (path := self.folder / STATE / kind / f"{old}.json").exists():
+                    path.rename(path.with_name(f"{new}.json"))
 
     def record_of(self, job_id: str) -> JobRecord | None:
         return read_record(self.folder / STATE / "jobs" / f"{job_id}.json")

@@ -23,6 +23,7 @@ class JobRecord:
     warnings: Sequence[str] = ()
     later_build: str = ""  # what became of a later build that has not replaced these packages
     failed_again: bool = False  # whether such a build failed with these very inputs
+    built_with_copies: Sequence[str] = ()  # the paths of the packages that it used and no local job made
 
     def content(self) -> bytes:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()

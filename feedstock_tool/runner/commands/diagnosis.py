@@ -67,6 +67,8 @@ _CAUSE = re.compile(
     r"|undefined reference|multiple definition|CMake Error|meson\.build:\d+:\d+: ERROR|: command not found$"
     r"|^(?:cp|mv|ln|rm|install|mkdir|cat|sed|tar): |\.sh: line \d+: "
 )
+_ONE_TARGET_ONLY = re.compile("not allowed when compiling for multiple GPU|'-dlto' conflicts with '-gencode'")
+_WITHOUT_PTX = "if the build script adds PTX through NVCC_APPEND_FLAGS, delete that line"
 _CMAKE_LINES = 3  # its message stands below the line that announces it
 _JOB_FOLDER = r"/[^\s'\"=:,;]*?/\d+/job/(?:work|tests|packages/bld/[^/\s]+)/"
 _PREFIXES = {
@@ -193,6 +195,5 @@ class Evidence:
             and {line, line.strip()}.isdisjoint(errors)
             and not (causes and _AFTERMATH.search(line))
         ]
-        return Failure(
-            stage, message, [*errors, "…", *ending[-_LAST_LINES:]] if errors and ending else errors or ending
-        )
+        lines = [*errors, "…", *ending[-_LAST_LINES:]] if errors and ending else errors or ending
+        return Failure(stage, message, lines, _WITHOUT_PTX * any(map(_ONE_TARGET_ONLY.search, lines)))

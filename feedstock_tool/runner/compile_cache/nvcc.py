@@ -70,16 +70,16 @@ def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: Port
     if dependency_file:
         target = value_of(options, "-MT", "--dependency-target-name") or output
         for_ccache += ["-MD", "-MF", dependency_file, "-MT", target]
-    return Request(
+    return Request(  # with `--threads`, the order in which nvcc lists the steps varies
         for_ccache,
         source,
         output,
         [
             host_compiler.name,
-            [_code_options(command, output, paths) for command in others],
+            sorted(_code_options(command, output, paths) for command in others),
             list(filter(_DEPENDENCY_STYLE.match, options)),
         ],
-        [[str(host_compiler), *paths.of_arguments(command[1:-2])] for command in preprocessing],
+        sorted([str(host_compiler), *paths.of_arguments(command[1:-2])] for command in preprocessing),
         dependency_file,
     )
 

@@ -63,13 +63,18 @@ class Bucket:
 
     def _client_for(self, region: str | None) -> "S3Client":
         connection = requests_options()
+        endpoint = os.environ.get("S3_ENDPOINT_URL") or self._options.get("endpoint-url")
+        # By default, boto3 signs addresses for AWS's global host, which the newer regions refuse.
+        is_at_aws = not endpoint and ".amazonaws." in self._session.client("s3", region).meta.endpoint_url
+        by_host = self._options.get("force-path-style") is False or (is_at_aws and "." not in self._name)
         return self._session.client(
             "s3",
             region_name=region,
-            endpoint_url=os.environ.get("S3_ENDPOINT_URL") or self._options.get("endpoint-url"),
+            endpoint_url=endpoint,
             verify=connection.get("verify"),
             config=Config(
                 signature_version="s3v4" if self._session.get_credentials() else UNSIGNED,
+                s3={"addressing_style": "virtual"} if by_host else None,
                 retries={"mode": "standard"},
                 proxies=connection.get("proxies"),
                 request_checksum_calculation="when_required",  # not every server knows the newer ones

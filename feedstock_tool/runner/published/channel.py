@@ -1,7 +1,6 @@
 """Reads a published channel: a folder, an S3 bucket or a server."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +22,7 @@ from feedstock_tool.runner.channel.listing import LISTING, UNPATCHED_LISTING, Re
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import advice_for, client, complete
-from feedstock_tool.upstream.logins import ANACONDA_KEY_VARIABLE, for_rattler, with_login
+from feedstock_tool.upstream.logins import anaconda_key, for_rattler, rattler_login_for, with_login
 
 if TYPE_CHECKING:
     from feedstock_tool.runner.published.buckets import Bucket
@@ -40,7 +39,7 @@ class PublishedChannel:
         is_remote = "://" in target and not target.startswith("file://")
         path = url2pathname(urlsplit(target).path) if "://" in target else target
         self.folder = None if is_remote else Path(path).expanduser().absolute()
-        self.address = with_login(target.rstrip("/"), os.environ.get(ANACONDA_KEY_VARIABLE))
+        self.address = with_login(target.rstrip("/"), anaconda_key())
         self._indexes: dict[str, Record] = {}  # the last that was read of each platform
 
     def __str__(self) -> str:
@@ -110,7 +109,9 @@ class PublishedChannel:
 
     def _request(self, name: str) -> tuple[Client, str]:
         if self.bucket:
-            return Client([RetryMiddleware()]), self.bucket.signed(name)
+            address = self.bucket.signed(name)  # S3 refuses a signed address that comes with a login
+            has_login = rattler_login_for(address).keys() - {"S3Credentials"}
+            return Client([RetryMiddleware()]) if has_login else client(), address
         return client(), f"{for_rattler(self.address)}/{quote(name, safe='/+!')}"
 
     @contextmanager

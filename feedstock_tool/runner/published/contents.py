@@ -32,10 +32,10 @@ def contents_digest(job: Job, output: Path) -> str:
     recipe = _significant(job.native, "", job.platform.startswith("win"))
     scripts = [script for made in job.outputs for script in build_scripts(made, job)]
     readers = "\n".join([str(recipe), *(script.text for script in scripts)])
-    own = {}
+    own, for_tests = {}, set() if re.search(r"RECIPE_DIR\S*\*", readers) else _test_files(job)
     for name, found in trees.digests(folder, [job.feedstock.recipe.name, *VARIANT_FILES]):
         is_for_windows = name.endswith(".bat") and not job.platform.startswith("win")
-        if name in readers or not (_NOT_PACKAGED.fullmatch(name) or is_for_windows):
+        if name in readers or not (_NOT_PACKAGED.fullmatch(name) or is_for_windows or name in for_tests):
             text = job.folder.text(name)  # which is the same with either kind of line end
             if any(script.is_shell and script.text == text for script in scripts):
                 own[name] = script_digest(text or "")
@@ -47,6 +47,14 @@ def contents_digest(job: Job, output: Path) -> str:
     patches = [job.folder.text(name) for source in job.sources for name in source["patches"].texts]
     others = [trees.digests(path) for path in (*local, *files_named(job, [folder, output, *local]))]
     return digest([recipe, own, patches, others, trees.behind_links(), variant_settings(job)])
+
+
+def _test_files(job: Job) -> set[str]:
+    """The files of the recipe's folder that its tests name as their own."""
+    nodes = [job.native, *job.native["outputs"].items]
+    tests = [test for node in nodes for test in (node["test"], *node["tests"].items)]
+    lists = (n for t in tests for n in (t["files"], t["files"]["recipe"], t["script"], t["script"]["file"]))
+    return {text for node in lists for text in node.texts}
 
 
 def script_digest(text: str) -> str:

@@ -1,7 +1,7 @@
 """Finds the jobs whose packages are published, and refuses those whose recipe has changed since."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,20 @@ def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path]
     listed = {n: r for subdir in subdirs for n, r in channel.listing(subdir).items() if not is_guard(n)}
     withdrawn = {n: r for subdir in subdirs for n, r in channel.withdrawn(subdir).items() if not is_guard(n)}
     records = listed | withdrawn
+    owned = packages_of_jobs(jobs, records, lambda name: channel.stamp(name, records[name].get("sha256", "")))
+    found: dict[str, Sequence[str]] = {}
+    for job in jobs:
+        if own := owned[job.id]:
+            _refuse_changes(job, Stamp.of_job(job, given_for(job, sources), output), own, channel, output)
+        if {made.name for made, _, _ in own} == {made.name for made in job.outputs}:
+            found[job.id] = [name for _, name, _ in own]
+    return Published(channel, listed, withdrawn, found)
+
+
+def packages_of_jobs(
+    jobs: Sequence[Job], records: Mapping[str, Record], stamp_of: Callable[[str], Stamp]
+) -> dict[str, list[tuple[Output, str, Stamp]]]:
+    """For each job, the packages among `records` that have the file names which it would give its own."""
     namesakes: dict[tuple[str, str, str, int], list[str]] = {}
     for name, record in records.items():
         key = record["subdir"], record["name"], record["version"], record["build_number"]
@@ -53,22 +67,16 @@ def find_published(target: str, jobs: Sequence[Job], sources: Mapping[str, Path]
 
     wanted = sorted({name for job in jobs for made in job.outputs for name in candidates(job, made)})
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        read = pool.map(lambda name: channel.stamp(name, records[name].get("sha256", "")), wanted)
-        stamps = dict(zip(wanted, read, strict=True))
-    found: dict[str, Sequence[str]] = {}
-    for job in jobs:
-        own = [
-            (made, name)
+        stamps = dict(zip(wanted, pool.map(stamp_of, wanted), strict=True))
+    return {
+        job.id: [
+            (made, name, stamps[name])
             for made in job.outputs
             for name in candidates(job, made)
             if records[name]["build"] == made.build_string or _is_of_the_variant(stamps[name], job, made)
         ]
-        if own:
-            now = Stamp.of_job(job, given_for(job, sources), output)
-            _refuse_changes(job, now, ((made, name, stamps[name]) for made, name in own), channel, output)
-        if {made.name for made, _ in own} == {made.name for made in job.outputs}:
-            found[job.id] = [name for _, name in own]
-    return Published(channel, listed, withdrawn, found)
+        for job in jobs
+    }
 
 
 def _has_the_python(build: str, job: Job, made: Output) -> bool:
@@ -83,10 +91,16 @@ def _is_of_the_variant(stamp: Stamp, job: Job, made: Output) -> bool:
 
     conda-build does not record a Python that the name shows, so that key may be missing.
     """
+    is_whole = (
+        stamp.job == job.id or made.variant.keys() - {"python", "target_platform"} <= stamp.variant.keys()
+    )
+    return is_whole and not _other_values(stamp, made)
+
+
+def _other_values(stamp: Stamp, made: Output) -> list[str]:
+    """The variant keys that had another value when a package was built."""
     used = {key: value for key, value in made.variant.items() if key != "target_platform"}
-    if any(stamp.variant.get(key, value) != value for key, value in used.items()):
-        return False
-    return stamp.job == job.id or used.keys() - {"python"} <= stamp.variant.keys()
+    return [key for key, value in used.items() if stamp.variant.get(key, value) != value]
 
 
 def _refuse_changes(
@@ -98,9 +112,12 @@ def _refuse_changes(
 ) -> None:
     for made, name, then in packages:
         # An output that several jobs make is judged by the job that published it.
-        if not then.job or (then.job != job.id and len(job.outputs) > 1):
+        may_be_shared = len(job.outputs) > 1 and any(o.variant.keys() - made.variant for o in job.outputs)
+        if not then.job or (then.job != job.id and may_be_shared):
             continue
-        if then.is_of_another_recipe(job, now, output):
+        if keys := _other_values(then, made):
+            cause = f"for another value of {keys[0]}"
+        elif then.is_of_another_recipe(job, now, output):
             cause = "from another recipe"
         elif now.sources not in ("", then.sources):
             cause = "from another source than --source gives"

@@ -43,6 +43,7 @@ class SolverWithPublished(Solver):
                 names = (f"{r.subdir}/{r.file_name}" for r in chosen if r.url.startswith(f"{both}/"))
                 if packages := [self._fetched(name, Path(scratch)) for name in names if name not in local]:
                     self._local.add(packages)
+                    self._local.follow_patches(self._published.records)
         return super().solve(job, title, specs, folders)
 
     def _fetched(self, name: str, folder: Path) -> Path:

@@ -239,3 +239,12 @@ def test_the_standard_follows_the_installed_pytorch(surveyed, here, version, sta
 def test_pure_python_has_no_pytorch_axis(surveyed):
     surveyed({"setup.py": "setup()"}, TORCH, "--pytorch", "2.9,2.10")
     assert [job.outputs[0].noarch for job in jobs()] == ["python"]
+
+
+@pytest.mark.parametrize(("flag", "has_ptx"), [("-O3", True), ("-dlto", False), ("--cubin", False)])
+def test_ptx_is_added_unless_nvcc_would_refuse_it(surveyed, here, flag, has_ptx):
+    result = surveyed(fixed(f'flags = ["{flag}"]'), TORCH)
+    assert (
+        "code=compute_90" in pip_environment(job_for("9.0"), here).get("NVCC_APPEND_FLAGS", "")
+    ) == has_ptx
+    assert ("no PTX is added" in str(result["warnings"])) != has_ptx

@@ -18,7 +18,12 @@ from feedstock_tool.runner.channel.cards import (
 )
 from feedstock_tool.runner.channel.index.card_patches import is_guard
 from feedstock_tool.runner.channel.index.patches import PATCHES
-from feedstock_tool.runner.channel.index.side_files import CHANNEL_DATA, channel_data, index_files
+from feedstock_tool.runner.channel.index.side_files import (
+    CHANNEL_DATA,
+    channel_data,
+    derived_file,
+    index_files,
+)
 from feedstock_tool.runner.channel.index.store import Entry, Overtaken, Store
 from feedstock_tool.runner.channel.index.subdir import NOTES, Subdir
 from feedstock_tool.runner.channel.listing import (
@@ -44,7 +49,7 @@ class Indexer:
     platforms: Collection[str] = ()
     anew: bool = False
     notes: list[str] = field(default_factory=list)  # what the user should hear of
-    _described: dict[tuple[str, Entry], Described] = field(default_factory=dict)
+    _described: dict[tuple[str, Entry], Described | None] = field(default_factory=dict)
 
     def read(self) -> list[Subdir]:
         names = {"noarch", *self.platforms, *SUBDIRS.intersection(self.store.top_level())}
@@ -64,7 +69,8 @@ class Indexer:
                     subdirs = self.read()
                     change(subdirs)
                     self.notes += (note for note in _notes(subdirs) if note not in self.notes)
-                    writes = list(self._for_cards(subdirs)) or list(self._indexes(subdirs, refreshed))
+                    first = [*self._for_cards(subdirs), *_for_restoring(subdirs)]
+                    writes = first or list(self._indexes(subdirs, refreshed))
                     if not writes:
                         return subdirs
                     for write in writes:
@@ -80,11 +86,21 @@ class Indexer:
             for name, entry in files.items():
                 if (name, entry) not in self._described:
                     with self.store.as_file(name) as path:
-                        self._described[name, entry] = await described(path, f"{self.store}/{name}")
+                        self._described[name, entry] = await self._read(path, name)
 
         if not self._described.keys() >= files.items():
             complete(read_new())
-        return {name: self._described[name, entry] for name, entry in files.items()}
+        return {name: found for name, entry in files.items() if (found := self._described[name, entry])}
+
+    async def _read(self, path: Path, name: str) -> Described | None:
+        """A damaged file, such as one that is being copied in, must not hold up a withdrawal."""
+        try:
+            return await described(path, f"{self.store}/{name}")
+        except ToolError as error:
+            if self.anew:
+                raise
+            self.notes.append(f"{error.message}, and is not in the index; {error.help}")
+            return None
 
     def _for_cards(self, subdirs: Sequence[Subdir]) -> Iterator[_Write]:
         """What builds for a card need beside them. It is in place before an index lists such a build."""
@@ -113,9 +129,16 @@ class Indexer:
                 (f"{subdir.name}/{name}", new, subdir.entries.get(name)) for name, new in files.items()
             )
         if entry := self.store.top_level().get(CHANNEL_DATA):
-            stored = json.loads(self.store.read(CHANNEL_DATA))
+            with derived_file(f"{self.store}/{CHANNEL_DATA}"):
+                stored = json.loads(self.store.read(CHANNEL_DATA))
             if (current := channel_data(stored, subdirs)) != stored:
                 yield CHANNEL_DATA, json.dumps(current, indent=2, sort_keys=True).encode(), entry
+
+
+def _for_restoring(subdirs: Sequence[Subdir]) -> Iterator[_Write]:
+    for subdir in subdirs:
+        if notes := subdir.notes_without_restored():
+            yield f"{subdir.name}/{NOTES}", notes, subdir.entries[NOTES]
 
 
 def index_for_trial(folder: Path, platform: str) -> None:

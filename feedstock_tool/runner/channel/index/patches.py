@@ -10,7 +10,16 @@ from feedstock_tool.runner.channel.listing import Record, stem_of
 PATCHES = "patch_instructions.json"
 _REVOKED = "package_has_been_revoked"  # a dependency that no channel has
 # The fields that patches are for. Indexers differ in how they write the others.
-_PATCHED = ("depends", "constrains", "features", "track_features", "license", "license_family", "revoked")
+_PATCHED = (
+    "depends",
+    "constrains",
+    "features",
+    "track_features",
+    "license",
+    "license_family",
+    "revoked",
+    "build_number",
+)
 
 
 class Patches(msgspec.Struct, rename={"conda_packages": "packages.conda"}):
@@ -72,9 +81,9 @@ def edits_in(listed: Record, *explanations: Record) -> Record:
     }
 
 
-def with_added_fields(record: Record, listed: Record) -> Record:
+def with_added_fields(record: Record, listed: Record, patched: Collection[str]) -> Record:
     """A package's own record, with what an indexer has added to it, such as the time of its upload."""
-    return {key: value for key, value in listed.items() if key not in _PATCHED} | record
+    return {key: value for key, value in listed.items() if key not in (*_PATCHED, *patched)} | record
 
 
 def _meaning(key: str, record: Record) -> object:

@@ -7,14 +7,23 @@ import bz2
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
 import zstandard
 from rattler import Version
 
+from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.runner.channel.index.subdir import Subdir
-from feedstock_tool.runner.channel.listing import LISTING, UNPATCHED_LISTING, Record, in_sections, records_in
+from feedstock_tool.runner.channel.listing import (
+    LISTING,
+    UNPATCHED_LISTING,
+    Record,
+    in_sections,
+    newer_records_in,
+    records_in,
+)
 
 CHANNEL_DATA = "channeldata.json"
 _RUN_EXPORTS = "run_exports.json"
@@ -35,12 +44,25 @@ def index_files(subdir: Subdir) -> Writes:
     if "current_repodata.json" in subdir.entries:  # an excerpt for speed, so the whole index serves as well
         yield from _spellings(subdir, "current_repodata.json", listings[LISTING])
     if content := subdir.read(_RUN_EXPORTS):
-        yield from _spellings(subdir, _RUN_EXPORTS, _run_exports(subdir, json.loads(content)))
+        with derived_file(f"{subdir.store}/{subdir.name}/{_RUN_EXPORTS}"):
+            stored = json.loads(content)
+        yield from _spellings(subdir, _RUN_EXPORTS, _run_exports(subdir, stored))
     for name, source in _SHARDS.items():
         if content := subdir.read(name):
-            yield from _shards(name, content, listings[source])
+            with derived_file(f"{subdir.store}/{subdir.name}/{name}"):
+                old = msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompressobj().decompress(content))
+            yield from _shards(name, old, listings[source])
     if "repodata.jlap" in subdir.entries:  # a log of changes, without which installers fetch the whole index
         yield "repodata.jlap", None
+
+
+@contextmanager
+def derived_file(path: str) -> Iterator[None]:
+    """Names a file that another tool has derived from the index, if it cannot be parsed."""
+    try:
+        yield
+    except (ValueError, msgspec.DecodeError, zstandard.ZstdError):
+        raise ToolError(f"{path} is damaged", help="remove it; installers do without it") from None
 
 
 def _spellings(subdir: Subdir, name: str, document: Record) -> Writes:
@@ -59,17 +81,17 @@ def _run_exports(subdir: Subdir, stored: Record) -> Record:
     return stored | in_sections(known | read)
 
 
-def _shards(name: str, stored: bytes, listing: Record) -> Writes:
+def _shards(name: str, old: Record, listing: Record) -> Writes:
     """The index as one small file for each package name, which is named for its hash (CEP 16)."""
-    old = msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompressobj().decompress(stored))
     records: dict[str, dict[str, Record]] = {}
     for file, record in records_in(listing).items():
         records.setdefault(record["name"], {})[file] = _with_binary_hashes(record)
-    shards: dict[str, Record] = {package: dict(in_sections(own)) for package, own in records.items()}
+    newer = newer_records_in(listing)
+    shards = {package: in_sections(own, newer=newer) for package, own in records.items()}
     for file in listing["removed"]:
         shards.setdefault(file.rsplit("-", 2)[0], in_sections({})).setdefault("removed", []).append(file)
     for ending, section in (listing.get("v3") or {}).items():
-        for stem, record in section.items():
+        for stem, record in section.items() if ending == "whl" else ():
             layout = shards.setdefault(record["name"], in_sections({})).setdefault("v3", {})
             layout.setdefault(ending, {})[stem] = _with_binary_hashes(record)
     base = old["info"].get("shards_base_url") or ""

@@ -16,6 +16,7 @@ from feedstock_tool.runner.channel.listing import (
     UNPATCHED_LISTING,
     Record,
     in_sections,
+    newer_records_in,
     records_in,
 )
 from feedstock_tool.runner.channel.package_files import Described
@@ -24,7 +25,8 @@ NOTES = "feedstock-tool.json"
 _FORMAT = 1
 _Parsed = TypeVar("_Parsed")
 
-# Reads package files, which are given with their entries by their paths in the channel.
+# Reads package files, which are given with their entries by their paths in the channel. It may leave out
+# those that are damaged.
 Describe = Callable[[Mapping[str, Entry]], Mapping[str, Described]]
 
 
@@ -67,10 +69,14 @@ class Subdir:
         self.patches = self._stored_patches.copy()
         self.withdrawn = dict(self._stored_notes.withdrawn)
         listed = records_in(self.listing)
-        earlier = {UNPATCHED_LISTING: records_in(self._listing(UNPATCHED_LISTING, anew)), LISTING: listed}
+        unpatched = self._listing(UNPATCHED_LISTING, anew)
+        earlier = {UNPATCHED_LISTING: records_in(unpatched), LISTING: listed}
+        self._newer = newer_records_in(self.listing).keys() | newer_records_in(unpatched)
         self.packages = self._packages({} if anew else earlier)  # each one's own record, by its file name
         self.replaced = [name for name in listed if _differ(listed[name], self.packages.get(name))]
-        if (self.listing.get("info") or {}).get("base_url"):  # the files may lie elsewhere
+        base_url: str = (self.listing.get("info") or {}).get("base_url") or ""
+        self.base_url = "" if base_url in (".", "./") else base_url
+        if self.base_url:  # the files may lie elsewhere
             self.packages = listed | earlier[UNPATCHED_LISTING] | self.packages
         self._adopt_edits(listed)
         self._for_cards = self._patch_for_cards()
@@ -99,7 +105,7 @@ class Subdir:
 
     def describe(self, files: Collection[str]) -> dict[str, Described]:
         found = self._describe({f"{self.name}/{file}": self.entries[file] for file in files})
-        return {file: found[f"{self.name}/{file}"] for file in files}
+        return {file: found[f"{self.name}/{file}"] for file in files if f"{self.name}/{file}" in found}
 
     def listings(self) -> dict[str, Record]:
         """The new index, and the same without its patches."""
@@ -107,8 +113,8 @@ class Subdir:
         removed = (f for f in {*self.packages, *self.listing.get("removed", ())} if self.patches.removes(f))
         frame = {"info": {"subdir": self.name}, "repodata_version": 1} | self.listing
         return {
-            UNPATCHED_LISTING: frame | in_sections(self.packages) | {"removed": []},
-            LISTING: frame | in_sections(self.records()) | {"removed": sorted(removed)},
+            UNPATCHED_LISTING: frame | in_sections(self.packages, frame, self._newer) | {"removed": []},
+            LISTING: frame | in_sections(self.records(), frame, self._newer) | {"removed": sorted(removed)},
         }
 
     def new_patches(self) -> bytes | None:
@@ -116,6 +122,16 @@ class Subdir:
         if self.patches == self._stored_patches:
             return None
         return _readable(json.loads(self.read(PATCHES) or "{}") | msgspec.to_builtins(self.patches))
+
+    def notes_without_restored(self) -> bytes | None:
+        """The content of feedstock-tool.json, if it still withdraws a package that is being restored.
+
+        This is written before the patches are, or another run would withdraw the package again.
+        """
+        stored = self._stored_notes
+        kept = {file: reason for file, reason in stored.withdrawn.items() if file in self.withdrawn}
+        notes = msgspec.structs.replace(stored, withdrawn=kept)
+        return None if notes == stored else _readable(msgspec.to_builtins(notes))
 
     def new_notes(self) -> bytes | None:
         """The content of feedstock-tool.json, if it has to change."""
@@ -127,19 +143,15 @@ class Subdir:
 
     def _packages(self, earlier: Mapping[str, Mapping[str, Record]]) -> dict[str, Record]:
         """Reads only the files that have changed since one of the earlier indexes was written."""
-        newer_layout = self.listing.get("v3") or {}  # which is passed on as it is
-        elsewhere = {f"{stem}.{ending}" for ending, stems in newer_layout.items() for stem in stems}
-        files = [
-            f for f in self.entries if f.endswith(tuple(SECTIONS)) and "/" not in f and f not in elsewhere
-        ]
-
+        files = [file for file in self.entries if file.endswith(tuple(SECTIONS)) and "/" not in file]
         known = {}
         for file in files:
             index = next((index for index, records in earlier.items() if file in records), None)
             if index and _is_current(earlier[index][file], self.entries[file], self.entries[index]):
                 known[file] = earlier[index][file]
-        self.read_files = [file for file in files if file not in known]
-        return known | {file: found.record for file, found in self.describe(self.read_files).items()}
+        read = self.describe([file for file in files if file not in known])
+        self.read_files = list(read)
+        return known | {file: found.record for file, found in read.items()}
 
     def _adopt_edits(self, listed: Mapping[str, Record]) -> None:
         """Turns what another tool has changed in the index alone into patches, so that it stays."""
@@ -148,7 +160,8 @@ class Subdir:
             if not applied.removes(file):
                 self.patches.withdraw(file)
         for file in (file for file in listed if file in self.packages and file not in self.replaced):
-            own = self.packages[file] = with_added_fields(self.packages[file], listed[file])
+            patched = applied.applied_to(file, {}) | self._stored_patches.applied_to(file, {})
+            own = self.packages[file] = with_added_fields(self.packages[file], listed[file], patched)
             then, now = applied.applied_to(file, own), self._stored_patches.applied_to(file, own)
             edits = edits_in(listed[file], own, then, now)
             # A patch that was written since the last index has the last word.
