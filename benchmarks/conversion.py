@@ -15,8 +15,10 @@ from corpus import ORACLE, program, spec_folders
 from speed import TOOL, run
 
 from feedstock_tool.convert.completion import Completer
-from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.facts import Facts
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import specs_below
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.lint.engine import Linter
@@ -95,7 +97,9 @@ def convert(corpus: Path, work: Path) -> list[Case]:
             try:
                 for format in ("v0", "v1"):
                     output = work / format / str(len(cases))
-                    rendering = from_input(spec, output, converter, Choices(Options(), (), format), settings)
+                    rendering = from_input(
+                        SpecFile(spec), output, converter, Choices(Options(), (), format), settings
+                    )
                     rendering.write()
                     case.folders[format], case.is_open = rendering.folder, bool(rendering.open_items)
             except ToolError as error:
@@ -118,7 +122,11 @@ def convert(corpus: Path, work: Path) -> list[Case]:
                 if not jobs[0].outputs[0].noarch:
                     jobs, v1_jobs = (jobs_in(folder, PLATFORMS) for folder in case.folders.values())
                 case.jobs = len(jobs)
-                facts = Completer(None, settings.channels).convert(converter, spec, Options(), Facts()).facts
+                facts = (
+                    Completer(None, settings.channels)
+                    .convert(converter, SpecFile(spec), Options(), Facts())
+                    .facts
+                )
                 case.faults["world"] = [
                     f"{job.id}: {d}" for job in jobs for d in differences(converter, spec, job, facts)
                 ]

@@ -16,7 +16,9 @@ from typing import Any
 
 from corpus import spec_folders
 
-from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Computed, Slot, Source
 from feedstock_tool.convert.spec.files import specs_below
 from feedstock_tool.diagnostics import ToolError
@@ -38,7 +40,7 @@ def candidates(corpus: Path, work: Path) -> Iterator[Path]:
     for spec in (spec for folder in spec_folders(corpus) for spec in specs_below(folder)):
         try:
             package, _ = Converter([spec], names, load_policy(work), Matrix(python=("3.12",))).convert(
-                spec, Options()
+                SpecFile(spec), Options()
             )
         except ToolError:
             continue

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from feedstock_tool.files import read_table
@@ -118,6 +118,7 @@ class Names:
     def wheel_component(self, project: str) -> CudaComponent | None:
         """The part of CUDA that a wheel such as `nvidia-cublas-cu12` or `nvidia-cuda-runtime` holds."""
         wheel = project.startswith("nvidia-") and re.fullmatch(r"nvidia-([a-z-]+?)(-cu1\d)?", project)
+        wheel = wheel or re.fullmatch(r"(cutensor)(-cu1\d)", project)
         if not wheel or project in read_table("names")["nvidia-python"]:
             return None
         short = wheel[1].replace("runtime", "cudart").replace("-", "_")
@@ -132,6 +133,7 @@ class Names:
             conda_name in {"python", "cuda-version", *self.tools, *self.pinned, *self.system.values()}
             or any(conda_name in c.names and not c.wheel for c in self.cuda.values())
             or re.match(r"__|python[-_]abi|lib.*-dev(el)?$|lib(gcc|gomp|stdcxx|zlib)$", conda_name)
+            or re.search(r"_(linux|osx|win)-\w+$", conda_name)  # a compiler, or a part of one
         )
         if is_other_software:
             return None
@@ -205,13 +207,9 @@ def names_for_specs(own: Mapping[str, str]) -> Names:
     )
 
 
+@lru_cache(maxsize=4096)
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def project_in(requirement: str) -> str:
-    """The canonical name that a requirement such as `Foo_Bar[x]>=1` starts with."""
-    return canonical(re.split(r"[^\w.-]", requirement)[0])
 
 
 def is_package_name(text: str) -> bool:

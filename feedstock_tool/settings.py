@@ -15,6 +15,7 @@ from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
+from feedstock_tool.project.machine import pythons
 from feedstock_tool.versions import version_range
 
 
@@ -73,7 +74,7 @@ def known_values(axis: str) -> list[str]:
     return {
         "cuda": lambda: [NO_CUDA, *toolkits()],
         "capabilities": lambda: [str(capability) for capability in known_capabilities()],
-        "python": lambda: [f"3.{minor}{t}" for minor in range(6, 20) for t in ("", "t")[: 1 + (minor >= 13)]],
+        "python": lambda: [p + t for p in pythons("3.6") for t in ("", "t")[: 1 + (p in pythons("3.13"))]],
         "pytorch": lambda: list(KNOWN_VERSIONS),
         "platform": lambda: list(SELECTOR_NAMES),
     }[axis]()

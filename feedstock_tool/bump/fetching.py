@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from feedstock_tool.archives import check_whole
 from feedstock_tool.bump.index_files import counterpart
 from feedstock_tool.bump.releases import Upstream
 from feedstock_tool.bump.sources import ALGORITHMS, Source
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream import git_remotes
-from feedstock_tool.upstream.archives import check_whole
 from feedstock_tool.upstream.index import IndexFile
 
 Digests = Mapping[str, str]  # by algorithm

@@ -5,13 +5,15 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from feedstock_tool.archives import Tree, archive_tree, without_root
 from feedstock_tool.bump import fetching
-from feedstock_tool.bump.declared import Declaration, declaration_in
 from feedstock_tool.bump.draft import Draft, Move
 from feedstock_tool.bump.patches import Fit, fits
 from feedstock_tool.bump.releases import PassedOver, Upstream
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.archives import Tree, archive_tree, without_root
+from feedstock_tool.project.model import Project
+from feedstock_tool.project.readers import read_project
+from feedstock_tool.recipe.model import PROJECT_FOLDER
 from feedstock_tool.versions import is_same
 
 Address = tuple[str, ...]
@@ -20,7 +22,7 @@ Address = tuple[str, ...]
 @dataclass
 class Inspection:
     digests: dict[Address, fetching.Digests] = field(default_factory=dict)
-    declared: tuple[Declaration, Declaration] | None = None  # by the old and the new main source
+    declared: tuple[Project, Project] | None = None  # by the old and the new main source
     patches: dict[str, set[Fit]] = field(default_factory=dict)  # how each fits, in all variants
     notes: list[str] = field(default_factory=list)
 
@@ -28,7 +30,7 @@ class Inspection:
         """The version that the new source declares, if it contradicts the tag and the old one did not."""
         if self.declared is None or not draft.release.tag:
             return ""
-        old, new = (declaration.version for declaration in self.declared)
+        old, new = (project.version for project in self.declared)
         is_reliable = is_same(old, draft.subject.spelled)
         return new if is_reliable and not is_same(new.partition("+")[0], draft.release.version) else ""
 
@@ -44,6 +46,7 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
         for address, move in reversed(moves.items())
     }
     result, files = Inspection(), {}
+    folder = draft.subject.sweep.rendered[0].document["extra"][PROJECT_FOLDER].text
     for address, download in work.items():
         if found := download.result():
             files[address], result.digests[address] = found
@@ -74,7 +77,7 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
                     with archive_tree(
                         fetching.archive_of(move.old, draft.subject.spelled, old_commit, upstream)
                     ) as old:
-                        result.declared = declaration_in(without_root(old)), declaration_in(tree)
+                        result.declared = read_project(without_root(old), folder), read_project(tree, folder)
                         result.notes += _lost_licenses(draft, without_root(old), tree)
         except (ToolError, PassedOver) as error:
             result.notes.append(f"patches and dependencies are not fully checked: {error}")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
 
+from feedstock_tool.archives import Tree
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.upstream.archives import Tree
 from feedstock_tool.upstream.git_remotes import run_git
 
 _NAMED = re.compile(rb"^(?:--- |\+\+\+ |(?:rename|copy) from |diff --git )\"?([^\t\r\n\"]+)", re.MULTILINE)

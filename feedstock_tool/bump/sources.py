@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from feedstock_tool.archives import is_archive
 from feedstock_tool.names import canonical
-from feedstock_tool.recipe.model import Rendered
-from feedstock_tool.upstream.archives import is_archive
+from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, Rendered
 from feedstock_tool.upstream.downloads import file_name, without_query
 from feedstock_tool.upstream.index import pypi_file
 from feedstock_tool.yaml_nodes import Node
@@ -38,11 +38,13 @@ class Place:
     repository: str
     revision: str
     asset: str = ""
+    own_names: tuple[str, ...] = ()  # the project's, if its tags are followed from any commit
 
 
 @dataclass(frozen=True)
 class Source:
     node: Node
+    own_names: tuple[str, ...] = ()  # as in `Place`
 
     @property
     def urls(self) -> list[str]:
@@ -86,7 +88,7 @@ class Source:
     @property
     def place(self) -> Place | None:
         if self.is_git:
-            return Place(*self.address)
+            return Place(self.address[0], self.address[1], own_names=self.own_names)
         for url in self.urls:
             bare = without_query(url)
             if found := next(filter(None, (form.fullmatch(bare) for form in (_RAW, *_IN_REPOSITORY))), None):
@@ -107,4 +109,9 @@ class Source:
 
 def sources_of(rendered: Rendered | None) -> list[Source]:
     """A variant's remote sources. Local paths are left out."""
-    return [source for source in map(Source, rendered.sources if rendered else ()) if source.address]
+    if rendered is None:
+        return []
+    extra = rendered.document["extra"]
+    names = (rendered.document["package"]["name"].text, extra[PROJECT_FOLDER].text.rpartition("/")[2])
+    own_names = names if extra[SOURCE_KIND].text == CHECKOUT else ()
+    return [source for node in rendered.sources if (source := Source(node, own_names)).address]

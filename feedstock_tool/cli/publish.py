@@ -24,7 +24,7 @@ from feedstock_tool.settings import Settings, checked_target
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--public", is_flag=True, help="On Anaconda's service, let anyone read the packages.")
-@click.option("--allow-source", is_flag=True, help="Also send what was built with `build --source`.")
+@click.option("--allow-source", is_flag=True, help="Also send builds of --source, or of uncommitted changes.")
 @output_format()
 @with_settings
 def publish(
@@ -72,7 +72,10 @@ def publish(
     if output_format == "json":
         echo_json(list(map(asdict, outcomes)))
     else:
-        lines = [f"{o.status:9} {o.name}" + f"\n{'':9} {o.reason}" * bool(o.reason) for o in outcomes]
+        lines = []
+        for outcome in outcomes:
+            details = filter(None, [outcome.commit and f"built from commit {outcome.commit}", outcome.reason])
+            lines += [f"{outcome.status:9} {outcome.name}", *(f"{'':9} {detail}" for detail in details)]
         total = ", ".join(f"{count} {status}" for status, count in counts.items())
         show("\n".join([*lines, f"{channel}: {total or 'there is nothing to publish'}"]))
         place = channel.folder or channel.address

@@ -12,7 +12,6 @@ from feedstock_tool.cli.options import (
     matrix_options,
     output_format,
     output_option,
-    paths_argument,
     source_option,
     with_settings,
 )
@@ -22,8 +21,8 @@ from feedstock_tool.diagnostics import ToolError, UsageError
 from feedstock_tool.settings import Matrix, Settings
 
 
-@click.command(short_help="Convert Nix specs or PyPI projects into feedstocks.")
-@paths_argument
+@click.command(short_help="Convert Nix specs or Python projects into feedstocks.")
+@click.argument("paths", nargs=-1, type=click.Path())
 @output_option("feedstocks", "Where the feedstocks go.")
 @click.option(
     "--set",
@@ -59,7 +58,7 @@ from feedstock_tool.settings import Matrix, Settings
 @output_format()
 @with_settings
 def render(
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     output: Path,
     assignments: tuple[str, ...],
     maintainers: tuple[str, ...],
@@ -73,20 +72,21 @@ def render(
     settings: Settings,
     output_format: str,
 ) -> None:
-    """Convert Nix specs, or projects on the package index, into feedstocks.
+    """Convert Nix specs, or Python projects, into feedstocks.
 
-    A path is a spec, a folder, a feedstock or pypi:NAME[==VERSION]. What is rendered over its feedstock is
-    merged with your edits. A feedstock alone gets the settings' new Pythons, toolkits and
-    pytorch versions, and its README is written again.
+    A path is a spec, a folder, an archive, a feedstock, pypi:NAME[==VERSION] or git+URL[@REF]. What is
+    rendered over its feedstock is merged with your edits. A feedstock alone gets the settings' new Pythons,
+    toolkits and pytorch versions, and its README is written again.
 
     \b
     Examples:
       feedstock-tool render specs/ --recipe-format v1
       feedstock-tool render pypi:flashinfer-python==0.7.1 --with-dependencies
+      feedstock-tool render git+ssh://git@example.org/team/tern@v1.4.0
       feedstock-tool render default.nix --cuda 12.9 --capabilities 8.0,9.0
       feedstock-tool render feedstocks/ --check
     """
-    from feedstock_tool.convert.converter import Options
+    from feedstock_tool.convert.inputs.base import Options
     from feedstock_tool.convert.package import Layout
     from feedstock_tool.render import report
     from feedstock_tool.render.batch import finish_killed_saves, render_all

@@ -8,12 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from feedstock_tool.convert.evidence import SURVEY_VERSION, Evidence, Kind
-from feedstock_tool.convert.facts import Download, Extra, Facts, MainSource, PatchDownload, Question, Release
-from feedstock_tool.convert.spec.diffs import is_diff
-from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.files import MAX_FILE_BYTES, digest_of
-from feedstock_tool.upstream.archives import (
+from feedstock_tool.archives import (
     BadArchive,
     Member,
     Tree,
@@ -21,14 +16,30 @@ from feedstock_tool.upstream.archives import (
     folder_tree,
     is_archive,
     nar_digest,
+    with_links_followed,
     without_root,
 )
-from feedstock_tool.upstream.project import Project, read_project
+from feedstock_tool.convert.evidence import SURVEY_VERSION, Evidence, Kind
+from feedstock_tool.convert.facts import (
+    OFFLINE,
+    REPOSITORY,
+    Download,
+    Extra,
+    Facts,
+    MainSource,
+    PatchDownload,
+    Question,
+    Release,
+)
+from feedstock_tool.convert.spec.diffs import is_diff
+from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.files import MAX_FILE_BYTES, digest_of
+from feedstock_tool.project.model import Project
+from feedstock_tool.upstream.working_trees import WorkingTree
 
 if TYPE_CHECKING:
     from feedstock_tool.upstream.network import Network
 
-OFFLINE = "--offline"
 _LOCAL = " (from --source)"  # what was read there gives way to the download, which has a hash
 
 
@@ -43,7 +54,9 @@ def answers(
     return _Answers(earlier, network, local).to(questions)
 
 
-def _read_local(place: Path, source: MainSource) -> tuple[Project, Evidence]:
+def _read_local(place: Path | WorkingTree, source: MainSource) -> tuple[Project, Evidence]:
+    if isinstance(place, WorkingTree):
+        return _read(place.tree(), source)
     if place.is_dir():
         return _read(folder_tree(place), source)
     with archive_tree(place) as tree:
@@ -62,13 +75,14 @@ def _read(tree: Tree, source: MainSource) -> tuple[Project, Evidence]:
     After an edit, the metadata that an sdist holds from its last build is out of date.
     """
     from feedstock_tool.convert.survey import survey  # of no use offline
+    from feedstock_tool.project.readers import read_project
 
-    edited = dict(tree)
+    edited = dict(with_links_followed(tree))
     for name, old, new in source.edits:
         if name in edited and edited[name].size <= MAX_FILE_BYTES:
             content = b"".join(edited[name].chunks()).replace(old.encode(), new.encode())
             edited[name] = Member("regular", len(content), partial(iter, [content]))
-    project = read_project(edited, source.folder, is_edited=bool(source.edits))
+    project = read_project(edited, source.folder, bool(source.edits) or isinstance(source.place, WorkingTree))
     evidence = survey(edited, source.folder)
     return replace(project, compiles=project.compiles or bool(evidence.of(Kind.COMPILER_CALL))), evidence
 
@@ -128,7 +142,9 @@ class _Answers:
         )
 
     def _extra(self, wanted: Extra) -> str:
-        return "\n".join(self.network.requirements_of_extra(wanted.project, wanted.extra, wanted.versions))
+        return "\n".join(
+            map(str, self.network.requirements_of_extra(wanted.project, wanted.extra, wanted.versions))
+        )
 
     def _version(self, release: Release) -> str:
         if version := self.network.version_with(release.project, release.sha256):
@@ -171,21 +187,25 @@ class _Answers:
         """What the main source says, with the key of that source."""
         place, earlier = source.place, self.earlier
         edits = hashlib.sha256(repr(source.edits).encode()).hexdigest()[:12] if source.edits else ""
-        key = "." if isinstance(place, Path) else " ".join(filter(None, [place.key, source.folder, edits]))
-        if local := self.local or (place if isinstance(place, Path) else None):
+        key = (
+            " ".join(filter(None, [place.key, source.folder, edits])) if isinstance(place, Download) else "."
+        )
+        if local := self.local or (None if isinstance(place, Download) else place):
             try:
                 project, evidence = _read_local(local, source)
             except BadArchive as error:
-                if not self.local and not is_archive(local.name):
+                path = local.folder if isinstance(local, WorkingTree) else local
+                if not self.local and path.is_file() and not is_archive(path.name):
                     return Facts()  # a single file, which the spec's own phases install
                 raise ToolError(
-                    f"cannot read the source: {error.message}", Location(local), "check the file"
+                    f"cannot read the source: {error.message}", Location(path), "check the file"
                 ) from None
             return Facts(project=project, project_key=key + _LOCAL * (key != "."), evidence=evidence)
         assert isinstance(place, Download)
         is_same = earlier.project_key.removesuffix(_LOCAL) == key
         is_surveyed = earlier.evidence is not None and earlier.evidence.version == SURVEY_VERSION
-        if not (earlier.project_key == key and is_surveyed) and place.key not in self.wrong | self.failed:
+        is_at_hand = not place.url.startswith(REPOSITORY) and place.key not in self.wrong | self.failed
+        if is_at_hand and not (earlier.project_key == key and is_surveyed):
             with self.asking(place.key):
                 path = self._file(place)
                 project, evidence = _read_download(path, path.stat().st_mtime_ns, source)

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from feedstock_tool.convert.answers import OFFLINE, answers
-from feedstock_tool.convert.converter import Converter, Input, Options, path_of
-from feedstock_tool.convert.facts import Download, Facts, MainSource, PatchDownload, Release
-from feedstock_tool.convert.package import Conditional, Note, OpenItem, Package, Slot
-from feedstock_tool.convert.spec.files import attribute_name
+from feedstock_tool.convert.answers import answers
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.facts import OFFLINE, Download, Facts, MainSource, PatchDownload, Release
+from feedstock_tool.convert.inputs.base import Input, Options
+from feedstock_tool.convert.package import Conditional, Layout, Note, OpenItem, Package, Slot, Toolchain
 from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
-from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.convert.target import CUDA_SUPPORT
+from feedstock_tool.diagnostics import Location, ToolError, UsageError
 from feedstock_tool.names import Names, canonical, is_package_name
+from feedstock_tool.project.model import Project
 from feedstock_tool.upstream.index import pypi_file
-from feedstock_tool.upstream.project import Project
-from feedstock_tool.upstream.releases import IndexRelease
 from feedstock_tool.versions import is_same
 
 if TYPE_CHECKING:
     from feedstock_tool.upstream.network import Network
 
+LAYOUT = "--layout"  # among the names that a conversion has used
 _ROUNDS = 5  # the version, the source that it names, that source's needs, and two levels of extras
 _FROM_SOURCE = (
     "version bounds",
@@ -52,6 +53,7 @@ class Completer:
         self.sources = {canonical(name): path for name, path in (sources or {}).items()}
         self.network = network
         self.channels = tuple(channels)
+        self._listed: dict[tuple[str, ...], dict[str, bool]] = {}  # the channels' names, by the platforms
         self._channel_problem = "" if network or all(c.startswith("file:") for c in channels) else OFFLINE
 
     @property
@@ -60,9 +62,9 @@ class Completer:
 
     def convert(self, converter: Converter, spec: Input, options: Options, earlier: Facts) -> Conversion:
         in_channel = self._channel_names(options.matrix.over(converter.defaults).platform)
-        facts = Facts(channel=earlier.channel if in_channel is None else dict.fromkeys(in_channel, True))
+        facts = Facts(channel=earlier.channel if in_channel is None else in_channel)
         package, used = converter.convert(spec, options, facts)
-        local = self._local_source(package.name, *names_of(converter, spec, options))
+        local = self._local_source(package.name, *converter.names_of(spec, options))
         for _ in range(_ROUNDS):
             questions = package.questions
             facts = replace(answers(questions, earlier, self.network, local), channel=facts.channel)
@@ -81,15 +83,14 @@ class Completer:
             package, used = converter.convert(spec, options, facts)
             if package.questions == questions:
                 break
-        if isinstance(spec, IndexRelease):
-            _check_was_read(spec, package, facts)
-            facts = replace(facts, release=spec)
+        facts = spec.settled(package, facts)
+        used |= set(_with_effect(converter, spec, options, facts, package))
         project = _project_name(package, facts)
         if not options.name and (
             name := _name_in_place_of(package.name, project, converter.names, in_channel)
         ):
             options = replace(options, name=name)
-            package, used = converter.convert(spec, options, facts)
+            package, _ = converter.convert(spec, options, facts)
         is_listed = in_channel is not None and package.name in in_channel and project
         namesakes = (
             self._namesakes(package, project)
@@ -106,7 +107,7 @@ class Completer:
             facts, channel={name: known[name] for name in sorted(package.inputs) if name in known}
         )
         return Conversion(
-            self._marked(package, converter, facts, Location(path_of(spec))), frozenset(used), facts, options
+            self._marked(package, converter, facts, Location(spec.path)), frozenset(used), facts, options
         )
 
     def _namesakes(self, package: Package, project: str) -> dict[str, str]:
@@ -118,12 +119,14 @@ class Completer:
     def _local_source(self, *names: str) -> Path | None:
         return next((self.sources[name] for name in map(canonical, names) if name in self.sources), None)
 
-    def _channel_names(self, platforms: tuple[str, ...]) -> frozenset[str] | None:
+    def _channel_names(self, platforms: tuple[str, ...]) -> dict[str, bool] | None:
         if not self._channel_problem:
             from feedstock_tool.upstream.channels import package_names
 
             try:
-                return package_names(self.channels, platforms)
+                if platforms not in self._listed:
+                    self._listed[platforms] = dict.fromkeys(package_names(self.channels, platforms), True)
+                return self._listed[platforms]
             except ToolError as error:
                 self._channel_problem = error.message
         return None
@@ -171,22 +174,29 @@ def _check_same_release(package: Package, project: Project, source: Path) -> Non
         raise ToolError(message, Location(source), "give the source of that same release")
 
 
-def _check_was_read(release: IndexRelease, package: Package, facts: Facts) -> None:
-    """Fails if a release's source could not be read, since there is no spec to fall back on."""
-    for question in package.questions:
-        download = question.place if isinstance(question, MainSource) else question
-        if isinstance(download, Download) and (problem := {**facts.failed, **facts.wrong}.get(download.key)):
-            problem = problem.replace("the spec's hash", "the hash that the index gives")
-            help = "render with a network" if problem == OFFLINE else "try again, or name another release"
-            raise ToolError(
-                f"cannot read {download.url.rpartition('/')[2]}: {problem}", Location(release.path), help
-            )
-
-
-def names_of(converter: Converter, spec: Input, options: Options) -> list[str]:
-    """What a user may call a spec: its `pname`, and the name of its file or folder."""
-    other = attribute_name(spec) if isinstance(spec, Path) else spec.project
-    return list(filter(None, [converter.name_of(spec, replace(options, name="")), other]))
+def _with_effect(
+    converter: Converter, input: Input, options: Options, facts: Facts, package: Package
+) -> Iterator[str]:
+    """Which of `--layout` and `--set cudaSupport` have taken effect, judging by the package."""
+    if options.layout and (
+        package.fat_capabilities if options.layout is Layout.FAT else package.matrix.capabilities
+    ):
+        yield LAYOUT
+    wanted = options.given.get(CUDA_SUPPORT)
+    if wanted not in (None, "true", "false"):
+        raise UsageError(
+            f"--set {CUDA_SUPPORT}={wanted} is neither true nor false", help="write one of those"
+        )
+    has_compiler = any(entry.item == Toolchain("compiler", "cuda") for entry in package.contents[Slot.BUILD])
+    if wanted == "false" or (wanted and has_compiler):
+        yield CUDA_SUPPORT
+    elif wanted and not input.project:  # a spec may only choose other dependencies by it
+        try:
+            without = replace(options, given={**options.given, CUDA_SUPPORT: "false"})
+            if converter.convert(input, without, facts)[0].contents != package.contents:
+                yield CUDA_SUPPORT
+        except ToolError:  # it cannot be built without
+            yield CUDA_SUPPORT
 
 
 def _project_name(package: Package, facts: Facts) -> str:

@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
     KERNELS = "kernels"  # what compiles them: `torch`, `cmake` or `nvcc`
     KERNEL_FILE = "kernel-file"  # the first one, whether or not the build compiles it
+    NO_DEVICE_CODE = "no-device-code"  # its CUDA files hold only code for the host
     CPU_BUILD = "cpu-build"  # the tool under which the project also builds without CUDA
     CARD_CHECK = "card-check"  # the call by which a script wants a card before it compiles
     UNSETTLED_GUARD = "unsettled-guard"  # the test that keeps a builder from the kernels
@@ -32,6 +33,7 @@ class Kind(StrEnum):
     NO_TARGETS = "no-targets"  # CMake is told to pass none
     ONE_TARGET_ONLY = "one-target-only"  # an option with which nvcc refuses a further target
     MISSING_FILE = "missing-file"  # one that the build needs, and that the source lacks
+    MISSING_PART = "missing-part"  # a submodule or a file in Git LFS that the source lacks
 
     # Variables of the environment, each as NAME=VALUE.
     CUDA_SWITCH = "cuda-switch"  # turns the kernels on
@@ -45,11 +47,13 @@ class Kind(StrEnum):
     CMAKE_CUDA_SWITCH = "cmake-cuda-switch"
     CMAKE_CPU_SWITCH = "cmake-cpu-switch"
     CMAKE_TARGET_VARIABLE = "cmake-target-variable"
+    CMAKE_NATIVE_SWITCH = "cmake-native-switch"  # keeps the build from using the builder's instruction set
     RUNS_CMAKE = "runs-cmake"  # `CMAKE_ARGS` if the build passes that variable on
 
     FIXED_FLAG = "fixed-flag"  # an option of nvcc that names a target
     FIXED_LIST = "fixed-list"  # the code that sets a list of targets
     FIXED_OTHERWISE = "fixed-otherwise"  # how the targets are chosen, where no edit can follow the capability
+    FIXED_MACHINE = "fixed-machine"  # an option for the builder's processor, or for another ABI than conda's
 
     TORCH_EXTENSION = "torch-extension"
     COMPILER_CALL = "compiler-call"  # the compiler that a build script runs by itself

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedstock_tool.convert.evidence import Evidence
-from feedstock_tool.upstream.project import Project
+from feedstock_tool.project.model import Project
 from feedstock_tool.upstream.releases import IndexRelease
+from feedstock_tool.upstream.working_trees import WorkingTree
 
 Checksum = tuple[str, str]  # the algorithm, and the digest in hex
+OFFLINE = "--offline"  # as the cause for which a question has no answer
+REPOSITORY = "git+"  # begins the URL of a `Download` that only `--source` can supply
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Release:
 
 @dataclass(frozen=True)
 class MainSource:
-    place: Download | Path
+    place: Download | Path | WorkingTree
     folder: str  # of the project, inside it
     edits: tuple[tuple[str, str, str], ...] = ()  # a build file, some text, and what the spec makes of it
 

@@ -193,6 +193,7 @@ class Slot(IntEnum):
     GPU_HELPERS = auto()
     GPU_SCRIPT = auto()
     ABOUT = auto()
+    EXTRA = auto()
 
 
 @dataclass(frozen=True)

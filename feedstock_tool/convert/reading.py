@@ -1,4 +1,4 @@
-"""What a spec or a release on the index says in one world, in conda's names and without Nix's code."""
+"""What an input says in one world, in conda's names and without Nix's code."""
 
 import re
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from feedstock_tool.convert.facts import Download
 from feedstock_tool.convert.package import Field, Phase, Slot, Step
 from feedstock_tool.convert.part import Part
 from feedstock_tool.diagnostics import Location, ToolError
+from feedstock_tool.upstream.working_trees import WorkingTree
 
 EVERY_NAME = "*"
 PIP_CHECK = "pip check"
@@ -31,7 +32,7 @@ class Reading:
     part: Part  # its scripts hold a `Phase` wherever a build system's steps belong
     location: Location
     locations: Mapping[str, Location] = field(default_factory=dict)  # of each attribute that the spec has
-    source: Download | Path | None = None  # from which the main source's files can be read
+    source: Download | Path | WorkingTree | None = None  # from which the main source's files can be read
     is_sdist: bool = False
     wheel: str = ""  # the end of the name of a source that is a wheel, which holds its tags
     format: str = "pyproject"  # or nixpkgs' `setuptools`, `wheel` or `other`
@@ -42,6 +43,8 @@ class Reading:
     removed: frozenset[str] = frozenset()
     checks_dependencies: bool = True
     extras: tuple[str, ...] = ()  # those of the project's own whose requirements the package gets
+    has_spec: bool = True
+    tag_prefix: str | None = None  # set if the build needs a repository with a tag of the version
 
     @property
     def is_wheel(self) -> bool:

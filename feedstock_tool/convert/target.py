@@ -1,13 +1,23 @@
 """What one world builds for. Asking about it splits the world, where its cells disagree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from feedstock_tool.convert.package import Computed, Layout
-from feedstock_tool.convert.worlds import World
+from feedstock_tool.convert.worlds import Space, World
 from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
+from feedstock_tool.platforms import NIX_SYSTEMS
+from feedstock_tool.project.machine import pythons
+from feedstock_tool.settings import Matrix, checked_axis
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
+CUDA_SUPPORT = "cudaSupport"  # `--set` can give it to every input, since any source may have kernels
+# Selectors are worked out for these too, so that they stay right when the matrix is widened.
+_PYTHONS = pythons("3.10", "3.15")
+# These capabilities are evaluated too, to see what depends on the capability even when the spec
+# leaves out all those that the user asked for.
+_PROBES = ("8.0", "9.0")
 
 
 def fat_capabilities(toolkit: str, capabilities: Sequence[str]) -> tuple[str, ...]:
@@ -20,6 +30,15 @@ class Target:
     layout: Layout | None
     wanted_capabilities: Sequence[str]
     cuda_support: bool | None = None  # as `--set cudaSupport` gives it
+
+    @classmethod
+    def of(cls, world: World, layout: Layout | None, matrix: Matrix, given: Mapping[str, str]) -> "Target":
+        return cls(
+            world,
+            layout,
+            matrix.capabilities,
+            {"true": True, "false": False}.get(given.get(CUDA_SUPPORT, "")),
+        )
 
     def has_cuda(self) -> bool:
         if self.cuda_support is not None:
@@ -48,3 +67,25 @@ class Target:
         """The capabilities as text for a recipe: a fixed list in a fat build, or else the variant's value."""
         listed = separator.join(self.capabilities()).replace(".", dot)
         return listed if self.layout is Layout.FAT else Computed("capability", dot)
+
+
+@lru_cache(maxsize=16)
+def space_of(matrix: Matrix, layout: Layout | None) -> Space:
+    return Space(
+        {
+            "python": checked_axis(
+                "python", {*_PYTHONS, *(python.removesuffix("t") for python in matrix.python)}
+            ),
+            "platform": (*NIX_SYSTEMS, "win-64"),
+            "toolkit": (NO_CUDA, *(toolkit for toolkit in matrix.cuda if toolkit != NO_CUDA)),
+            "capability": matrix.capabilities[:1]
+            if layout is Layout.FAT
+            else tuple(dict.fromkeys([*matrix.capabilities, *_PROBES])),
+            **({"pytorch": matrix.pytorch} if matrix.pytorch else {}),
+        }
+    )
+
+
+def described(space: Space) -> int:
+    """The cells that a recipe is worked out for. It skips the others."""
+    return space.where("platform", NIX_SYSTEMS)

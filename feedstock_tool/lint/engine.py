@@ -33,6 +33,7 @@ from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_b
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
 from feedstock_tool.processes import each
+from feedstock_tool.project.machine import pythons
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.reader import ReadOptions, load_pinning, read_recipe
@@ -42,7 +43,7 @@ from feedstock_tool.settings import Settings
 _BLOCKING = ("unreadable", "uneven-zip-keys")
 # No comment or setting lets these through to a build.
 _UNFINISHED = ("open-item", "merge-conflict")
-_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+_PYTHONS = pythons("3.10", "3.14")
 _RECIPES_PER_PROCESS = 40  # fewer are not worth starting one for
 
 

@@ -37,6 +37,7 @@ class Outcome:
     sha256: str
     status: Status
     reason: str = ""
+    commit: str = ""  # of the working tree that it was built from
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,10 @@ def publish(
         built = packages_of(local, options.allows_source)
         stock = Stock(channel, {package.path.parent.name for package in built}, scratch)
         packages = [*supplied_packages(local, stock.records.values(), scratch), *built]
-        outcomes = {p.name: Outcome(p.name, p.sha256, *_status(p, stock, target)) for p in packages}
+        outcomes = {p.name: _outcome(p, *_status(p, stock, target)) for p in packages}
         new = [package for package in packages if outcomes[package.name].status is Status.PLANNED]
         if any(outcome.status is Status.REFUSED for outcome in outcomes.values()):
-            held = {p.name: Outcome(p.name, p.sha256, Status.NOT_SENT) for p in new}
+            held = {p.name: _outcome(p, Status.NOT_SENT) for p in new}
             return Report(list((outcomes | held).values()))
         if options.dry_run:
             return Report(list(outcomes.values()))
@@ -103,8 +104,12 @@ def _found(sent: Sequence[Package], stock: Stock) -> list[Outcome]:
             "the target took it, and does not have it. Run `publish` again",
         )
         status = Status.PUBLISHED if status is Status.PRESENT else status
-        outcomes.append(Outcome(package.name, package.sha256, status, reason))
+        outcomes.append(_outcome(package, status, reason))
     return outcomes
+
+
+def _outcome(package: Package, status: Status, reason: str = "") -> Outcome:
+    return Outcome(package.name, package.sha256, status, reason, package.stamp.commit)
 
 
 def _status(package: Package, stock: Stock, target: Target) -> tuple[Status, str]:

@@ -1,6 +1,6 @@
 """Which files of a local channel are fit to be published."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.channel.package_files import index_of
 from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.context import FAILED_ON_GPU
-from feedstock_tool.runner.published.stamp import Stamp
+from feedstock_tool.runner.published.stamp import UNCOMMITTED, Stamp
 from feedstock_tool.upstream.channels import complete
 
 
@@ -57,8 +57,10 @@ def packages_of(channel: LocalChannel, allows_source: bool) -> list[Package]:
 
     own_records = {path: _record_of(path) for path in hashes}
     stamps = complete(read_stamps())
-    replaced = (name for name, stamp in stamps.items() if stamp.sources and not allows_source)
-    from_source = {id for name in replaced for id in makers.get(name, ())}
+    unreleased = {
+        name: why for name, stamp in stamps.items() if not allows_source and (why := _unreleased(stamp))
+    }
+    from_source = {id: why for name, why in unreleased.items() for id in makers.get(name, ())}
     found = []
     for path, sha256 in hashes.items():
         name = _name_of(path)
@@ -74,6 +76,15 @@ def packages_of(channel: LocalChannel, allows_source: bool) -> list[Package]:
             Package(path, sha256, own_records[path], stamps[name], has_siblings, objection, built_with)
         )
     return found
+
+
+def _unreleased(stamp: Stamp) -> str:
+    """What a package was built from, and what to do about it, if others cannot get that source."""
+    if stamp.sources:
+        return "what --source gave. Build it from the recipe's source"
+    return (
+        "uncommitted changes. Commit them and run `build` again" if stamp.commit.endswith(UNCOMMITTED) else ""
+    )
 
 
 def _is_generated(file_name: str) -> bool:
@@ -92,7 +103,7 @@ def _record_of(path: Path) -> Record:
 
 
 def _objections(
-    makers: Mapping[str, JobRecord], records: Mapping[str, JobRecord], from_source: Collection[str]
+    makers: Mapping[str, JobRecord], records: Mapping[str, JobRecord], from_source: Mapping[str, str]
 ) -> Iterator[str]:
     """What speaks against a package, given the jobs that made it."""
     if not makers:
@@ -104,8 +115,7 @@ def _objections(
             yield f"a later build of {id} {record.later_build}. Mend the recipe, and run `build` again"
         if culprit := next((other for other in _ancestry(id, records) if other in from_source), None):
             subject = "it was" if culprit == id else f"it was built against {culprit}, which was"
-            remedy = "Build it from the recipe's source, or give --allow-source"
-            yield f"{subject} built from what --source gave. {remedy}"
+            yield f"{subject} built from {from_source[culprit]}, or give --allow-source"
 
 
 def _built_with(makers: Iterable[str], records: Mapping[str, JobRecord]) -> dict[str, str | None]:

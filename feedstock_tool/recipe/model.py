@@ -21,6 +21,12 @@ from feedstock_tool.recipe.variants import Variants
 from feedstock_tool.versions import version_range
 from feedstock_tool.yaml_nodes import Node
 
+# Keys under a recipe's `extra`, by which `render` tells `build` and `bump` of a project's own tree.
+SOURCE_KIND = "feedstock-tool-source"  # one of the next two
+WORKING_TREE = "working-tree"  # the `path` stands for the files that git does not ignore
+CHECKOUT = "checkout"  # the repository is fetched with the user's own logins, and its tags are releases
+PROJECT_FOLDER = "feedstock-tool-folder"
+
 
 def is_static(text: str) -> bool:
     """Whether a text is known before the build. Values that only a build can tell read as `${NAME}`."""

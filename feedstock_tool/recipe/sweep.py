@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.platforms import SELECTOR_NAMES, Target
+from feedstock_tool.project import machine
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.forge_config import read_forge_config
@@ -18,7 +19,7 @@ from feedstock_tool.recipe.reader import format_of
 from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.recipe.variants import Variants
 
-_PYTHONS = [*(f"3.{minor}.* *_cpython" for minor in range(16, 3, -1)), "2.7.* *_cpython"]
+_PYTHONS = [f"{python}.* *_cpython" for python in reversed(machine.pythons("2.7", "3.16"))]
 _COMPARISON = re.compile(r"""\b([a-z_]+)(?: or ["']+\))? *(==|!=|\.startswith\() *["']([\w.-]+)["']""")
 _FLAG = re.compile(r"\b(?:is|use|with)_[a-z_]+\b")
 _ANOTHER_VALUE = "1.0"

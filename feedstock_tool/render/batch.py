@@ -1,35 +1,35 @@
-"""Renders whatever the command line names. One bad spec doesn't stop the rest."""
+"""Renders whatever the command line names. One bad input doesn't stop the rest."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
-from feedstock_tool.convert.completion import names_of
-from feedstock_tool.convert.converter import PROJECT_SETTINGS, Options
-from feedstock_tool.convert.spec.files import argument_names, specs_below
+from feedstock_tool.convert.completion import LAYOUT
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
+from feedstock_tool.convert.spec.files import argument_names
+from feedstock_tool.convert.target import CUDA_SUPPORT
 from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean, shown
 from feedstock_tool.names import canonical
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.processes import each
-from feedstock_tool.recipe.discovery import (
-    DEFAULT_FOLDER,
-    RECIPE_FILES,
-    Feedstock,
-    default_paths,
-    feedstocks_below,
-)
+from feedstock_tool.recipe.discovery import DEFAULT_FOLDER, Feedstock, by_settings
 from feedstock_tool.recipe.editing.saving import JOURNAL, finish_saving
+from feedstock_tool.render.arguments import Arguments
 from feedstock_tool.render.dependencies.tree import Needs
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
 from feedstock_tool.render.origin import Choices, feedstock_of, recorded_spec
 from feedstock_tool.render.refreshing import refreshed
 from feedstock_tool.render.renderer import LARGE_BATCH, Renderer, Task
-from feedstock_tool.settings import Matrix, Settings
-from feedstock_tool.upstream.releases import PREFIX, Request
+from feedstock_tool.settings import Matrix, Settings, load_settings
 
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
+_PROJECT_SETTINGS = (
+    "a project takes cudaSupport and extras; one on the index, wheel; "
+    "and a tree, the name or the version that its files leave open"
+)
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,15 @@ class Batch:
                 rendering.write()
 
 
-def finish_killed_saves(paths: Sequence[Path], output: Path) -> None:
+def finish_killed_saves(texts: Sequence[str], output: Path) -> None:
     """Completes the killed saves in the output folder, and in the feedstocks that the command line names."""
-    folders = [output, *(path for path in paths or [Path()] if path.is_dir())]
+    folders = [output, *(Path(text) for text in texts or ["."] if "://" not in text and Path(text).is_dir())]
     for journal in (found for f in folders for start in ("", "*/") for found in f.glob(start + JOURNAL)):
         finish_saving(journal.parent)
 
 
 def render_all(
-    paths: Sequence[Path],
+    texts: Sequence[str],
     output: Path,
     choices: Choices,
     settings: Settings,
@@ -65,19 +65,16 @@ def render_all(
     announce: Callable[[str], None] = lambda _: None,
     sources: Mapping[str, Path] | None = None,
 ) -> Batch:
-    """Works everything out, and writes nothing. A path may also be `pypi:NAME`."""
-    requests = list(dict.fromkeys(Request.parse(str(path)) for path in paths if str(path).startswith(PREFIX)))
-    paths = [path for path in paths if not str(path).startswith(PREFIX)]
-    specs, feedstocks = _inputs(paths) if paths or not requests else ([], [])
+    """Works everything out, and writes nothing. `texts` are the command's arguments."""
+    given = Arguments.of(texts)
     check_matrix(choices.options.matrix.over(settings.matrix))
-    converts = bool(specs or requests or with_dependencies)
+    converts = given.converts or with_dependencies
     if not converts and (sources or not _is_default(choices)):
-        help = f"give the spec or {PREFIX}NAME, or edit the recipe"
+        help = "give the spec or the project, or edit the recipe"
         raise UsageError("these options apply to specs and projects, and none was given", help=help)
-    folders = [path for path in paths if path.is_dir()]
-    renderer = Renderer(folders, output, settings, offline or not converts, announce, sources or {})
-    found = [_attempt(renderer.task_for, request, choices) for request in requests]
-    tasks = [*(Task(spec, choices) for spec in specs), *(task for task in found if isinstance(task, Task))]
+    renderer = Renderer(given.folders, output, settings, offline or not converts, announce, sources or {})
+    found = list(_tasks(given, renderer, choices))
+    tasks = [task for task in found if isinstance(task, Task)]
     results: list[Rendering | ToolError] = [error for error in found if isinstance(error, ToolError)]
     if sources and not results:
         _check_sources(sources, _names_of(tasks, renderer))
@@ -85,28 +82,57 @@ def render_all(
     if with_dependencies:
         from feedstock_tool.render.dependencies.resolver import Resolver
 
-        as_they_are = (_attempt(from_feedstock, feedstock) for feedstock in feedstocks)
+        as_they_are = (_attempt(from_feedstock, feedstock) for feedstock in given.feedstocks)
         stack = Resolver(renderer, choices).resolve(
             tasks, [r for r in as_they_are if isinstance(r, Rendering)]
         )
         tasks, needs = [*tasks, *stack.tasks], stack.needs
     results += renderer.render_each(tasks)
     rendered = [result for result in results if isinstance(result, Rendering)]
-    unread = sorted(set(choices.options.given).difference(*(result.used_settings for result in rendered)))
-    if unread and len(rendered) == len(results):
-        _check_arguments(unread, specs)
+    warnings = given.warnings
+    if rendered and len(rendered) == len(results):
+        warnings += _without_effect(choices.options, rendered, given.specs)
     done = {result.folder.resolve() for result in rendered}
-    warnings = [f"--set {name} had no effect: no spec read it" for name in unread if rendered]
-    for feedstock in (feedstock for feedstock in feedstocks if feedstock.root.resolve() not in done):
+    others = [feedstock for feedstock in given.feedstocks if feedstock.root.resolve() not in done]
+    for feedstock in others:
         if (spec := recorded_spec(feedstock.root)) and spec.has_changed:
             warnings.append(
                 f"{shown(spec.file)} has changed since {feedstock.name} was rendered; render it again"
             )
-        results.append(_attempt(refreshed, feedstock, settings))
+    results += _refreshed(others, settings)
     usual = settings.root / DEFAULT_FOLDER
     if rendered and output == DEFAULT_FOLDER and not output.exists() and usual.is_dir():
         warnings.append(f"this makes a second folder of feedstocks; for {shown(usual)}, give that with -o")
     return Batch(results, warnings, renderer.completer.is_offline, needs)
+
+
+def _tasks(given: Arguments, renderer: Renderer, choices: Choices) -> Iterator[Task | ToolError]:
+    yield from (Task(SpecFile(spec), choices) for spec in given.specs)
+    yield from (_attempt(renderer.task_for, request, choices) for request in given.requests)
+    if not (given.projects or given.archives or given.repositories):
+        return
+    from feedstock_tool.convert.inputs import opening  # slow to import
+
+    is_offline, mirrors = renderer.network is None, renderer.settings.mirrors
+    revisions = [opening.git_address(text)[1] for text in given.repositories]
+    # A folder or a revision that is named decides the version, even one below the feedstock's.
+    trees = [
+        *((_attempt(opening.open_folder, folder), True) for folder in given.projects),
+        *((_attempt(opening.open_archive, text, renderer.network), True) for text in given.archives),
+        *(
+            (_attempt(opening.open_repository, text, mirrors, is_offline), bool(revision))
+            for text, revision in zip(given.repositories, revisions, strict=True)
+        ),
+    ]
+    yield from (tree if isinstance(tree, ToolError) else Task(tree, choices, back) for tree, back in trees)
+
+
+def _refreshed(feedstocks: Sequence[Feedstock], own: Settings) -> Iterator[Rendering | ToolError]:
+    """Each feedstock gets the settings of its own repository, as in `lint`."""
+    for root, group in by_settings(feedstocks).items():
+        settings = load_settings(root or own.root)  # which also makes its toolkits the known ones
+        settings = own if settings.root == own.root else settings
+        yield from (_attempt(refreshed, feedstock, settings) for feedstock in group)
 
 
 def _attempt(function: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result | ToolError:
@@ -117,8 +143,10 @@ def _attempt(function: Callable[[*_Arguments], _Result], *arguments: *_Arguments
 
 
 def _names_of(tasks: Sequence[Task], renderer: Renderer) -> set[str]:
+    """The names that `--source` takes. A tree is a source itself."""
     converter = renderer.converter(tasks)
-    names = {name for task in tasks for name in names_of(converter, task.input, task.choices.options)}
+    others = (task for task in tasks if task.input.origin(renderer.output, renderer.output).kind != "tree")
+    names = {name for task in others for name in converter.names_of(task.input, task.choices.options)}
     return names | {folder.name for name in names if (folder := feedstock_of(renderer.output, name))}
 
 
@@ -135,38 +163,28 @@ def _is_default(choices: Choices) -> bool:
     return choices in (Choices(Options()), Choices(Options(), recipe_format="v0"))
 
 
-def _check_arguments(names: Sequence[str], specs: Sequence[Path]) -> None:
-    if not specs:
-        raise UsageError(
-            f"--set {names[0]}: a project has no such setting", help=f"it has {', '.join(PROJECT_SETTINGS)}"
-        )
-    arguments = {name for spec in specs for name in argument_names(spec)}
-    for name in names:
+def _without_effect(options: Options, rendered: Sequence[Rendering], specs: Sequence[Path]) -> Iterator[str]:
+    """Refuses an option that changed no recipe. A spec with an open item may not have got as far as that."""
+    used = frozenset().union(*(result.used_settings for result in rendered))
+    if options.layout and LAYOUT not in used:
+        help = f"leave it out; if a source does compile kernels, add --set {CUDA_SUPPORT}=true"
+        raise UsageError("--layout has no effect, since no recipe compiles kernels", help=help)
+    for name in sorted(options.given.keys() - used):
+        if name == CUDA_SUPPORT:
+            help = "leave it out: a wheel is repacked as it is, and pure Python has nothing to compile"
+            raise UsageError(f"--set {name} has no effect", help=help)
+        if not specs:
+            raise UsageError(f"--set {name}: this project has no such setting", help=_PROJECT_SETTINGS)
+        arguments = {argument for spec in specs for argument in argument_names(spec)}
         if (head := name.partition(".")[0]) not in arguments:
             help = did_you_mean(head, arguments, "--set names an argument of a spec, or an attribute of one")
             raise UsageError(f"--set {name}: no spec takes `{head}`", help=help)
+        if not any(result.open_items for result in rendered):
+            raise UsageError(f"--set {name} has no effect, since no spec reads it", help="leave it out")
+        yield f"--set {name} had no effect: no spec read it"
 
 
 def _check_sources(sources: Mapping[str, Path], names: Collection[str]) -> None:
     for name in (name for name in sources if canonical(name) not in map(canonical, names)):
-        help = did_you_mean(name, names, f"the packages are: {', '.join(sorted(names))}")
-        raise UsageError(f"--source {name}: no spec or project has that name", help=help)
-
-
-def _inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Feedstock]]:
-    specs: list[Path] = []
-    feedstocks: list[Feedstock] = []
-    for path in default_paths(paths):
-        count = len(specs) + len(feedstocks)
-        if path.is_dir():
-            specs += specs_below(path)
-            feedstocks += feedstocks_below(path)
-        elif path.name in RECIPE_FILES:
-            feedstocks.append(Feedstock(path))
-        else:
-            specs.append(path)
-        if count == len(specs) + len(feedstocks):
-            raise UsageError(
-                f"{shown(path)} holds no spec and no recipe", help="give a .nix file or a feedstock"
-            )
-    return list({spec.resolve(): spec for spec in specs}.values()), feedstocks
+        help = did_you_mean(name, names, f"the packages are: {', '.join(sorted(names)) or 'none'}")
+        raise UsageError(f"--source {name}: no spec or project on the index has that name", help=help)

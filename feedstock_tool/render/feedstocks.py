@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from feedstock_tool.convert.completion import Completer, Conversion, is_version_unknown
-from feedstock_tool.convert.converter import Converter, Input, path_of
+from feedstock_tool.convert.completion import LAYOUT, Completer, Conversion, is_version_unknown
+from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.facts import Facts, Release
+from feedstock_tool.convert.inputs.base import Input
 from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.derive.readme import README, may_write_readme, readme
@@ -93,8 +94,8 @@ def from_input(
     completer: Completer | None = None,
     may_go_back: bool = False,
 ) -> Rendering:
-    """Renders a spec or a release. With `may_go_back`, an older release may replace a newer one."""
-    path = path_of(spec)
+    """With `may_go_back`, an older release may replace a newer one."""
+    path = spec.path
     is_set_by_hand = may_go_back or any(name.endswith(".version") for name in choices.options.given)
     conversion, choices = converted(
         spec, output, converter, choices, completer or Completer(None, settings.channels)
@@ -175,21 +176,21 @@ def converted(
     # A version that was given for other hashes says nothing about these.
     is_stale = release and b"sha256: " in recipe and release.sha256.encode() not in recipe
     if release and is_stale and release.setting in only_stored:
-        choices = _keeping(choices, choices.options.given.keys() - {release.setting})
+        choices = _keeping(choices, {*choices.options.given, LAYOUT} - {release.setting})
         conversion = completer.convert(converter, spec, choices.options, earlier)
     if recipe and is_version_unknown(conversion.package) and UNKNOWN_VERSION.encode() not in recipe:
         message = f"the version of this spec is unknown, so {shown(folder)} is left as it is"
-        help = (
-            f"render with a network, or give it with --set {release.setting if release else 'NAME.version'}=…"
-        )
-        raise ToolError(message, Location(path_of(spec)), help)
+        setting = release.setting if release else "version" if spec.project else "NAME.version"
+        help = f"{'' if spec.project else 'render with a network, or '}give it with --set {setting}=…"
+        raise ToolError(message, Location(spec.path), help)
     # While something is open, the spec may not have been evaluated as far as a stored value.
     return conversion, choices if conversion.package.open_items else _keeping(choices, conversion.used)
 
 
 def _keeping(choices: Choices, names: Collection[str]) -> Choices:
     given = {name: value for name, value in choices.options.given.items() if name in names}
-    return replace(choices, options=replace(choices.options, given=given))
+    layout = choices.options.layout if LAYOUT in names else None
+    return replace(choices, options=replace(choices.options, given=given, layout=layout))
 
 
 def _differing(folder: Path, contents: Mapping[str, bytes | None]) -> dict[str, bytes | None]:

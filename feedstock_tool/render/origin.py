@@ -1,6 +1,5 @@
 """`.feedstock-tool/`: where a feedstock came from, and the converter's untouched output."""
 
-import hashlib
 import json
 import os
 import re
@@ -9,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from feedstock_tool.convert.converter import Input, Options, path_of
+from feedstock_tool.convert.inputs.base import Input, Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Layout
 from feedstock_tool.diagnostics import Location, ToolError, shown
-from feedstock_tool.files import digest_of, is_within, read_text, relative_path
-from feedstock_tool.nix.evaluator import read_source
+from feedstock_tool.files import digest_of, read_text
 from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.recipe_merge import in_source
 from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintainers
@@ -43,10 +42,7 @@ class Choices:
 
 
 def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: str | None) -> str:
-    if isinstance(spec, Path):
-        kind, source = "spec", {"path": _recorded_path(spec, folder, root), "sha256": _digest(spec)}
-    else:
-        kind, source = "project", {"name": spec.project}
+    kind, source = spec.origin(folder, root)
     options = choices.options
     record = {
         "format": FORMAT,
@@ -62,16 +58,6 @@ def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: 
     return json.dumps(record, indent=2) + "\n"
 
 
-def _recorded_path(spec: Path, folder: Path, root: Path) -> str:
-    """A spec from outside the repository at `root` is recorded by its path in nixpkgs, or by its name."""
-    return relative_path(spec, folder) if is_within(spec, root) else read_source(spec)[1] or spec.name
-
-
-def _digest(spec: Path) -> str:
-    """The same whichever line ends git gave the file."""
-    return hashlib.sha256(spec.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-
-
 def feedstock_of(output: Path, pname: str) -> Path | None:
     """The feedstock that a spec of this name was rendered into, which may have its project's name instead."""
     if (output / pname / ORIGIN).exists():
@@ -83,12 +69,14 @@ def feedstock_of(output: Path, pname: str) -> Path | None:
 
 
 def check_same_origin(folder: Path, given: Input) -> None:
-    """A spec and a project of one name give unlike recipes, so neither takes over the other's feedstock."""
-    project = project_of(folder)
-    is_same = project is None if isinstance(given, Path) else project == given.project
-    if (folder / ORIGIN).exists() and not is_same:
-        earlier = f"{PREFIX}{project}" if project else "a spec"
-        message = f"{shown(folder)} was rendered from {earlier}, and not from {shown(path_of(given))}"
+    """Inputs of different kinds give unlike recipes, so none takes over another's feedstock."""
+    project, kind = project_of(folder), given.origin(folder, folder).kind
+    record = json.loads(read_text(folder / ORIGIN)) if (folder / ORIGIN).exists() else {kind: {}}
+    if kind not in record or project not in (None, given.project):
+        earlier = (
+            f"{PREFIX}{project}" if project else "a project's own tree" if "tree" in record else "a spec"
+        )
+        message = f"{shown(folder)} was rendered from {earlier}, and not from {shown(given.path)}"
         raise ToolError(message, Location(folder / ORIGIN), "move it away, or choose another folder with -o")
 
 
@@ -102,16 +90,18 @@ def project_of(folder: Path) -> str | None:
 def check_same_package(folder: Path, spec: Input, root: Path, base: Files, new: Files) -> None:
     """Another spec may render over a feedstock only if it has the same home page or the same source."""
     recorded = recorded_spec(folder)
-    if not isinstance(spec, Path) or recorded is None or not base:
+    if recorded is None or not base:
         return
-    if "/" in recorded.path and recorded.path == _recorded_path(spec, folder, root):
+    if "/" in recorded.path and recorded.path == spec.origin(folder, root).fields["path"]:
         return
     before, now = _upstream_in(base), _upstream_in(new)
     if before and now and before.isdisjoint(now):
         earlier = shown(recorded.file) if recorded.file.is_file() else recorded.path
-        message = f"{shown(folder)} comes from {earlier}, and {shown(spec)} is another package of that name"
+        message = (
+            f"{shown(folder)} comes from {earlier}, and {shown(spec.path)} is another package of that name"
+        )
         raise ToolError(
-            message, Location(spec), "render it into another folder with -o, or move the feedstock away"
+            message, Location(spec.path), "render it into another folder with -o, or move the feedstock away"
         )
 
 
@@ -136,7 +126,7 @@ def recorded_spec(folder: Path) -> RecordedSpec | None:
     with suppress(OSError, ValueError, KeyError, TypeError):  # rendering the spec reports a damaged origin
         recorded = json.loads((folder / ORIGIN).read_bytes())["spec"]
         spec = Path(os.path.relpath(folder.resolve() / recorded["path"]))
-        has_changed = spec.is_file() and recorded["sha256"] not in (_digest(spec), digest_of(spec))
+        has_changed = spec.is_file() and recorded["sha256"] not in (SpecFile(spec).digest(), digest_of(spec))
         return RecordedSpec(recorded["path"], spec, has_changed)
     return None
 

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from feedstock_tool.convert.converter import Options
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.release import OnIndex
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Note
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.diagnostics import Location
@@ -57,7 +59,8 @@ def _lacking(rendering: Rendering, matrix: Matrix) -> dict[str, tuple[str, ...]]
 
 def _with_matrix(feedstock: Feedstock, wanted: Matrix, settings: Settings) -> Rendering | None:
     spec, release = recorded_spec(feedstock.root), stored_facts(feedstock.root).release
-    source = release or (spec.file if spec and spec.file.is_file() and not spec.has_changed else None)
+    unchanged = SpecFile(spec.file) if spec and spec.file.is_file() and not spec.has_changed else None
+    source = OnIndex(release) if release else unchanged
     if source is None:
         from feedstock_tool.lint.engine import Linter
         from feedstock_tool.render.widening import widened

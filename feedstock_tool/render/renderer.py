@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from feedstock_tool.convert.completion import Completer
-from feedstock_tool.convert.converter import Converter, Input, path_of
-from feedstock_tool.convert.index.reading import EXTRAS
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.inputs.base import Input
+from feedstock_tool.convert.inputs.metadata import EXTRAS
+from feedstock_tool.convert.inputs.release import OnIndex
 from feedstock_tool.diagnostics import Location, ToolError, shown
 from feedstock_tool.names import canonical, names_for_specs
 from feedstock_tool.policy import load_policy
@@ -61,10 +63,10 @@ class Renderer:
         projects = {
             task.input.project: task.choices.options.name or names.name_for_project(task.input.project)
             for task in tasks
-            if not isinstance(task.input, Path)
+            if task.input.project
         }
         names = replace(names, converted={**names.converted, **projects})
-        specs = [task.input for task in tasks if isinstance(task.input, Path)]
+        specs = [task.input.path for task in tasks if not task.input.project]
         return Converter(specs, names, load_policy(self.settings.root), self.settings.matrix, self.folders)
 
     def task_for(self, request: Request, choices: Choices) -> Task:
@@ -81,13 +83,15 @@ class Renderer:
             matrix = (choices.over(stored_choices(folder)) if folder else choices).options.matrix
             pythons = matrix.over(self.converter([]).defaults).python
             return Task(
-                self.network.without_stub(newest_release(request, pythons)), choices, bool(request.versions)
+                OnIndex(self.network.without_stub(newest_release(request, pythons))),
+                choices,
+                bool(request.versions),
             )
         release = stored_facts(folder).release if folder else None
         if release is None or (request.versions and not request.admits(release)):
             message = f"{PREFIX}{request} has not been rendered before, so it needs the package index"
             raise ToolError(message, help="leave out --offline")
-        return Task(release, choices)
+        return Task(OnIndex(release), choices)
 
     def render(self, task: Task, converter: Converter) -> Rendering:
         try:
@@ -101,7 +105,7 @@ class Renderer:
                 task.may_go_back,
             )
         except OSError as error:
-            location = Location(path_of(task.input))
+            location = Location(task.input.path)
             raise ToolError(
                 f"{error.strerror}: {error.filename}", location, "check that it can be read"
             ) from None
@@ -125,7 +129,7 @@ class Renderer:
                 isinstance(result, Rendering)
                 and (first := claimed.setdefault(result.folder, task)) is not task
             ):
-                message = f"{shown(path_of(first.input))} defines {result.folder.name} too"
+                message = f"{shown(first.input.path)} defines {result.folder.name} too"
                 help = "render one of them into another folder, with -o"
-                result = ToolError(message, Location(path_of(task.input)), help)
+                result = ToolError(message, Location(task.input.path), help)
             yield result

@@ -1,8 +1,9 @@
 """What a render found on the network, kept so that the next one gives the same recipe without it."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -10,12 +11,14 @@ from feedstock_tool.convert.evidence import Evidence, Finding, Kind
 from feedstock_tool.convert.facts import Facts
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import read_text
-from feedstock_tool.upstream.project import Project
+from feedstock_tool.project.model import Project, parsed
 from feedstock_tool.upstream.releases import IndexRelease, ReleaseFile
 
 FORMAT = 1
 UPSTREAM = ".feedstock-tool/upstream.json"
 _MAX_BYTES = 50_000_000  # it holds the downloaded patches
+# The fields of a `Project` that are stored in the form of PEP 508, with their keys.
+_AS_TEXTS = {"dependencies": "requires", "build_dependencies": "build_requires"}
 _TABLES = ("sha256", "patches", "versions", "channel", "wrong", "extras", "namesakes")
 
 
@@ -49,7 +52,7 @@ class _Record(msgspec.Struct, rename={"project_source": "project-source"}):
     wrong: dict[str, str] = {}
     extras: dict[str, str] = {}
     namesakes: dict[str, str] = {}
-    project: Project | None = None
+    project: dict[str, Any] | None = None
     project_source: str = ""
     survey: _Survey | None = None
     release: _Release | None = None
@@ -58,7 +61,7 @@ class _Record(msgspec.Struct, rename={"project_source": "project-source"}):
 def upstream_content(facts: Facts) -> bytes | None:
     record: dict[str, object] = {name: dict(getattr(facts, name)) for name in _TABLES if getattr(facts, name)}
     if facts.project and facts.project_key != ".":  # a local source is read anew each time
-        record |= {"project": asdict(facts.project), "project-source": facts.project_key}
+        record |= {"project": _stored_project(facts.project), "project-source": facts.project_key}
         if facts.evidence:
             findings = list(map(asdict, facts.evidence.findings))
             record["survey"] = {"version": facts.evidence.version, "findings": findings}
@@ -79,15 +82,33 @@ def stored_facts(folder: Path) -> Facts:
                 "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
             )
         stored = msgspec.convert(record, _Record)
+        project = None if stored.project is None else _project(stored.project)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError):
         help = "restore it from git, or delete it and render with a network"
         raise ToolError("the feedstock's record of its upstream is damaged", Location(path), help) from None
     return Facts(
         **{name: getattr(stored, name) for name in _TABLES},
-        project=stored.project,
+        project=project,
         project_key=stored.project_source,
         evidence=_evidence(stored.survey) if stored.survey else None,
         release=_release(stored.release) if stored.release else None,
+    )
+
+
+def _stored_project(project: Project) -> dict[str, object]:
+    stored: dict[str, object] = {}
+    for name, value in ((field.name, getattr(project, field.name)) for field in fields(project)):
+        if name in _AS_TEXTS:
+            stored[_AS_TEXTS[name]] = list(map(str, value))
+        elif value or name not in ("empty_extras", "unknown"):
+            stored[name] = value
+    return stored
+
+
+def _project(stored: dict[str, Any]) -> Project:
+    lists = {name: parsed(msgspec.convert(stored.get(key, []), list[str])) for name, key in _AS_TEXTS.items()}
+    return msgspec.convert(
+        stored | {name: list(map(asdict, listed)) for name, listed in lists.items()}, Project
     )
 
 

@@ -81,6 +81,11 @@ class RecipeWriter(ABC):
             "skip_reasons": [line for reason in reasons for line in yaml_text.comment(reason)],
             "about": self._about(),
             "maintainers": [f"- {self.scalar(handle)}" for handle in maintainers],
+            "extra": [
+                f"{entry.item.name}: {self.scalar(entry.item.value)}"
+                for entry in self.contents[Slot.EXTRA]
+                if isinstance(entry.item, Field)
+            ],
             "by_toolkit": bool(matrix.cuda),
             "by_capability": bool(matrix.capabilities),
             "by_pytorch": bool(matrix.pytorch),
@@ -110,9 +115,10 @@ class RecipeWriter(ABC):
     def source_values(self, source: Source) -> dict[str, Text | str]:
         """The fields of a source, under meta.yaml's keys."""
         path = relative_path(source.path, self.recipe_folder) if source.path else ""
+        is_unpacked_by_url = bool(source.checksum) and not self.is_v1  # conda-build only copies a `path`
         values: dict[str, Text | str] = {
-            "path": path,
-            "url": source.url,
+            "path": "" if is_unpacked_by_url else path,
+            "url": source.url or path * is_unpacked_by_url,
             "git_url": source.git_url,
             "git_rev": source.git_rev,
         }

@@ -19,6 +19,7 @@ from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Failure, Stage, during
 from feedstock_tool.runner.hook import write_hook
 from feedstock_tool.runner.kernels import has_compilers
+from feedstock_tool.runner.own_trees import copy_of_source
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.solve.solver import sibling_records
 from feedstock_tool.upstream.package_store import local_file
@@ -43,6 +44,8 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
     stamp = Stamp.of_job(job, given, run.channel.folder)
     with during(Stage.SOURCE):
         local = sources.prefetch(job, sources.source_cache(), run.settings.mirrors, given)
+        if 0 not in given and (copy := copy_of_source(job, run.settings.mirrors, scratch / "source")):
+            given[0] = copy
     uses_cache = run.options.compile_cache and has_compilers(job)
     write_hook(scratch, _prepare_cache(run, engine) if uses_cache else None)
     packages = packages_in(engine.build(records, local, given, stamp.as_extra()))

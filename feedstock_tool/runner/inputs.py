@@ -15,6 +15,8 @@ from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags, words_in
 from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE
 from feedstock_tool.runner.named_files import files_named
+from feedstock_tool.runner.own_trees import working_tree_of
+from feedstock_tool.upstream.working_trees import WorkingTree
 
 VARIANT_FILES = (VARIANT_FILE, V1_VARIANT_FILE)
 _READS_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|env\.\w+\()\s*["'](\w+)""")
@@ -34,7 +36,7 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
     local.update(sources)
     patches = [folder / name for source in job.sources for name in source["patches"].texts]
     spelled_out = _variables_spelled_out(job)
-    trees = Trees(output)
+    trees = Trees(output, working := working_tree_of(job))
     parts: list[object] = [
         job.platform,
         dict(job.variant),
@@ -55,6 +57,7 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
         "variant files": variant_settings(job),
         "named files": {os.path.relpath(path, folder.resolve()): trees.digests(path) for path in named},
         "linked folders": trees.behind_links(),
+        "uncommitted changes": working and bool(working.changes()),  # which a package's stamp tells
     }
     parts += ({kind: found} for kind, found in rare.items() if found)
     return digest(parts)
@@ -117,13 +120,17 @@ def variant_settings(job: Job) -> dict[str, object]:
 class Trees:
     """Digests files and folders. The local channel may lie inside one, and is no part of it."""
 
-    def __init__(self, output: Path) -> None:
+    def __init__(self, output: Path, working: WorkingTree | None = None) -> None:
+        self._working = working
         self._output = output.resolve()
         self._read: list[Path] = []
         self._links: list[Path] = []
 
     def digests(self, top: Path, left_out: Collection[str] = ()) -> list[tuple[str, str]]:
         self._read.append(top.resolve())
+        if self._working and top.resolve() == self._working.folder:
+            paths = ((name, top / name) for name in self._working.names)
+            return [(name, str(p.readlink()) if p.is_symlink() else _with_mode(p)) for name, p in paths]
         return [("", _file_digest(top))] if top.is_file() else list(self._walk(top, left_out))
 
     def behind_links(self) -> list[list[tuple[str, str]]]:
@@ -144,7 +151,11 @@ class Trees:
             yield from ((link.relative_to(top).as_posix(), str(link.readlink())) for link in links)
             for path in (Path(parent, name) for name in sorted(names)):
                 if (name := path.relative_to(top).as_posix()) not in left_out and path.is_file():
-                    yield name, _file_digest(path) + ("x" if os.access(path, os.X_OK) else "")
+                    yield name, _with_mode(path)
+
+
+def _with_mode(path: Path) -> str:
+    return _file_digest(path) + ("x" if os.access(path, os.X_OK) else "")
 
 
 def _is_in_any(path: Path, folders: Iterable[Path]) -> bool:

@@ -16,6 +16,7 @@ from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.context import Options, Run, suppliers_of
 from feedstock_tool.runner.engines.conda_build import check_folder
 from feedstock_tool.runner.failures import Failure
+from feedstock_tool.runner.own_trees import check_version
 from feedstock_tool.runner.published.jobs import find_published, packages_of_jobs
 from feedstock_tool.runner.published.solver import SolverWithPublished
 from feedstock_tool.runner.published.stamp import Stamp
@@ -23,7 +24,7 @@ from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.schedule import Progress, Schedule
 from feedstock_tool.runner.solve.preflight import solve_all
 from feedstock_tool.runner.solve.solver import Solver
-from feedstock_tool.runner.sources import check_given
+from feedstock_tool.runner.sources import check_given, given_for
 from feedstock_tool.runner.verify.device_code import cuobjdump_for, uses_cuda
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.cache import cache_folder
@@ -88,6 +89,9 @@ def _new_run(
     jobs: Sequence[OrderedJob], output: Path, channels: Sequence[str], settings: Settings, options: Options
 ) -> Run:
     check_given((entry.job for entry in jobs), options.sources)
+    for job in {entry.job.feedstock: entry.job for entry in jobs}.values():
+        if 0 not in given_for(job, options.sources):
+            check_version(job)
     channel = LocalChannel(output, native_platform())
     if not settings.publish_to:
         return Run(channel, Solver(channels), settings, options, suppliers_of(jobs))

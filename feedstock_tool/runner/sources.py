@@ -9,7 +9,7 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean
 from feedstock_tool.files import digest_of
-from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.model import SOURCE_KIND, Job
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.downloads import mirrored
 from feedstock_tool.upstream.fetcher import Fetcher
@@ -112,8 +112,13 @@ def replaced_sources(
             entry |= (
                 {"path": str(path)} if path.is_dir() else {"url": path.as_uri(), "sha256": digest_of(path)}
             )
+            if number == 0 and path.is_dir() and job.feedstock.is_v1 and job.document["extra"][SOURCE_KIND]:
+                entry["use_gitignore"] = (
+                    False  # it holds only the files that count, and git may track ignored ones
+                )
         elif number in local:
-            entry["url"] = [local[number].as_uri(), *source["url"].texts]
+            # rattler-build names the file for the address as it is written, and pip reads a wheel's name.
+            entry["url"] = [local[number].as_uri().replace("%2B", "+"), *source["url"].texts]
         elif source["path"]:
             entry["path"] = str((job.feedstock.recipe_folder / source["path"].text).resolve())
         sources.append(entry)

@@ -78,6 +78,8 @@ def current_files(project: str) -> tuple[IndexFile, ...]:
         return ()
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise Unavailable(what, "the answer is no page of an index") from None
+    if not page.packages and page.repository_version is None:  # an index says 404 for what it lacks
+        raise Unavailable(what, "the answer lists no file, and may be a login page")
     return tuple(
         IndexFile(
             file.filename,

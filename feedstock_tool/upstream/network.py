@@ -5,17 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from feedstock_tool.archives import BadArchive, Member, archive_tree, without_root
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import read_table
-from feedstock_tool.names import project_in
+from feedstock_tool.project.model import Dependency, Project
+from feedstock_tool.project.readers import read_project
 from feedstock_tool.settings import Settings
-from feedstock_tool.upstream.archives import BadArchive, Member, archive_tree, without_root
 from feedstock_tool.upstream.downloads import Unavailable
 from feedstock_tool.upstream.fetcher import Fetcher
 from feedstock_tool.upstream.index import IndexFile, index_files
-from feedstock_tool.upstream.project import Project, read_project
 from feedstock_tool.upstream.releases import IndexRelease, Request, newest_release
-from feedstock_tool.upstream.requirements import of_extra
 
 _LARGEST_STUB = 200_000
 
@@ -41,13 +40,13 @@ class Network:
         with archive_tree(self._fetcher.listed_file(file)) as tree:
             return read_project(without_root(tree))
 
-    def requirements_of_extra(self, project: str, extra: str, versions: str = "") -> list[str]:
+    def requirements_of_extra(self, project: str, extra: str, versions: str = "") -> list[Dependency]:
         """What an extra adds in the newest release of a range, with the markers that remain."""
         release = newest_release(Request(project, versions), ())
         wheels = sorted(release.wheels, key=lambda file: "linux" not in file.name)
         name = (wheels or release.files)[0].name
         file = next(file for file in index_files(project) if file.name == name)
-        return list(of_extra(self.project_of(file).requires, extra))
+        return self.project_of(file).added_by(extra)
 
     def without_stub(self, release: IndexRelease) -> IndexRelease:
         """Leaves out an sdist that holds no source, and only downloads a wheel from its vendor."""
@@ -57,8 +56,8 @@ class Network:
         if path.stat().st_size > _LARGEST_STUB:
             return release
         with suppress(BadArchive), archive_tree(path) as tree:  # converting it reports the damage
-            backends = map(project_in, read_project(without_root(tree)).build_requires)
-            if not set(backends).isdisjoint(read_table("names")["stub-backends"]):
+            backends = {found.name for found in read_project(without_root(tree)).build_dependencies}
+            if not backends.isdisjoint(read_table("names")["stub-backends"]):
                 if not release.wheels:
                     message = (
                         f"the sdist of {release.project} {release.version} is a stub, and there is no wheel"

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from feedstock_tool.archives import is_archive
 from feedstock_tool.diagnostics import ToolError, UsageError
 from feedstock_tool.names import canonical
-from feedstock_tool.upstream.archives import is_archive
+from feedstock_tool.project.machine import admits_python
 from feedstock_tool.upstream.index import IndexFile, index_files
 
 PREFIX = "pypi:"
@@ -101,17 +102,6 @@ class Request:
 
     def __str__(self) -> str:
         return self.project + self.versions
-
-
-def admits_python(requires_python: str, python: str) -> bool:
-    """Whether a range admits some release of a Python such as `3.12`. A malformed range admits all."""
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    try:
-        versions = SpecifierSet(requires_python)
-    except InvalidSpecifier:
-        return True
-    return any(f"{python}.{micro}" in versions for micro in (0, 50))
 
 
 def releases_of(project: str) -> list[IndexRelease]:

@@ -2,7 +2,9 @@
 
 import pytest
 
-from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Slot, Toolchain
 from feedstock_tool.convert.spec.diffs import Selection, selected
 from feedstock_tool.names import names_for_specs
@@ -20,7 +22,7 @@ def convert(here):
     def run(body="", platform="linux-64", **parts):
         write(here, {"tern.nix": spec_text(body, arguments="pkgs", **parts)})
         converter = Converter([], NAMES, load_policy(here), Matrix(platform=(platform,)))
-        package, _ = converter.convert(here / "tern.nix", Options())
+        package, _ = converter.convert(SpecFile(here / "tern.nix"), Options())
         assert package.open_items == []
         return package
 
@@ -134,7 +136,9 @@ def test_a_fetchers_empty_options_change_nothing(convert):
 def test_an_overridden_package_keeps_its_stdenv(here):
     text = pure_spec().replace("buildPythonPackage (", "(buildPythonPackage.override { inherit stdenv; } (")
     write(here, {"tern.nix": text + ").overrideAttrs { doCheck = false; }"})
-    package, _ = Converter([], NAMES, load_policy(here), Matrix()).convert(here / "tern.nix", Options())
+    package, _ = Converter([], NAMES, load_policy(here), Matrix()).convert(
+        SpecFile(here / "tern.nix"), Options()
+    )
     assert Toolchain("compiler", "c") in [entry.item for entry in package.contents[Slot.BUILD]]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from feedstock_tool.upstream.archives import archive_tree, nar_digest, without_root
+from feedstock_tool.archives import archive_tree, nar_digest, without_root
 from tests.site import CUT_OFF, tarball, wheel
 from tests.support import jobs_of, pure_spec, texts, write, write_channel
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from feedstock_tool.convert.converter import Converter, Options
+from feedstock_tool.convert.converter import Converter
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
 from feedstock_tool.render.feedstocks import from_input
@@ -74,7 +76,11 @@ def test_every_cell_gets_one_job_with_its_own_content(dependencies, commands, br
         converter = Converter([spec], NAMES, load_policy(spec.parent), MATRIX)
         for format in ("v1", "v0"):
             rendering = from_input(
-                spec, spec.parent / format, converter, Choices(Options(), (), format), Settings(spec.parent)
+                SpecFile(spec),
+                spec.parent / format,
+                converter,
+                Choices(Options(), (), format),
+                Settings(spec.parent),
             )
             rendering.write()
             jobs = jobs_of(rendering.folder)

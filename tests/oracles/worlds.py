@@ -4,8 +4,9 @@ import re
 import subprocess
 from functools import cache
 
-from feedstock_tool.convert.converter import Options
 from feedstock_tool.convert.facts import Facts
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Computed, Field, Patch, Requirement, Slot, Source, Step, Toolchain
 from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.reading import Draft
@@ -38,7 +39,13 @@ def differences(converter, spec, job, facts=None):
             {"python": [python], "platform": [job.platform], "toolkit": toolkits, "capability": [capability]}
         )
         outcomes = converter.outcomes(
-            spec, Options(), matrix, facts or Facts(), space, space.where("toolkit", [toolkit]), set()
+            SpecFile(spec),
+            Options(),
+            matrix,
+            facts or Facts(),
+            space,
+            space.where("toolkit", [toolkit]),
+            set(),
         )
         reading = outcomes[0][1]
         values = {"version": job.outputs[0].version, "toolkit": toolkit, "capability": capability, "pypi": ""}

@@ -137,7 +137,7 @@ def test_an_sdist_that_only_downloads_a_wheel_is_passed_over(online, site):
         ),
         (
             ["nvidia-cuda-runtime~=13.0", "nvidia-cudnn-cu13"],
-            {"cuda-version >=13,<14", "cuda-cudart >=13.0,<14", "libcudnn"},
+            {"cuda-version >=13,<14", "cuda-cudart >=13.0,<14", "cudnn"},
         ),
         (["cuda-toolkit[cufft,nvcc]==13.0.2"], {"cuda-version 13.0.*", "libcufft", "cuda-nvcc"}),
         (["nvidia-ml-py"], {"nvidia-ml-py"}),

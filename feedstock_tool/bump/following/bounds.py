@@ -12,7 +12,7 @@ from typing import NamedTuple
 from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.utils import canonicalize_version
 
-from feedstock_tool.upstream.requirements import conda_clauses
+from feedstock_tool.project.conda import conda_clauses
 from feedstock_tool.versions import admits_none, is_package_spec
 
 _CLAUSE = re.compile(r"(==|[<>!~]=|[<>=]|) *(\d[\w.*+!]*)")

@@ -33,7 +33,7 @@ def proposals_for(
 ) -> list[Proposal]:
     proposals = list(_of_patches(draft, text, found))
     if found.declared:
-        old, new = (declaration.project for declaration in found.declared)
+        old, new = found.declared
         if old.license != new.license and old.license and new.license:
             proposals.append(Proposal(f"the licence is now {new.license} (was {old.license})"))
         proposals += python_floor.proposals(draft, text, old.requires_python, new.requires_python)

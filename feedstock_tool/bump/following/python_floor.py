@@ -8,13 +8,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
 from feedstock_tool.bump.following.items import range_edits, range_in
-from feedstock_tool.bump.following.machines import PYTHONS
 from feedstock_tool.bump.following.proposal import Proposal
+from feedstock_tool.project.machine import admits_python, pythons
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Requirement
-from feedstock_tool.upstream.releases import admits_python
 
+PYTHONS = pythons("3.6")
 _MINIMUM = "python_min"
 
 

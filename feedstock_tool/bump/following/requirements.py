@@ -1,24 +1,25 @@
 """Proposes edits for the requirements that upstream changed, added or dropped."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from packaging.requirements import Requirement as Declared
 from packaging.specifiers import SpecifierSet
 
-from feedstock_tool.bump.declared import Declaration, Listed
 from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
 from feedstock_tool.bump.following.items import item_after, range_edits, range_in, removing_requirements
-from feedstock_tool.bump.following.machines import Machine, condition_for, machines_of
+from feedstock_tool.bump.following.machines import condition_for, machines_of
 from feedstock_tool.bump.following.proposal import Proposal
 from feedstock_tool.bump.pins import Channels
 from feedstock_tool.names import Names, canonical
+from feedstock_tool.project.machine import Machine
+from feedstock_tool.project.model import Dependency, Project
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.model import Output, Requirement
-from feedstock_tool.upstream.requirements import extras_in
+
+Listed = Mapping[str, Sequence[Dependency]]  # by name; markers may split an entry
 
 # conda-forge's usual ways to name a project's package: matplotlib-base, dask-core, python-build, py-opencv.
 _SPELLINGS = ("{}", "{}-base", "{}-core", "python-{}", "py-{}", "{}-python", "{}-py")
@@ -30,8 +31,8 @@ class _Difference:
     """What the old and the new release say of one project, on the machines that matter."""
 
     name: str
-    was: Sequence[Declared]
-    now: Sequence[Declared]
+    was: Sequence[Dependency]
+    now: Sequence[Dependency]
     is_for_build: bool
     is_optional: bool = False
     extras: Sequence[str] = ()  # those of the new release that list it
@@ -51,32 +52,46 @@ class _Difference:
         return f"upstream {verb} {self.name} {_spelled(self.now)} ({was}){recipe}"
 
 
-def _spelled(requirements: Sequence[Declared]) -> str:
-    def spelled(requirement: Declared) -> str:
+def _spelled(requirements: Sequence[Dependency]) -> str:
+    def spelled(requirement: Dependency) -> str:
         extras = f" with [{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-        marker = (
-            f" if {requirement.marker}"
-            if requirement.marker and "extra" not in str(requirement.marker)
-            else ""
-        )
+        marker = f" if {requirement.marker}" if requirement.marker else ""
         return f"{requirement.specifier or 'of any version'}{extras}{marker}"
 
     return " or ".join(sorted(set(map(spelled, requirements))))
 
 
-@dataclass(frozen=True)
+class _Release:
+    """What one release of a project needs, by name."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.run = _by_name(project.requirements())
+        self.optional = _by_name(found for found in project.dependencies if found.group)
+        self.build = _by_name(project.build_dependencies)
+
+    def extras_with(self, name: str) -> list[str]:
+        return sorted({found.group for found in self.optional.get(name, ())})
+
+
+def _by_name(dependencies: Iterable[Dependency]) -> Listed:
+    found: dict[str, list[Dependency]] = {}
+    for dependency in (dependency for dependency in dependencies if dependency.is_readable):
+        found.setdefault(dependency.name, []).append(dependency)
+    return found
+
+
 class Comparison:
     """A recipe at its new version, beside what the old and the new release declare."""
 
-    draft: Draft
-    text: RecipeText
-    old: Declaration
-    new: Declaration
-    names: Names
-    channels: Channels
+    def __init__(
+        self, draft: Draft, text: RecipeText, old: Project, new: Project, names: Names, channels: Channels
+    ) -> None:
+        self.draft, self.text, self.names, self.channels = draft, text, names, channels
+        self.old, self.new = _Release(old), _Release(new)
 
     def proposals(self) -> Iterator[Proposal]:
-        if self.old.run and not self.new.is_complete:
+        if self.old.run and self.new.project.gap():
             yield Proposal("the new source does not list its requirements, so they are not compared")
         for difference in self._differences():
             own = self._in_recipe(difference)
@@ -95,18 +110,16 @@ class Comparison:
         return old, new
 
     def _differences(self) -> Iterator[_Difference]:
-        def needed(listed: Listed, name: str, side: int) -> list[Declared]:
+        def needed(listed: Listed, name: str, side: int) -> list[Dependency]:
             return [r for r in listed.get(name, ()) if any(m.needs(r) for m in self._machines[side])]
 
         old, new = self.old, self.new
         found = []
-        names = {*old.run, *new.run, *new.optional} if new.is_complete else set()
+        names = set() if new.project.gap() else {*old.run, *new.run, *new.optional}
         for name in sorted(names - {canonical(new.project.name)}):
             was, now = needed(old.run, name, 0), needed(new.run, name, 1)
             if now or was:
-                found.append(
-                    _Difference(name, was, now, False, extras=extras_in(map(str, new.optional.get(name, ()))))
-                )
+                found.append(_Difference(name, was, now, False, extras=new.extras_with(name)))
             elif now := needed(new.optional, name, 1):
                 found.append(_Difference(name, needed(old.optional, name, 0), now, False, is_optional=True))
         for name in sorted({*old.build, *new.build} if new.build else ()):
@@ -169,7 +182,7 @@ class Comparison:
                 )
                 yield Proposal(evidence, summary, edits, requirement.name, spec, caveat=caveat)
 
-    def _needing(self, requirements: Sequence[Declared]) -> list[Machine]:
+    def _needing(self, requirements: Sequence[Dependency]) -> list[Machine]:
         return [machine for machine in self._machines[1] if any(map(machine.needs, requirements))]
 
     def _is_pinned(self, difference: _Difference, requirement: Requirement) -> bool:
@@ -245,8 +258,8 @@ class Comparison:
 
     def _has_extra_with(self, project: str) -> bool:
         """Whether a project has moved into an extra whose other requirements the recipe has too."""
-        for extra in extras_in(map(str, self.new.optional.get(project, ()))):
-            others = [n for n, listed in self.new.optional.items() if extra in extras_in(map(str, listed))]
+        for extra in self.new.extras_with(project):
+            others = [name for name in self.new.optional if extra in self.new.extras_with(name)]
             others = [name for name in others if name != project and name not in self.new.run]
             if others and all(self._named(name, self.draft.outputs, "run") for name in others):
                 return True
@@ -268,7 +281,7 @@ class Comparison:
             sides = {clause.side for specifiers in ranges for clause in bounds.of_upstream(specifiers)}
             is_harmless = not sides or (sides == {"lower"} and condition[1].startswith("<"))
             condition = ("", "") if is_harmless and not condition[0] else None
-        is_certain = outputs and len(ranges) == 1 and not any(r.url for r in difference.now)
+        is_certain = outputs and len(ranges) == 1 and not any(r.address for r in difference.now)
         is_tool = difference.is_for_build and name in self.names.tools | self.names.pinned
         if difference.was or not is_certain or not condition or is_tool:
             yield Proposal(evidence)

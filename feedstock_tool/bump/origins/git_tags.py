@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from feedstock_tool.bump.releases import Lookup, Release, Unfollowable, Upstream
 from feedstock_tool.bump.sources import Place, Source
 from feedstock_tool.bump.subject import find_version, respelled
+from feedstock_tool.project.tags import own_tags
 from feedstock_tool.recipe.model import is_static
 from feedstock_tool.upstream.git_remotes import tags_of
 
@@ -30,6 +31,9 @@ def is_commit(revision: str) -> bool:
 def current_tag(place: Place, version: str, commits: Mapping[str, str]) -> str:
     """The recipe's revision, or the version's tag where the recipe names that by its commit."""
     names = [place.revision]
+    if place.own_names:  # its commit may lie between two releases
+        newest = max(own_tags(commits, place.own_names).values(), default=None)
+        return f"{newest.prefix if newest else 'v'}{version}"
     if is_commit(place.revision):
         names = [tag for tag, commit in commits.items() if commit.startswith(place.revision)]
     if tag := next((name for name in names if find_version(version, name)), None):

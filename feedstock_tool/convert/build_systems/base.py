@@ -10,8 +10,8 @@ from feedstock_tool.convert.part import Part
 from feedstock_tool.convert.reading import OptionKind, Reading
 from feedstock_tool.convert.scripts import as_arguments
 from feedstock_tool.convert.target import Target
-from feedstock_tool.names import Names, canonical, project_in
-from feedstock_tool.upstream.project import Project
+from feedstock_tool.names import Names, canonical
+from feedstock_tool.project.model import Project
 
 PIP = '"${PYTHON}" -m pip install'
 
@@ -29,6 +29,7 @@ class Build:
     target: Target
     kernels: Finding | None = None  # the place that shows that this world's build compiles some
     uses_toolkit: bool = False
+    links_cuda: bool = False  # the source showed that it needs the toolkit, though it compiles no kernels
 
     @property
     def project(self) -> Project | None:
@@ -48,8 +49,8 @@ class Build:
 
     def build_requirements(self) -> set[str]:
         """The canonical names of what the spec or the project has in the build's Python."""
-        declared = self.project.build_requires if self.project else ()
-        return {*map(canonical, self.reading.part.required(Slot.HOST)), *map(project_in, declared)}
+        declared = self.project.build_dependencies if self.project else ()
+        return {*map(canonical, self.reading.part.required(Slot.HOST)), *(found.name for found in declared)}
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ def _for_every_run(build: Build, phase: Phase) -> Plan:
     if build.uses_toolkit and build.evidence.of(Kind.FIND_CUDA):  # which would find one that lacks its parts
         steps.append('export CUDA_NVCC_EXECUTABLE="${BUILD_PREFIX}/bin/nvcc"')
     definitions, plan = _cuda_definitions(build)
+    definitions |= {switch.name: switch.setting for switch in build.evidence.of(Kind.CMAKE_NATIVE_SWITCH)}
     unset = {name: value for name, value in definitions.items() if build.reading.setting(name) is None}
     if unset:
         steps.append(_adding_arguments("".join(f" -D{name}={value}" for name, value in unset.items())))

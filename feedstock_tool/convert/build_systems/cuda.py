@@ -7,7 +7,17 @@ from dataclasses import replace
 
 from feedstock_tool.convert.build_systems.base import Build, Plan
 from feedstock_tool.convert.evidence import Finding, Kind
-from feedstock_tool.convert.package import Computed, Field, Layout, OpenItem, Phase, Requirement, Slot, Step
+from feedstock_tool.convert.package import (
+    Computed,
+    Field,
+    Layout,
+    Note,
+    OpenItem,
+    Phase,
+    Requirement,
+    Slot,
+    Step,
+)
 from feedstock_tool.convert.part import Collector, Part
 from feedstock_tool.convert.target import CAPABILITY_VARIABLE
 from feedstock_tool.cuda.lists import list_variables
@@ -78,6 +88,9 @@ def spelled_as(build: Build, variable: Finding) -> tuple[str, Plan]:
     has_dots = known.dots if known else "." in example
     separator = known.separators[0] if known else next((s for s in ";, " if s in example), ";")
     value, needs = capability_in_shell(build, "." * has_dots, separator)
+    if not (known or example or re.search("GENCODE|GENERATE_CODE", variable.name)):
+        reason = f"{variable.place} does not show how to spell a capability, so it gets 90 and not 9.0"
+        needs += Plan(Part(notes=(Note("warning", variable.name, reason, variable.location),)))
     if "compute_" in example or re.search("GENCODE|GENERATE_CODE", variable.name):
         value = f"{'-gencode=' * ('gencode' in example)}arch=compute_{value},code=sm_{value}"
     elif "sm_" in example:
@@ -150,7 +163,7 @@ def past_the_guards(build: Build) -> Plan:
     for check in evidence.of(Kind.CARD_CHECK):
         plan += _replacing(check, "True")
     for path in evidence.of(Kind.TOOLKIT_PATH):
-        if build.compiles_kernels_with("cmake") or not _is_of_cmake(path):
+        if build.compiles_kernels_with("cmake") or not build.kernels or not _is_of_cmake(path):
             plan += Plan(Part.of(Slot.HELPERS, "cuda_home")) + _replacing(path, "${cuda_home}")
     for guard in evidence.of(Kind.UNSETTLED_GUARD):
         message = f"{guard.place}: the test `{guard.value}` keeps the build from compiling the kernels"
@@ -185,6 +198,15 @@ def past_cxx11(build: Build) -> Plan:
     return Plan(
         steps={Phase.ADAPT: [replace(step, code=f"# nvcc cannot read GCC's headers as C++11.\n{step.code}")]}
     )
+
+
+def for_any_machine(build: Build) -> Plan:
+    """Edits the source's options for the builder's own processor, and for another C++ ABI than conda's."""
+    plan = Plan()
+    for found in build.evidence.of(Kind.FIXED_MACHINE):
+        portable = re.sub(r"-m\w+=native", "-mtune=generic", found.value).replace("native", "generic")
+        plan += _replacing(found, portable.replace("ABI=0", "ABI=1"))
+    return plan
 
 
 def with_standard_of_pytorch(build: Build) -> Plan:

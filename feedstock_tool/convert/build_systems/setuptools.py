@@ -15,7 +15,9 @@ def _applies(build: Build) -> bool:
 
 def _is_the_backend(build: Build) -> bool:
     reading = build.reading
-    named = build.project.build_requires if build.project else reading.part.required(Slot.HOST) - {"wheel"}
+    named = (
+        build.project.build_dependencies if build.project else reading.part.required(Slot.HOST) - {"wheel"}
+    )
     return reading.format == "setuptools" or not named
 
 

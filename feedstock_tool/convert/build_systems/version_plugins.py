@@ -1,9 +1,12 @@
 """setuptools-scm and its kin, which ask git for what an archive cannot tell them."""
 
 import itertools
+import posixpath
+import shlex
 
 from feedstock_tool.convert.build_systems.base import Build, BuildSystem, Plan
-from feedstock_tool.convert.package import Phase, Slot
+from feedstock_tool.convert.package import Phase, Requirement, Slot
+from feedstock_tool.convert.part import Part
 from feedstock_tool.convert.reading import OptionKind
 from feedstock_tool.convert.scripts import assigned_in
 
@@ -11,12 +14,17 @@ _NO_VERSION, _NO_FILES = "dontPretendSetuptoolsSCMVersion", "dontIncludeSetuptoo
 _INCLUDE_ALL_FILES = r"""# Without git, setuptools-scm would leave the data files out.
 manifest=$(cat MANIFEST.in 2>/dev/null || true)
 printf 'global-include **\n%s\n' "${manifest}" >MANIFEST.in"""
+_TAGGED_REPOSITORY = """# The build asks git for its version, which an empty commit with that tag gives.
+rm -rf .git
+git init --quiet
+echo '*' >.git/info/exclude
+git -c user.name=conda -c user.email=conda@localhost commit --quiet --allow-empty --message=source
+git -c user.name=conda -c user.email=conda@localhost tag --message=source {}"${{PKG_VERSION}}\""""
 
 
 def _applies(build: Build) -> bool:
-    return not build.reading.is_wheel and bool(
-        build.build_requirements() & build.names.version_variables.keys()
-    )
+    has_plugin = bool(build.build_requirements() & build.names.version_variables.keys())
+    return not build.reading.is_wheel and (has_plugin or build.reading.tag_prefix is not None)
 
 
 def _plan(build: Build) -> Plan:
@@ -31,8 +39,14 @@ def _plan(build: Build) -> Plan:
     ]
     # An sdist lists the data files that git tracks, and no other source does.
     if "setuptools-scm" in plugins and not (reading.is_sdist or reading.flag(_NO_FILES)):
-        steps.append(_INCLUDE_ALL_FILES)
-    return Plan(steps={Phase.PREPARE: steps})
+        manifest = shlex.quote(posixpath.join(reading.text("buildAndTestSubdir"), "MANIFEST.in"))
+        steps.append(_INCLUDE_ALL_FILES.replace("MANIFEST.in", manifest))
+    if reading.tag_prefix is None:
+        return Plan(steps={Phase.PREPARE: steps})
+    steps.append(_TAGGED_REPOSITORY.format(shlex.quote(reading.tag_prefix) if reading.tag_prefix else ""))
+    return Plan(
+        Part.of(Slot.BUILD, Requirement("git")), {Phase.PREPARE: steps, Phase.CLEAN_UP: ["rm -rf .git"]}
+    )
 
 
 SYSTEM = BuildSystem(_applies, _plan, dict.fromkeys([_NO_VERSION, _NO_FILES], OptionKind.FLAG))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from packaging.specifiers import Specifier
 
 from feedstock_tool.convert.package import Computed, Text
-from feedstock_tool.upstream.requirements import conda_clauses
+from feedstock_tool.project.conda import conda_clauses
 from feedstock_tool.versions import is_package_spec
 
 

@@ -25,7 +25,8 @@ def capability_variables(build: Build, part: Part) -> Part:
     if Toolchain("compiler", "cuda") not in part[Slot.BUILD]:
         return Part()
     if Sign.READS_CAPABILITIES not in part.signs:
-        if build.facts.evidence and not build.evidence.first(Kind.KERNEL_FILE) and target.layout is None:
+        has_kernels = build.evidence.first(Kind.KERNEL_FILE) and not build.evidence.first(Kind.NO_DEVICE_CODE)
+        if build.facts.evidence and (build.links_cuda or not has_kernels) and target.layout is None:
             return Part()
         if target.layout is None:
             advice = "if it compiles kernels, --layout per-capability gives each GPU its own package"

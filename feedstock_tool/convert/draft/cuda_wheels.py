@@ -4,16 +4,18 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from packaging.requirements import Requirement as Declared
 from packaging.specifiers import Specifier
 
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.draft.bounds import as_constraint
 from feedstock_tool.convert.evidence import Kind
-from feedstock_tool.convert.package import Item, Note, OpenItem, Requirement, Slot, Step, Text
+from feedstock_tool.convert.package import Item, OpenItem, Requirement, Slot, Step, Text
 from feedstock_tool.convert.part import Part, Sign
+from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.files import read_table
-from feedstock_tool.names import RUN_TIME_NVCC, CudaComponent, canonical
+from feedstock_tool.names import RUN_TIME_NVCC, CudaComponent
+from feedstock_tool.project.conda import cuda_major
+from feedstock_tool.project.model import Dependency
 
 _TOOLKIT = "cuda-toolkit"  # whose extras name the libraries
 _OLDEST_TOOLKIT = 12
@@ -23,13 +25,13 @@ def is_cuda_wheel(build: Build, project: str) -> bool:
     return project == _TOOLKIT or build.names.wheel_component(project) is not None
 
 
-def in_place_of_wheel(build: Build, part: Part, slot: Slot, declared: Declared) -> Part:
+def in_place_of_wheel(build: Build, part: Part, slot: Slot, declared: Dependency) -> Part:
     """The conda requirements that replace one of NVIDIA's wheels.
 
     A build with a toolkit gets that toolkit's libraries. Any other build keeps the wheel's bounds.
     """
     found = Part(signs=Sign.RUNS_ON_CUDA)
-    project = canonical(declared.name)
+    project = declared.name
     for name, component in _components(build, declared):
         if slot is not Slot.RUN:
             found += Part.of(
@@ -40,16 +42,22 @@ def in_place_of_wheel(build: Build, part: Part, slot: Slot, declared: Declared) 
                 r"-cu1[12]$", name
             )  # older wheels hold only ptxas
             clauses = () if build.uses_toolkit or project == _TOOLKIT else map(_as_series, declared.specifier)
-            library = RUN_TIME_NVCC if has_nvcc else component.run or component.host
+            library = RUN_TIME_NVCC if has_nvcc else _for_wheels(component)
             found += Part.of(Slot.RUN, Requirement(library, as_constraint(clauses)))
     if slot is not Slot.RUN:
         return Part(found.items)
     return found if build.uses_toolkit else found + _toolkit_bound(build, declared)
 
 
-def _components(build: Build, declared: Declared) -> Iterator[tuple[str, CudaComponent]]:
-    project = canonical(declared.name)
-    names = [f"nvidia-{canonical(e)}" for e in sorted(declared.extras)] if project == _TOOLKIT else [project]
+def _for_wheels(component: CudaComponent) -> str:
+    """The package that has every version which a wheel may ask for."""
+    package = component.run or component.host
+    return str(read_table("sources")["whole-history"].get(package, package))
+
+
+def _components(build: Build, declared: Dependency) -> Iterator[tuple[str, CudaComponent]]:
+    project = declared.name
+    names = [f"nvidia-{extra}" for extra in declared.extras] if project == _TOOLKIT else [project]
     for name in names:
         whole = build.names.cuda.get("cudatoolkit") if name == "nvidia-all" else None
         if component := whole or build.names.wheel_component(name):
@@ -61,13 +69,21 @@ def _as_series(clause: Specifier) -> Specifier:
     return Specifier(f"{clause}.*") if re.fullmatch(r"==[\d.]*\d", str(clause)) else clause
 
 
-def _toolkit_bound(build: Build, declared: Declared) -> Part:
-    if canonical(declared.name) == _TOOLKIT:  # `cuda-version` has no third number
+def _toolkit_bound(build: Build, declared: Dependency) -> Part:
+    if declared.name == _TOOLKIT:  # `cuda-version` has no third number
         short = (re.sub(r"^(==|>=|~=)(\d+\.\d+)\.\d.*", r"\1\2", str(c)) for c in declared.specifier)
         bound = as_constraint(_as_series(Specifier(text)) for text in short)
         return Part.of(Slot.RUN, *[Requirement("cuda-version", bound)] * bool(bound))
-    major = re.search(r"-cu(1\d)$", canonical(declared.name))
-    return _within_major(build, [int(major[1])], declared.name) if major else Part()
+    major = cuda_major(declared)
+    return _within_major(build, [major], declared.name) if major else Part()
+
+
+def toolkit_of_name(build: Build, declared: Dependency) -> Part:
+    """Keeps the bound on CUDA that a name such as `cupy-cuda12x` holds, where conda's name lacks it."""
+    is_lost = cuda_major(declared) and build.names.of_project(declared.name) != declared.name
+    if not is_lost or build.uses_toolkit:  # which has its own bound
+        return Part()
+    return Part(signs=Sign.RUNS_ON_CUDA) + _toolkit_bound(build, declared)
 
 
 def _within_major(build: Build, majors: Sequence[int], subject: str) -> Part:
@@ -85,7 +101,7 @@ def _major_range(majors: Sequence[int]) -> Text:
 def linked_libraries(build: Build, part: Part) -> Part:
     """Adds the run requirements for the libraries that a wheel's binaries link and the recipe lacks.
 
-    The number after a library's `.so` is taken as its major version.
+    For most libraries, the number after `.so` is the major version.
     """
     table, found = read_table("sources"), Part()
     majors: dict[str, list[int]] = {}
@@ -100,18 +116,29 @@ def linked_libraries(build: Build, part: Part) -> Part:
         if package := table["run-time-libraries"].get(name):
             found += Part.of(Slot.RUN, Requirement(package))
         elif component and component.run and not component.names & listed:
-            found += Part({Slot.RUN: (Requirement(component.run, _major_range(numbers) if numbers else ()),)})
+            bound = _major_range(numbers) if numbers and component.run not in table["own-sonames"] else ()
+            found += Part.of(Slot.RUN, Requirement(_for_wheels(component), bound))
         if component or name in ("c10_cuda", "torch_cuda"):
             found += Part(signs=Sign.RUNS_ON_CUDA)
     if majors.get("cudart") and not build.uses_toolkit:
         found += _within_major(build, majors["cudart"], "the wheel's libcudart")
     if "c10" in majors:
-        reason = "the wheel is linked against one release of pytorch; bound pytorch to that one in `run`"
-        found += Part(notes=(Note("warning", "pytorch", reason, build.reading.where("src")),))
+        found += _one_pytorch(build, part)
     return found
 
 
-def nvidia_folders(build: Build, part: Part, requirements: Iterable[Declared]) -> Part:
+def _one_pytorch(build: Build, part: Part) -> Part:
+    """A wheel that links pytorch's C++ library works only with the release that it was built for."""
+    if named := re.search(r"(?:torch|pt)(2)\.?(\d\d?)(?!\d)", build.reading.wheel):
+        return Part.of(Slot.RUN, Requirement(PYTORCH, (f"{named[1]}.{named[2]}.*",)))
+    bounds = [r.constraint[0] for r in part.each(Slot.RUN, Requirement) if r.name == PYTORCH and r.constraint]
+    if any(re.search(r"^(==|\d)|<=?2\.", str(bound)) for bound in bounds):
+        return Part()
+    message = "the wheel is linked against one release of pytorch, and does not say which"
+    return Part.of(Slot.RUN, OpenItem(message, "bound pytorch to that one here", build.reading.where("src")))
+
+
+def nvidia_folders(build: Build, part: Part, requirements: Iterable[Dependency]) -> Part:
     """Makes symlinks for code that loads a CUDA library by its path in NVIDIA's wheel.
 
     The libraries are added to `host` too, since the links need them there.
@@ -126,7 +153,7 @@ def nvidia_folders(build: Build, part: Part, requirements: Iterable[Declared]) -
             # From CUDA 13 on, the toolkit's own libraries share one folder.
             folder = short if re.search(r"-cu1\d$", name) else "cu13"
             entries.append(f"{folder}=lib{short.removeprefix('cuda_').replace('runtime', 'cudart')}*")
-            libraries.add(component.run)
+            libraries |= {component.run, _for_wheels(component)}
     if not entries:
         return Part()
     in_host = [r for r in part.each(Slot.RUN, Requirement) if r.name in {*libraries, "cuda-version"}]

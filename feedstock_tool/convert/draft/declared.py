@@ -3,12 +3,8 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement
-from packaging.requirements import Requirement as Declared
 from packaging.specifiers import Specifier
 
 from feedstock_tool.convert.build_systems.base import Build
@@ -22,11 +18,10 @@ from feedstock_tool.convert.worlds import World
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
-from feedstock_tool.names import canonical, project_in
-from feedstock_tool.platforms import NIX_SYSTEMS, processor
-from feedstock_tool.upstream.project import Project
-from feedstock_tool.upstream.releases import admits_python
-from feedstock_tool.upstream.requirements import of_extra
+from feedstock_tool.names import canonical
+from feedstock_tool.project.conda import has_equivalent
+from feedstock_tool.project.machine import Machine, admits_python
+from feedstock_tool.project.model import Dependency, Project
 
 _ENTRY_POINT = re.compile(r"([\w+][\w.+-]*)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?", re.ASCII)
 # A pattern with a version operator, applied to a file that lists dependencies.
@@ -47,7 +42,7 @@ def supports_pytorch(build: Build, project: Project, part: Part) -> bool:
         build.reading.relaxed | build.reading.removed
     ):
         return True
-    bounds = [d.specifier for d in _applying(project.requires, world) if canonical(d.name) == "torch"]
+    bounds = [d.specifier for d in _applying(project.requirements(), world) if d.name == "torch"]
     if not any(bounds) or re.search(r"\btorch\b", _edits(part)):
         return True
     return world.ask("pytorch", lambda v: any(all(f"{v}.{micro}" in b for b in bounds) for micro in range(4)))
@@ -63,27 +58,27 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
             is not None
         )
 
-    names = map(project_in, project.requires)
-    is_rewritten = _SWEEPING_EDIT.search(edits) is not None and not any(map(is_edited, filter(None, names)))
+    names = (found.name for found in project.dependencies if found.is_readable)
+    is_rewritten = _SWEEPING_EDIT.search(edits) is not None and not any(map(is_edited, names))
     if is_rewritten:
         reason = "not filled in: the spec rewrites them by a pattern"
         part += Part(notes=(Note("warning", "version bounds", reason, reading.where("postPatch")),))
-    part += _unusable(project, reading.where("src"))
-    own_extras = (text for extra in reading.extras for text in of_extra(project.requires, extra))
-    requirements = list(_with_own_extras(project, [*project.requires, *own_extras], world))
+    part += _unusable(project.requirements(reading.extras), reading.where("src"))
+    requirements = list(_applying(project.requirements(reading.extras), world))
     without_metadata = []
     for declared in requirements:
-        name = canonical(declared.name)
+        name = declared.name
         if not {name, EVERY_NAME}.isdisjoint(reading.removed):
             continue
         is_loose = is_rewritten or is_edited(name) or not {name, EVERY_NAME}.isdisjoint(reading.relaxed)
         may_add = not is_edited(name) and reading.checks_dependencies
         if cuda_wheels.is_cuda_wheel(build, name):
-            wheel = Declared(f"{name}[{','.join(declared.extras)}]") if is_loose else declared
+            wheel = replace(declared, versions="") if is_loose else declared
             part += cuda_wheels.in_place_of_wheel(build, part, Slot.RUN, wheel) if may_add else Part()
         else:
             part = _requiring(build, part, Slot.RUN, name, () if is_loose else declared.specifier, may_add)
             part += _extras_of(declared, requirements, Slot.RUN, reading.where("src")) if may_add else Part()
+            part += cuda_wheels.toolkit_of_name(build, declared) if may_add else Part()
         has_other_metadata = name in build.names.tools or name in read_table("names")["other-metadata"]
         if has_other_metadata or cuda_wheels.is_cuda_wheel(build, name):
             without_metadata.append(name)
@@ -93,9 +88,9 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
         reason = "# conda's packages of these have no Python metadata, which `pip check` would miss."
         code = f"{reason}\n{shlex.join(['remove_requirements', *dict.fromkeys(without_metadata)])}"
         part += Part({Slot.HELPERS: ("edit_requirements",), Slot.SCRIPT: (Step(code, "install"),)})
-    for_build = project.requires if project.has_own_backend else project.build_requires
+    for_build = project.requirements() if project.has_own_backend else project.build_dependencies
     for declared in _applying(() if reading.is_wheel else for_build, world):
-        if cuda_wheels.is_cuda_wheel(build, name := canonical(declared.name)):
+        if cuda_wheels.is_cuda_wheel(build, name := declared.name):
             part += cuda_wheels.in_place_of_wheel(build, part, Slot.HOST, declared)
         elif not is_edited(name):
             is_pinned = build.names.of_project(name) in build.names.pinned
@@ -121,57 +116,43 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
     return part
 
 
-def _unusable(project: Project, location: Location) -> Part:
+def _unusable(dependencies: Iterable[Dependency], location: Location) -> Part:
     """Reports each requirement that a recipe cannot say as the project does."""
     part = Part()
-    for text in (text for text in project.requires if "extra" not in text):
-        try:
-            declared = Declared(text)
-        except InvalidRequirement:
+    for declared in dependencies:
+        text = without_credentials(str(declared))
+        if not declared.is_readable:
             item = OpenItem(
                 f"the requirement `{text}` cannot be read", "add it to `run`, if it is needed", location
             )
             part += Part.of(Slot.RUN, item)
-            continue
-        if declared.url or re.search(
-            r"platform_(release|version)|full_version \S+ .\d+\.\d+\.[1-9]", str(declared.marker)
-        ):
+        elif not has_equivalent(declared):
             reason = "conda has no such address or marker, so the recipe only comes near it"
-            part += Part(notes=(Note("warning", without_credentials(text), reason, location),))
+            part += Part(notes=(Note("warning", text, reason, location),))
     return part
 
 
-def with_requirements(build: Build, part: Part, slot: Slot, texts: Sequence[str], location: Location) -> Part:
-    """Adds requirements that are spelled as on the index."""
-    for declared in _applying(texts, build.target.world):
-        if cuda_wheels.is_cuda_wheel(build, canonical(declared.name)):
+def with_requirements(
+    build: Build, part: Part, slot: Slot, dependencies: Iterable[Dependency], location: Location
+) -> Part:
+    for declared in _applying(dependencies, build.target.world):
+        if cuda_wheels.is_cuda_wheel(build, declared.name):
             part += cuda_wheels.in_place_of_wheel(build, part, slot, declared)
         else:
-            part = _requiring(build, part, slot, canonical(declared.name), declared.specifier, True)
+            part = _requiring(build, part, slot, declared.name, declared.specifier, True)
             part += _extras_of(declared, [declared], slot, location)
     return part
 
 
-def _with_own_extras(project: Project, texts: Sequence[str], world: World) -> Iterator[Declared]:
-    """The requirements that apply, with each one on the project's own extras replaced by what those need."""
-    pending, seen = list(_applying(texts, world)), set[str]()
-    for declared in pending:
-        if canonical(declared.name) != canonical(project.name):
-            yield declared
-            continue
-        for extra in sorted(declared.extras - seen):
-            seen.add(extra)
-            pending += _applying(list(of_extra(project.requires, extra)), world)
-
-
-def _extras_of(declared: Declared, beside: Sequence[Declared], slot: Slot, location: Location) -> Part:
+def _extras_of(declared: Dependency, beside: Sequence[Dependency], slot: Slot, location: Location) -> Part:
     """The extras that a requirement asks for, each with all the bounds that `beside` puts on its project.
 
     The bounds matter because what an extra needs differs from release to release.
     """
-    project = canonical(declared.name)
-    versions = ",".join(sorted({str(c) for d in beside if canonical(d.name) == project for c in d.specifier}))
-    extras = (Extra(project, canonical(extra), versions) for extra in sorted(declared.extras))
+    if not declared.extras:
+        return Part()
+    versions = ",".join(sorted({str(c) for d in beside if d.name == declared.name for c in d.specifier}))
+    extras = (Extra(declared.name, extra, versions) for extra in declared.extras)
     return Part.of(slot, *(WantedExtra(extra, location) for extra in extras))
 
 
@@ -186,33 +167,15 @@ def _edits(part: Part) -> str:
     return "\n".join([*map(" ".join, commands), *removed])
 
 
-def _applying(texts: Sequence[str], world: World) -> Iterator[Declared]:
-    for text in texts:
-        with suppress(InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
-            declared = Declared(text)
-            if declared.marker is None or _holds(declared.marker, world):
-                yield declared
+def _applying(dependencies: Iterable[Dependency], world: World) -> Iterator[Dependency]:
+    return (d for d in dependencies if d.is_readable and (not d.marker or _is_needed(d, world)))
 
 
-def _holds(marker: Marker, world: World) -> bool:
-    def on(python: str, platform: str) -> bool:
-        system = NIX_SYSTEMS[platform].partition("-")[2]
-        return marker.evaluate(
-            {
-                **dict.fromkeys(["python_full_version", "implementation_version"], f"{python}.50"),
-                **dict.fromkeys(["extra", "platform_release", "platform_version"], ""),
-                "python_version": python,
-                "os_name": "posix",
-                "sys_platform": system,
-                "platform_system": system.title(),
-                "platform_machine": processor(NIX_SYSTEMS[platform]),
-                "implementation_name": "cpython",
-                "platform_python_implementation": "CPython",
-            }
-        )
-
+def _is_needed(dependency: Dependency, world: World) -> bool:
     platforms = world.space.values("platform", world.cells)
-    answers = world.ask("python", lambda python: tuple(on(python, platform) for platform in platforms))
+    answers = world.ask(
+        "python", lambda python: tuple(Machine(p, python).needs(dependency) for p in platforms)
+    )
     return world.ask("platform", lambda platform: answers[platforms.index(platform)])
 
 

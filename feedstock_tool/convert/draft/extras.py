@@ -3,6 +3,7 @@
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.package import Note, OpenItem, Requirement, Slot, WantedExtra
 from feedstock_tool.convert.part import Part
+from feedstock_tool.project.model import parsed
 
 
 def with_extras(build: Build, part: Part) -> Part:
@@ -33,4 +34,4 @@ def _with_extra(build: Build, part: Part, slot: Slot, wanted: WantedExtra) -> Pa
         return part + Part(notes=(Note("warning", extra.key, reason, wanted.location),))
     from feedstock_tool.convert.draft import declared  # slow to import, and of no use offline
 
-    return declared.with_requirements(build, part, slot, listed.splitlines(), wanted.location)
+    return declared.with_requirements(build, part, slot, parsed(listed.splitlines()), wanted.location)

@@ -20,7 +20,9 @@ def from_the_survey(build: Build) -> Plan:
         part += (
             _missing_files(build) + _headers(build) + _fortran(build) + _licenses(build) + _limited_api(build)
         )
-    guards = cuda.past_the_guards(build) if build.kernels else Plan()
+    guards = cuda.past_the_guards(build) if build.kernels or build.links_cuda else Plan()
+    if not build.reading.is_wheel and build.project and build.project.compiles:
+        guards += cuda.for_any_machine(build)
     return Plan(part) + guards + _without_top_level_tests(build)
 
 
@@ -32,7 +34,12 @@ def _missing_files(build: Build) -> Part:
     items = (
         OpenItem(f"{f.place} needs {f.value}, which the source lacks", help, f.location) for f in missing[:1]
     )
-    return Part.of(Slot.UNPLACED, *items)
+    part = Part.of(Slot.UNPLACED, *items)
+    # A spec has been built from its source, and git fetches the submodules that a forge's archive lacks.
+    for found in () if build.reading.has_spec else build.evidence.of(Kind.MISSING_PART):
+        help = "render from git+URL, or check it out here; if the build does without it, delete this comment"
+        part += Part.of(Slot.UNPLACED, OpenItem(f"the source lacks {found.value}", help, found.location))
+    return part
 
 
 def _headers(build: Build) -> Part:

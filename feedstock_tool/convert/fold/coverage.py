@@ -33,7 +33,7 @@ class Coverage:
         self.pytorch_versions: Sequence[str | None] = ()
         self._skip_unbuilt(outcomes)
         self.has_toolkit = self._settle_toolkits()
-        self.skip(~space.where("platform", NIX_SYSTEMS), "Nix does not build for Windows")
+        self.skip(~space.where("platform", NIX_SYSTEMS), "the recipe has no script for Windows")
         self.has_capability = self._settle_capabilities()
         self.has_pytorch = self._settle_pytorch()
         self._skip_open_outside_matrix()
@@ -63,9 +63,13 @@ class Coverage:
         )
         needs_cuda = self.cells_with(Sign.RUNS_ON_CUDA) | assumes_cuda
         on_cpu = self.built() & self.cpu & ~needs_cuda & union(cells for cells, _ in self.drafts)
+        # Wheels need no toolkit, though that of one platform may run on CUDA and that of another may not.
+        is_indifferent = not (assumes_cuda or self.cells_with(Sign.NEEDS_TOOLKIT)) and all(
+            cells & self.cpu and cells & ~self.cpu for cells, _ in self.drafts
+        )
         if on_cpu:
             self.cells &= ~(elsewhere & ~self.cpu)
-            self.skip(self.cpu & needs_cuda, "the spec needs CUDA")
+            self.skip(self.cpu & needs_cuda & (elsewhere if is_indifferent else -1), "it needs CUDA")
         else:
             self.cells &= ~self.cpu
             self.skip(elsewhere, "conda-forge has CUDA for Linux on x86_64 and aarch64")

@@ -24,7 +24,7 @@ from feedstock_tool.nix.values import (
     location_of,
     required,
 )
-from feedstock_tool.upstream.licenses import spdx_expression
+from feedstock_tool.project.licenses import spdx_expression
 
 _FIELDS = {"homepage": "home", "description": "summary", "longDescription": "description"}
 _CONDITIONS = ("broken", "platforms", "badPlatforms")  # these decide where the recipe is skipped

@@ -26,7 +26,7 @@ from feedstock_tool.nix.values import (
     location_of,
     position_of,
 )
-from feedstock_tool.upstream.project import Project
+from feedstock_tool.project.model import Project
 
 WRITE_THE_STEP = "write the step here, if conda needs it"
 _NO_TEXT = Str.of("")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from feedstock_tool.convert.facts import Download, Release
+from feedstock_tool.convert.facts import REPOSITORY, Download, Release
 from feedstock_tool.convert.package import Computed, Requirement, Slot, Source, Text
 from feedstock_tool.convert.spec.fetchers import (
     address,
@@ -179,7 +179,7 @@ def _add_repository(
         has_large_files=force(fetched.attrs.get("fetchLFS")) is True,
     )
     if (archive := archive_address(fetched, name, is_tag)) is None:
-        return source, None
+        return source, Download(f"{REPOSITORY}{source.git_url}@{name.text}")
     if _tree_changes(fetched) or any(force(fetched.attrs.get(option)) for option in _NEEDS_GIT):
         return source, Download(archive.known)
     download = Download(archive.known, checksum_of(fetched.attrs), of_tree=True)

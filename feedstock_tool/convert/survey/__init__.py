@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator
 
+from feedstock_tool.archives import Tree
 from feedstock_tool.convert.evidence import Evidence, Finding
-from feedstock_tool.convert.survey import cmake_project, includes, layout, libraries, run_time, setup_script
+from feedstock_tool.convert.survey import (
+    cmake_project,
+    includes,
+    layout,
+    libraries,
+    portability,
+    run_time,
+    setup_script,
+)
 from feedstock_tool.convert.survey.files import Files
-from feedstock_tool.upstream.archives import Tree
 
 _MOST_OF_A_KIND = 200
 
@@ -13,7 +21,7 @@ _MOST_OF_A_KIND = 200
 def survey(tree: Tree, folder: str) -> Evidence:
     """Collects the evidence in a source. `folder` is where the Python project lies inside it."""
     files = Files(tree, folder)
-    parts = (layout, setup_script, cmake_project, includes, run_time, libraries)
+    parts = (layout, setup_script, cmake_project, includes, run_time, libraries, portability)
     return Evidence(tuple(_distinct(finding for part in parts for finding in part.findings(files))))
 
 

@@ -47,6 +47,8 @@ def findings(files: Files) -> Iterator[Finding]:
             yield best[0]
             run = best[1]
     site = next((command for command, _ in run if _enables_cuda(command)), None)
+    if site is None and any(".cu" in " ".join(command.arguments) for command, _ in run):
+        site = next((command for command, _ in run if _finds_torch(command)), None)
     if site and any(files.ending(*KERNEL_SUFFIXES)):
         yield _finding(Kind.KERNELS, "cmake", site)
         off = next(
@@ -54,9 +56,9 @@ def findings(files: Files) -> Iterator[Finding]:
             None,
         )
         yield from filter(None, [off])
-        if off or _certainty(plain) < 2:
+        if off or (_certainty(plain) < 2 and not _finds_torch(site)):
             yield _finding(Kind.CPU_BUILD, "cmake", site)
-        yield from _targets(run)
+        yield from _targets(run, files.text(files.in_project("setup.py")))
     yield from _toolkit(run)
     yield from _libraries(run)
     yield from _standards(run)
@@ -82,6 +84,11 @@ def _finding(kind: Kind, value: str, command: Command) -> Finding:
 def _enables_cuda(command: Command) -> bool:
     is_language = command.name in ("project", "enable_language") and "CUDA" in command.arguments
     return is_language or command.name in ("cuda_add_library", "cuda_compile", "cuda_add_executable")
+
+
+def _finds_torch(command: Command) -> bool:
+    """A pytorch that was built for CUDA enables that language for the project."""
+    return command.name == "find_package" and command.arguments[:1] == ("Torch",)
 
 
 def _certainty(run: _Run) -> int:
@@ -137,8 +144,9 @@ def _toolkit(run: _Run) -> Iterator[Finding]:
             yield _finding(Kind.TOOLKIT_PATH, path[0], command)
 
 
-def _targets(run: _Run) -> Iterator[Finding]:
-    settable = set()
+def _targets(run: _Run, script: str) -> Iterator[Finding]:
+    """A list that the project's setup.py hands to CMake is judged with that script."""
+    settable = {name for name in re.findall(r"-D(\w+)=\{", script) if TARGET_NAME.fullmatch(name)}
     for command, _ in run:
         for flag in (
             TARGET_FLAG.findall(" ".join(command.arguments)) if command.name not in ("message", "if") else ()

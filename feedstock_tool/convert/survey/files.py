@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from feedstock_tool.archives import Tree
 from feedstock_tool.files import MAX_FILE_BYTES
-from feedstock_tool.upstream.archives import Tree
 
 KERNEL_SUFFIXES = (".cu",)
 SOURCE_SUFFIXES = (*KERNEL_SUFFIXES, ".c", ".cc", ".cpp", ".cxx")

@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from itertools import islice
 
+from feedstock_tool.archives import Member
 from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.files import Files
 from feedstock_tool.convert.survey.python_files import Module
-from feedstock_tool.upstream.archives import Member
 
 _SHARED_OBJECT = re.compile(r"\.so(\.\d+)*$")
 _NVIDIA_PATH = re.compile(r"nvidia($|[./]($|[a-z{*]))")

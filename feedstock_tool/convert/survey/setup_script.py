@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from feedstock_tool.convert.evidence import Finding, Kind, is_vendored
+from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.files import KERNEL_SUFFIXES, Files, line_at
 from feedstock_tool.convert.survey.python_files import Module, last_name, text_of
 from feedstock_tool.convert.survey.reachability import Builder
@@ -21,10 +21,6 @@ _ABI3_TAG = re.compile(
     r'(?m)^[^#\n]*?(?:(?:py[_-]limited[_-]api|py-api)\W{1,6}cp3(\d+)|"abi3-py3(\d+)"|"cp3(\d+)", "abi3")'
 )
 _MADE_FLAG = re.compile(r"\b(?:compute|sm)_\$[({]\w+[)}]")
-_BUILD_FILES = ("CMakeLists.txt", ".cmake", "Makefile", "meson.build")
-_ONE_TARGET_ONLY = re.compile(
-    r"(?<![\w-])--?(?:dlto|ptx|cubin|optix-ir)(?![\w-])|CUDA_(?:PTX|CUBIN|OPTIX)_COMPILATION"
-)
 _RUNNERS = ("call", "check_call", "check_output", "run", "Popen", "system", "spawn")
 
 
@@ -39,7 +35,10 @@ def findings(files: Files) -> Iterator[Finding]:
         tool, sites = _kernel_sites(module, has_kernel_files)
         found = list(switches(module, reads, [test for node in sites for test in module.guards(node)]))
         if sites:
-            found += _way_to_the_kernels(module, reads, found, tool, sites)
+            way = _way_to_the_kernels(module, reads, found, tool, sites)
+            # A helper that calls nvcc tests for CUDA files, which says nothing of a build without them.
+            is_helper = tool == "nvcc" and module is not scripts[0]
+            found += (finding for finding in way if not (is_helper and finding.kind is Kind.CPU_BUILD))
         yield from found
         yield from script_targets(module, reads, found)
         if not has_kernel_files and sites:
@@ -51,12 +50,6 @@ def findings(files: Files) -> Iterator[Finding]:
             elif call.value == "cmake" and not any(files.ending("CMakeLists.txt")):
                 yield replace(call, kind=Kind.MISSING_FILE, value="CMakeLists.txt")
     yield from _limited_api(files, scripts)
-    for name in (
-        (*(module.file for module in scripts), *files.ending(*_BUILD_FILES)) if has_kernel_files else ()
-    ):
-        text = "" if is_vendored(name) else re.sub(r"#.*", "", files.text(name))
-        if option := _ONE_TARGET_ONLY.search(text):
-            yield Finding(Kind.ONE_TARGET_ONLY, option[0], name, line_at(text, option.start()))
     yield from _other_build_files(files, "meson.build")
 
 

@@ -80,9 +80,16 @@ def switches(module: Module, reads: Sequence[Read], kernel_guards: Sequence[ast.
         elif _TOOLKIT.fullmatch(name):
             yield module.finding(Kind.TOOLKIT_VARIABLE, name, node)
         elif TARGET_NAME.fullmatch(name):
-            yield module.finding(Kind.TARGET_VARIABLE, f"{name}={read.default}", node)
+            yield module.finding(Kind.TARGET_VARIABLE, f"{name}={example_of(module, read)}", node)
         elif node in deciding and not read.is_on and not read.is_negative and _enables(name):
             yield module.finding(Kind.AHEAD_OF_TIME_SWITCH, f"{name}={read.on}", node)
+
+
+def example_of(module: Module, read: Read) -> str:
+    """A value for a variable that lists targets: its default, or one with dots if the script parses those."""
+    calls = (ast.unparse(call) for name, call in module.calls() if name in ("float", "split", "replace"))
+    takes_dots = (re.match(r"(?i)float\(\w*arch|\w*arch\w*\.(split|replace)\('\.'", call) for call in calls)
+    return read.default or ("8.0" if any(takes_dots) else "")
 
 
 def _enables(name: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.python_files import Module, last_name, text_of
 from feedstock_tool.convert.survey.reachability import Builder
-from feedstock_tool.convert.survey.switches import TARGET_NAME, Read, variables_of
+from feedstock_tool.convert.survey.switches import TARGET_NAME, Read, example_of, variables_of
 
 # The flags that follow_capability.sh edits. A path such as `kernels/sm_80` does not match.
 TARGET_FLAG = re.compile(
@@ -23,13 +23,14 @@ def script_targets(module: Module, reads: Sequence[Read], switches: Sequence[Fin
     filling = {node for expression in formats for node in module.feeding(expression)}
     variables = [read for read in reads if TARGET_NAME.fullmatch(read.name) or read.node in filling]
     for read in variables:
-        yield module.finding(Kind.TARGET_VARIABLE, f"{read.name}={read.default}", read.node)
-    yield from _flags(module, reads, bool(variables))
+        yield module.finding(Kind.TARGET_VARIABLE, f"{read.name}={example_of(module, read)}", read.node)
     yield from _assigned_lists(module, reads)
     checks_for_a_card = any(found.kind is Kind.CARD_CHECK for found in switches)
     builder = Builder(module, reads, variables_of(switches), has_card=checks_for_a_card)
+    yield from _flags(module, reads, builder if variables else None)
+    with_card = Builder(module, reads, variables_of(switches), has_card=True)
     for node in module.uses("get_device_capability", "get_device_properties"):
-        truth = builder.reaches(node)
+        truth = (builder if variables or not _raises_after(module, node) else with_card).reaches(node)
         if (truth or (truth is None and not variables)) and not module.is_tried(node):
             yield module.finding(Kind.FIXED_OTHERWISE, "it asks the builder's own card for the target", node)
     if not any(found.kind is Kind.TOOLKIT_VARIABLE for found in switches):
@@ -37,7 +38,16 @@ def script_targets(module: Module, reads: Sequence[Read], switches: Sequence[Fin
         yield from (module.finding(Kind.TOOLKIT_PATH, found[0], node) for found, node in paths if found)
 
 
-def _flags(module: Module, reads: Sequence[Read], has_variable: bool) -> Iterator[Finding]:
+def _raises_after(module: Module, node: ast.AST) -> bool:
+    """Whether a loop over the cards is followed by a test that may stop the script, as for finding none."""
+    loop = next((outer for outer in module.above(node) if isinstance(outer, ast.For)), None)
+    later = (n for n in module.nodes if loop and getattr(n, "lineno", 0) > loop.lineno)
+    return any(isinstance(n, ast.Raise | ast.Assert) for n in later)
+
+
+def _flags(module: Module, reads: Sequence[Read], with_variable: Builder | None) -> Iterator[Finding]:
+    """The script's own flags, without those that a variable for the targets keeps it from reaching."""
+    has_variable = with_variable is not None
     defaults = {part for read in reads for part in ast.walk(read.node)}
     for text, node in module.strings():
         parent = module.parents[node]
@@ -45,6 +55,8 @@ def _flags(module: Module, reads: Sequence[Read], has_variable: bool) -> Iterato
             continue
         is_split = isinstance(parent, ast.JoinedStr) or text.endswith("-arch")
         flags = TARGET_FLAG.findall(ast.unparse(parent) if is_split else text)
+        if flags and with_variable and with_variable.reaches(node) is False:
+            continue
         for flag in (flag for flag in flags if "{" not in flag or not has_variable):
             yield module.finding(Kind.FIXED_FLAG, flag, node)
         if not flags and not has_variable and _OPEN_FLAG.search(text):

@@ -10,6 +10,7 @@ from pathlib import Path
 from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.lint.rules.shell_conditions import meant_value
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
+from feedstock_tool.project.machine import pythons
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, parse_selector, selector_names
 from feedstock_tool.yaml_nodes import Node
@@ -17,7 +18,7 @@ from feedstock_tool.yaml_nodes import Node
 _COMPARISON = re.compile(r"""\b([a-z_]\w*) *(?:[=!]= *(["'])([^"'\n]*)\2|[=!]= *(\d+)\b(?!\.))""")
 _BOTH = re.compile(r'(?<!and )\b(\w+) *(==|!=) *"([^"\n]*)" (and|or) \1 *\2 *"([^"\n]*)"')
 _DEEPER = re.compile(r"\n( *)- [^\s|>#][^:#\n]*(?:#.*)?\n\1 +(- )")
-_PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 17)))
+_PYTHONS = pythons("2.7", "3.16")
 
 
 @lru_cache(maxsize=2048)

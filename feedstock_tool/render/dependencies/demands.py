@@ -31,7 +31,7 @@ class Demand:
     bounds: tuple[Bound, ...]
     platform: str
     python: str | None
-    beside: tuple[Bound, ...]  # those on every package of the environment
+    beside: frozenset[Bound]  # those on every package of the environment
 
     def admits(self, version: str) -> bool:
         return all(admits(bound.versions, version) for bound in self.bounds)
@@ -59,10 +59,11 @@ def demands_of(rendering: Rendering, suppliers: Mapping[str, Rendering]) -> Iter
                 if supplier and supplier.jobs and supplier.folder not in entered:
                     entered.add(supplier.folder)
                     bounds += bounds_of(supplier, _closest(supplier.jobs, job.platform, python), "run")
-            everything = tuple(bounds)
-            for name in dict.fromkeys(bound.name for bound in bounds):
-                own = tuple(dict.fromkeys(bound for bound in bounds if bound.name == name))
-                yield name, Demand(own, job.platform, python, everything)
+            everything, by_name = frozenset(bounds), dict[str, dict[Bound, None]]()
+            for bound in bounds:
+                by_name.setdefault(bound.name, {})[bound] = None
+            for name, own in by_name.items():
+                yield name, Demand(tuple(own), job.platform, python, everything)
 
 
 def _python_of(job: Job) -> str | None:

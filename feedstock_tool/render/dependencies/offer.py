@@ -6,7 +6,7 @@ from rattler import RepoDataRecord
 
 from feedstock_tool.names import Names
 from feedstock_tool.render.dependencies.demands import Demand
-from feedstock_tool.upstream.channels import builds_of, gateway
+from feedstock_tool.upstream.channels import builds_of, gateway, package_names
 from feedstock_tool.versions import admits, package_name, version_range
 
 
@@ -38,7 +38,10 @@ class Offer:
         """
         found = []
         for bound, platform, python in {
-            (bound, demand.platform, demand.python) for demand in demands for bound in demand.beside
+            (bound, demand.platform, demand.python)
+            for demand in demands
+            for bound in demand.beside
+            if self._records(bound.name, demand.platform)
         }:
             records = (
                 r for r in self._records(bound.name, platform) if admits(bound.versions, str(r.version))
@@ -58,7 +61,10 @@ class Offer:
 
     def _records(self, name: str, platform: str) -> list[RepoDataRecord]:
         if self._gateway and (name, platform) not in self._builds:
-            self._builds[name, platform] = builds_of(self._channels, name, platform, self._gateway)
+            is_there = name in package_names(tuple(self._channels), (platform,))
+            self._builds[name, platform] = (
+                builds_of(self._channels, name, platform, self._gateway) if is_there else []
+            )
         return self._builds.get((name, platform), [])
 
 

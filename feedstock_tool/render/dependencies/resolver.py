@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from feedstock_tool.convert.converter import Options
+from feedstock_tool.convert.inputs.base import Options
+from feedstock_tool.convert.inputs.release import OnIndex
+from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import is_spec
 from feedstock_tool.cuda.toolkits import NO_CUDA
 from feedstock_tool.diagnostics import ToolError, shown
@@ -41,7 +43,7 @@ class Member:
 
     @property
     def is_from_index(self) -> bool:
-        return self.task is not None and isinstance(self.task.input, IndexRelease)
+        return self.task is not None and isinstance(self.task.input, OnIndex)
 
     def meets(self, name: str, demands: Sequence[Demand]) -> bool:
         version = self.version_of(name)
@@ -101,25 +103,50 @@ class Resolver:
         return False
 
     def _settle(self, chosen: dict[str, Member]) -> None:
-        """Changes one choice at a time, from the top, since that may change all that is needed below it."""
+        """Goes over the demands from the top, until every choice stands."""
         for _ in range(MAX_DEPENDENCIES * 5):
             demands = self._demands(chosen)
             for name in chosen.keys() - demands.keys():
                 del chosen[name]
-            for name, own in demands.items():
-                if (member := self._choose(name, own, chosen)) is not chosen.get(name):
-                    chosen.pop(name, None)
-                    chosen.update({name: member} if member else {})
-                    break
-            else:
+            if not self._revise(demands, chosen):
                 return
-            if len(chosen) > MAX_DEPENDENCIES:
-                message = f"the channels lack more than the limit of {MAX_DEPENDENCIES} dependencies"
-                raise ToolError(message, help="check that they are the right channels")
         self._check_for_cycles(chosen)
         raise ToolError(
             "the dependencies' bounds keep changing each other", help="name some versions with =="
         )
+
+    def _revise(self, demands: dict[str, list[Demand]], chosen: dict[str, Member]) -> bool:
+        """Says whether a choice changed. Replacing one ends the pass, as it may change all that is below it.
+
+        A new member's own demands are met in the same pass, so the number of passes does not grow with the
+        stack. They are not yet all that holds in their environments, so an error waits for the next pass.
+        """
+        names, has_changed = list(demands), False
+        lacking = sum(self._needs_a_feedstock(name, own) for name, own in demands.items())
+        for name in names:  # a list that grows
+            if lacking > MAX_DEPENDENCIES:
+                message = f"the channels lack more than the limit of {MAX_DEPENDENCIES} dependencies"
+                raise ToolError(message, help="check that they are the right channels")
+            try:
+                member = self._choose(name, demands[name], chosen)
+            except ToolError:
+                if has_changed:
+                    return True
+                raise
+            if member is not chosen.get(name):
+                earlier, has_changed = chosen.pop(name, None), True
+                chosen.update({name: member} if member else {})
+                if earlier or not member:
+                    return True
+                for other, demand in demands_of(member.rendering, {}):
+                    if other not in demands:
+                        names.append(other)
+                        lacking += self._needs_a_feedstock(other, [demand])
+                    demands.setdefault(other, []).append(demand)
+        return has_changed
+
+    def _needs_a_feedstock(self, name: str, demands: Sequence[Demand]) -> bool:
+        return bool(self._names.project_for(name) and self._offer.unmet(name, demands))
 
     def _demands(self, chosen: Mapping[str, Member]) -> dict[str, list[Demand]]:
         suppliers = {name: member.rendering for name, member in chosen.items()}
@@ -162,9 +189,11 @@ class Resolver:
         return members
 
     def _sibling(self, name: str, user: Member) -> Member | None:
-        if user.task is None or not isinstance(user.task.input, Path):
+        if user.task is None or user.task.input.project:
             return None
-        spec = self._converter.siblings.find(user.rendering.inputs.get(name, name), user.task.input)
+        spec = self._converter.specs.siblings.find(
+            user.rendering.inputs.get(name, name), user.task.input.path
+        )
         return self._member(name, spec, user) if spec and is_spec(spec) else None
 
     def _from_index(self, name: str, project: str, demands: Sequence[Demand], user: Member) -> Member | None:
@@ -190,7 +219,11 @@ class Resolver:
         ]
         pythons = {demand.python for demand in demands if demand.python}
         toolkits = self._choices_of(user).options.matrix.over(self._converter.defaults).cuda
-        beside = self._offer.ranges_beside(name, demands, [t for t in toolkits if t != NO_CUDA])
+        beside = (
+            self._offer.ranges_beside(name, demands, [t for t in toolkits if t != NO_CUDA])
+            if fitting[1:]
+            else []
+        )
 
         def suitability(release: IndexRelease) -> tuple[int, int]:
             suited = (any(admits(versions, release.version) for versions in ranges) for ranges in beside)
@@ -213,11 +246,13 @@ class Resolver:
             above = self._choices_of(user)
             if isinstance(given, Path):
                 options = replace(self._choices.options, matrix=above.options.matrix)
-                task = Task(given, replace(above, options=options))
+                task = Task(SpecFile(given), replace(above, options=options))
             else:
                 assert self._renderer.network is not None
                 options = Options(above.options.matrix, name=name)
-                task = Task(self._renderer.network.without_stub(given), replace(above, options=options), True)
+                task = Task(
+                    OnIndex(self._renderer.network.without_stub(given)), replace(above, options=options), True
+                )
             self._renderer.announce(f"{user.rendering.folder.name} needs {name}")
             try:
                 self._rendered[name, given] = Member(self._renderer.render(task, self._converter), task)
@@ -241,9 +276,8 @@ class Resolver:
         for bound in sorted({bound.name: bound for bound in bounds}.values(), key=lambda bound: bound.name):
             if supplier := chosen.get(bound.name):
                 given = supplier.task and supplier.task.input
-                supply = (
-                    Supply.SPEC if isinstance(given, Path) else Supply.INDEX if given else Supply.FEEDSTOCK
-                )
+                own = Supply.SPEC if given and not given.project else Supply.FEEDSTOCK
+                supply = Supply.INDEX if supplier.is_from_index else own
                 found = supplier.rendering
                 yield Dependency(
                     bound.name,

@@ -13,6 +13,7 @@ from feedstock_tool.lint.scripts.settings import build_scripts
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.inputs import VARIANT_FILES, Trees, digest, variant_settings
 from feedstock_tool.runner.named_files import files_named
+from feedstock_tool.runner.own_trees import working_tree_of
 from feedstock_tool.shell.significance import significant_text
 from feedstock_tool.yaml_nodes import Node
 
@@ -28,7 +29,7 @@ _FIRST_NOT_PACKAGED = re.compile(r"(run_test|gpu_test)[\w.]*|\..*|.*\.bat|.*~|.*
 
 
 def contents_digest(job: Job, output: Path) -> str:
-    folder, trees = job.feedstock.recipe_folder, Trees(output)
+    folder, trees = job.feedstock.recipe_folder, Trees(output, working_tree_of(job))
     recipe = _significant(job.native, "", job.platform.startswith("win"))
     scripts = [script for made in job.outputs for script in build_scripts(made, job)]
     readers = "\n".join([str(recipe), *(script.text for script in scripts)])

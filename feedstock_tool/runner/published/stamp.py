@@ -9,6 +9,7 @@ from rattler.package_streaming import PackageArchive
 
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.inputs import sources_digest
+from feedstock_tool.runner.own_trees import working_tree_of
 from feedstock_tool.runner.published.contents import contents_digest, first_contents_digest, script_digest
 from feedstock_tool.runner.sources import replacements
 
@@ -16,6 +17,8 @@ _JOB = "feedstock-tool-job"
 _CONTENTS = "feedstock-tool-contents-2"  # the number is the format of the digest
 _FIRST_CONTENTS = "feedstock-tool-contents-1"
 _SOURCES = "feedstock-tool-sources-1"
+_COMMIT = "feedstock-tool-commit"
+UNCOMMITTED = "+changes"  # follows the commit of a working tree that differed from it
 _ABOUT, _VARIANT = "info/about.json", "info/hash_input.json"
 _SCRIPTS = ("info/recipe/parent/build.sh", "info/recipe/build.sh")
 
@@ -32,23 +35,35 @@ class Stamp:
     # here-documents, so the package's own copy of build.sh is compared too.
     first_contents: str = ""
     script: str = ""
+    commit: str = ""  # of the working tree that it was built from
 
     @classmethod
     def of_job(cls, job: Job, given: Mapping[int, Path], output: Path) -> "Stamp":
         replaced = replacements(job, given)
-        return cls(job.id, contents_digest(job, output), sources_digest(replaced, output) if replaced else "")
+        tree = None if 0 in given else working_tree_of(job)
+        sources = sources_digest(replaced, output) if replaced else ""
+        commit = tree.commit + UNCOMMITTED * bool(tree.changes()) if tree else ""
+        return cls(job.id, contents_digest(job, output), sources, commit=commit)
 
     @classmethod
     async def in_package(cls, package: PackageArchive) -> "Stamp":
         files = await package.read_files([_ABOUT, _VARIANT, *_SCRIPTS])
         about, variant = (json.loads(files[name] or b"{}") for name in (_ABOUT, _VARIANT))
         extra = about.get("extra") or {}
-        job, contents, sources, first = (
-            str(extra.get(key, "")) for key in (_JOB, _CONTENTS, _SOURCES, _FIRST_CONTENTS)
+        job, contents, sources, first, commit = (
+            str(extra.get(key, "")) for key in (_JOB, _CONTENTS, _SOURCES, _FIRST_CONTENTS, _COMMIT)
         )
         text = next(filter(None, map(files.get, _SCRIPTS)), b"") if first else b""
         script = script_digest(text.decode("utf-8-sig", "replace").replace("\r\n", "\n")) if text else ""
-        return cls(job, contents, sources, {key: str(value) for key, value in variant.items()}, first, script)
+        return cls(
+            job,
+            contents,
+            sources,
+            {key: str(value) for key, value in variant.items()},
+            first,
+            script,
+            commit.removeprefix("git:"),
+        )
 
     @classmethod
     async def in_file(cls, path: Path) -> "Stamp":
@@ -57,6 +72,9 @@ class Stamp:
     def as_extra(self) -> dict[str, str]:
         """The entries for the `extra` section of a package's about.json."""
         entries = {_JOB: self.job, _CONTENTS: self.contents, _SOURCES: self.sources}
+        entries[_COMMIT] = (
+            self.commit and f"git:{self.commit}"
+        )  # a build tool could read a bare one as a number
         return {key: value for key, value in entries.items() if value}
 
     def is_of_another_recipe(self, job: Job, now: "Stamp", output: Path) -> bool:

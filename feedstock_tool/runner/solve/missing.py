@@ -32,16 +32,19 @@ def how_to_supply(job: Job, specs: Sequence[str]) -> str:
 def _ways(job: Job, specs: Sequence[str]) -> Iterator[str]:
     folder = job.feedstock.root.parent
     requests = {}
+    # Anyone may register a tool's name on the index, so that is never suggested.
+    tools = {found.name for output in job.outputs for found in output.required("build")}
     for spec in specs:
         name = package_name(spec)
         if own := feedstock_at(folder / name):
             yield f"{spec} is missing: build {shown(own.root)} too, at a version that fits"
-        elif project := builtin_names().project_for(name):
+        elif name not in tools and (project := builtin_names().project_for(name)):
             requests[spec] = PREFIX + project + _in_index_spelling(version_range(spec) or "*")
     if requests:
         output = [] if folder.resolve() == DEFAULT_FOLDER.resolve() else ["-o", shown(folder)]
         command = shlex.join(["feedstock-tool", "render", *requests.values(), "--with-dependencies", *output])
-        yield f"the channels lack {' and '.join(requests)}; run `{command}`, and build what that writes too"
+        advice = f"for a Python project that you trust, run `{command}`, and build what that writes too"
+        yield f"the channels lack {' and '.join(requests)}; {advice}"
 
 
 def _in_index_spelling(versions: str) -> str:

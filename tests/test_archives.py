@@ -4,8 +4,8 @@ import tarfile
 
 import pytest
 
-from feedstock_tool.upstream import archives
-from feedstock_tool.upstream.archives import BadArchive, archive_tree, nar_digest, without_root
+from feedstock_tool import archives
+from feedstock_tool.archives import BadArchive, archive_tree, nar_digest, without_root
 from tests.site import tarball, wheel
 
 FILES = {

@@ -4,6 +4,7 @@ import hashlib
 import io
 import lzma
 import os
+import posixpath
 import stat
 import tarfile
 import tempfile
@@ -21,6 +22,7 @@ from feedstock_tool.files import MAX_FILE_BYTES, is_within
 
 MAX_MEMBERS = 200_000
 MAX_UNPACKED_BYTES = 4_000_000_000
+_MOST_LINKS = 8  # in a row
 _CHUNK = 1 << 20
 _ZIP_SUFFIXES = (".zip", ".whl")
 _TAR_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar")
@@ -57,18 +59,30 @@ def without_root(tree: Tree) -> Tree:
     return inside or tree
 
 
-def folder_tree(folder: Path) -> Tree:
-    def content(path: Path) -> Iterator[bytes]:
-        yield path.read_bytes()
+def with_links_followed(tree: Tree) -> Tree:
+    """The tree with the content of its file in place of each link to one."""
+    followed = {}
+    for name in (name for name, member in tree.items() if member.kind == "symlink"):
+        target = name
+        for _ in range(_MOST_LINKS):
+            if target in tree and tree[target].kind == "symlink":
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(target), tree[target].text()))
+        if target in tree and tree[target].kind in ("regular", "executable"):
+            followed[name] = tree[target]
+    return {**tree, **followed} if followed else tree
 
+
+def file_member(path: Path) -> Member:
+    return Member("regular", path.stat().st_size, lambda: iter([path.read_bytes()]))
+
+
+def folder_tree(folder: Path) -> Tree:
     tree = {}
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         for path in (Path(parent, name) for name in names):
             if path.is_file() and is_within(path, folder):
-                tree[path.relative_to(folder).as_posix()] = Member(
-                    "regular", path.stat().st_size, partial(content, path)
-                )
+                tree[path.relative_to(folder).as_posix()] = file_member(path)
         if len(tree) > MAX_MEMBERS:
             raise BadArchive(f"the source has more than the limit of {MAX_MEMBERS:,} files")
     return tree

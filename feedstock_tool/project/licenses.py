@@ -1,12 +1,14 @@
 """A project's licence as an SPDX expression: from its metadata, or else from the text that it ships."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
+from feedstock_tool.archives import Tree
 from feedstock_tool.files import read_table
 
+_LICENSE_FILE = re.compile(r"(?i)(\w+[.-])?((un)?licen[cs]e|copying|notice)([._-][\w.-]*)?(?<!\.py)")
 _DEPRECATED = re.compile(r"\b((?:[AL]?GPL|GFDL)-\d\.\d)(\+?)(?![\w.+-])")
 _LONGEST_NAME = 200
 
@@ -52,3 +54,25 @@ def license_of_text(text: str) -> str:
         and len(words) <= entry["longest"]
     ]
     return str(fitting[0]) if len(fitting) == 1 else ""
+
+
+def license_in(source: Tree, names: Sequence[str]) -> str:
+    """The licence of the one licence file at the top, by its wording."""
+    depth = min((name.count("/") for name in names), default=0)
+    top = [source[name] for name in names if name.count("/") == depth and "notice" not in name.lower()]
+    return license_of_text(top[0].text()) if len(top) == 1 else ""
+
+
+def is_license_file(name: str) -> bool:
+    return _LICENSE_FILE.fullmatch(name) is not None
+
+
+def license_files_in(tree: Tree) -> list[str]:
+    def is_license(name: str) -> bool:
+        place, _, file = name.rpartition("/")
+        if re.fullmatch(r"(?i)licenses|[^/]+\.dist-info/licenses(/.*)?", place):
+            return True
+        return re.fullmatch(r"([^/]+\.dist-info)?", place) is not None and is_license_file(file)
+
+    found = sorted(name for name, member in tree.items() if member.kind != "directory" and is_license(name))
+    return found if any("notice" not in name.lower() for name in found) else []

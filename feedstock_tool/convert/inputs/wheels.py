@@ -21,6 +21,10 @@ def lowest_glibc(name: str) -> tuple[int, int] | None:
     return min([*tagged, *(glibc for tag, glibc in _OLD_TAGS.items() if tag in name)], default=None)
 
 
+def lowest_macos(name: str) -> tuple[int, int] | None:
+    return min(((int(a), int(b)) for a, b in re.findall(r"macosx_(\d+)_(\d+)_", name)), default=None)
+
+
 def wheel_for(wheels: Sequence[ReleaseFile], world: World, matrix: Matrix) -> ReleaseFile | None:
     """The wheel that pip would prefer.
 

@@ -4,8 +4,8 @@ import re
 import sys
 from collections.abc import Sequence
 
+from feedstock_tool.archives import Tree
 from feedstock_tool.names import canonical
-from feedstock_tool.upstream.archives import Tree
 
 _ROOTS = ("", "src/", "lib/", "python/")
 _NOT_INSTALLED = re.compile(
@@ -17,6 +17,7 @@ _IMPORT = re.compile(r"^(?:import|from) +(\w+)[\w.]*(?: +import | +as \w+$|$)", 
 
 def modules_of(project: str, tree: Tree, listed: Sequence[str], compiles: bool) -> tuple[str, ...]:
     """`listed` holds the names that the project's metadata gives, which need not all be modules."""
+    tree = {re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name): member for name, member in tree.items()}
     spellings = [name.replace("-", dot) for name in (project, canonical(project)) for dot in "_."]
     if namesake := next((name for name in spellings if name and _is_module(name, tree)), None):
         return (namesake,)
