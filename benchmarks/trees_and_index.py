@@ -40,7 +40,7 @@ def unpacked(project: str, work: Path) -> tuple[str, Path]:
     release = newest_release(Request(project), ["3.12"])
     assert release.sdist, project
     archive = Fetcher({}).file([release.address(release.sdist)], (release.sdist.checksum or ("", ""))[1])
-    shutil.unpack_archive(archive, work / project, "zip" if release.sdist.name.endswith(".zip") else "gztar")
+    shutil.unpack_archive(archive, work / project, "gztar", filter="data")
     (tree,) = (work / project).iterdir()
     (tree / "PKG-INFO").unlink()
     for folder in list(tree.rglob("*.egg-info")):
