@@ -81,6 +81,7 @@ class Draft:
     name: str
     version: str
     part: Part
+    has_spec: bool = True
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,10 @@ def from_input(
     if recipe in base and changes.get(recipe) not in (None, new[recipe]):
         check_pairing(folder / recipe, result.jobs, from_feedstock(Feedstock(folder / recipe, new)).jobs)
     record = {UPSTREAM: upstream_content(conversion.facts)}
+    if record[UPSTREAM] == upstream_content(
+        stored_facts(folder)
+    ):  # an earlier release may spell it otherwise
+        del record[UPSTREAM]
     record[ORIGIN] = origin_text(
         spec, folder, settings.root, choices, converter.name_of(spec, replace(choices.options, name=""))
     ).encode()

@@ -17,13 +17,8 @@ def other_project(channels: Sequence[str], platform: str, name: str, project: st
     newest = max(builds, key=lambda record: (record.version, record.build_number), default=None)
     if newest is None:
         return ""
-    paths = json.loads(metadata_file(newest, "info/paths.json") or "{}").get("paths", ())
-    is_metapackage = not paths and any(name in spec for spec in newest.depends)  # for a NAME-base, say
-    if (
-        not is_metapackage
-        and newest.depends
-        and not any(re.match(r"python\b|_python", spec) for spec in newest.depends)
-    ):
+    if newest.depends and not any(re.match(r"python(_abi)?\b|_python", spec) for spec in newest.depends):
         return "software that is no Python package"
+    paths = json.loads(metadata_file(newest, "info/paths.json") or "{}").get("paths", ())
     held = {canonical(found[1]) for entry in paths if (found := _METADATA.search(entry["_path"]))}
     return f"the project {min(held)}" if held and canonical(project) not in held else ""

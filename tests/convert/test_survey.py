@@ -187,3 +187,12 @@ def test_a_deprecated_licence_identifier_becomes_the_current_one(tool, here):
     write(here, {"source/PKG-INFO": "Name: tern\nLicense: GPL-3.0\n"})
     tool("render", "tern.nix")
     assert jobs()[0].document["about"]["license"].text == "GPL-3.0-only"
+
+
+def test_a_local_source_stands_in_for_any_repository(tool, here):
+    source = 'src = fetchgit { url = "https://example.org/tern"; rev = "v1.4.0"; hash = ""; };'
+    spec = f'{{ buildPythonPackage, fetchgit }}: buildPythonPackage {{ pname = "tern"; version = "1.4.0"; {source} }}'
+    write(here, {"tern.nix": spec, "tree/setup.py": "setup(install_requires=['numpy>=2'])"})
+    tool("render", "tern.nix", "--source", "tern=tree")
+    tool("render", "tern.nix")
+    assert "numpy >=2" in texts(jobs()[0], "run")

@@ -10,6 +10,7 @@ import pytest
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.index import _remembered_files
 from tests.projects import MIT, metadata, sdist, wheels
+from tests.site import wheel
 from tests.support import jobs_of, pure_spec, run_build_script, texts, write
 
 RECIPE = Path("feedstocks/tern/recipe/meta.yaml")
@@ -364,3 +365,49 @@ def test_a_requirement_that_cannot_be_read_is_an_open_item(online, site):
     wheels(site, "py3-none-any", requires=["six >=1.0.*foo ("])
     assert online("pypi:tern").status == 1
     assert "six >=1.0.*foo (" in RECIPE.read_text()
+
+
+@pytest.mark.parametrize(
+    ("tag", "requires", "needed"),
+    [
+        ("py3-none-any", ["cupy-cuda12x>=13"], {"cupy >=13", "cuda-version >=12,<13"}),
+        (f"py3-none-{X86}", ["nvidia-cudnn-cu12==9.1.0.70"], {"cudnn 9.1.0.70.*"}),
+        (f"py3-none-{X86}", ["cutensor-cu12>=2"], {"cutensor >=2", "cuda-version >=12,<13"}),
+        ("py3-none-macosx_14_0_arm64", [], {"__osx >=14.0"}),
+    ],
+)
+def test_a_wheel_gets_the_bounds_that_its_names_hold(online, site, tag, requires, needed):
+    wheels(site, tag, requires=requires)
+    platform = "osx-arm64" if "macosx" in tag else "linux-64"
+    online("pypi:tern", "--platform", platform)
+    assert needed <= set(texts(jobs_of("feedstocks/tern")[0], "run"))
+
+
+def test_a_library_whose_number_is_not_its_version_gets_no_bound(online, site, tmp_path):
+    linked = ["libcufile.so.0", "libnvToolsExt.so.1", "libcusparseLt.so.0", "libcudss.so.0", "libnppc.so.12"]
+    wheels(site, f"py3-none-{X86}", files={"tern/fast.so": shared_library(tmp_path / "c", linked)})
+    online("pypi:tern")
+    assert {"libcufile", "cuda-nvtx", "cusparselt", "libcudss", "libnpp >=12,<13"} <= set(texts(job(), "run"))
+
+
+def test_a_cuda_13_wheel_beside_a_pure_one_has_no_toolkit_of_the_matrix(online, site, tmp_path):
+    binary = shared_library(tmp_path / "c", ["libcudart.so.13", "libc10.so"])
+    wheels(site, "py3-none-any")
+    wheels(site, f"py3-none-{X86}", files={"tern/fast.so": binary}, requires=["torch"])
+    assert "linked against one release of pytorch" in online("pypi:tern").out
+    assert (job().toolkit, "cuda-version >=13,<14" in texts(job(), "run")) == (None, True)
+    assert "--set cudaSupport has no effect" in online("pypi:tern", "--set", "cudaSupport=true").err
+
+
+def test_a_module_in_a_wheel_s_data_folder_is_imported(online, site):
+    content = {"tern-1.dist-info/METADATA": "Name: tern\nVersion: 1\n", "tern-1.dist-info/WHEEL": ""}
+    site.release(
+        "tern", "tern-1-py3-none-any.whl", wheel(content | {"tern-1.data/purelib/gull/__init__.py": ""})
+    )
+    online("pypi:tern")
+    assert job().document["test"]["imports"].texts == ["gull"]
+
+
+def test_a_login_page_is_no_missing_project(online, site):
+    site.files["/simple/tern/"] = b"<html><form>Log in</form></html>"
+    assert "login page" in online("pypi:tern").err

@@ -45,3 +45,8 @@ def test_a_package_that_has_a_feedstock_is_to_be_built(tool):
 def test_a_cuda_library_gets_no_render_command(tool):
     feedstock("tern", host=["libcublas-dev"])
     assert "render" not in help_for(tool)[0]
+
+
+def test_a_compiler_gets_no_render_command(tool):
+    feedstock("tern", host=["gcc_linux-aarch64"])
+    assert "render" not in help_for(tool)[0]

@@ -49,7 +49,7 @@ def draft_of(build: Build) -> Draft | Unbuilt:
     part = with_driver_stub(build, _with_test_suite_placed(with_extras(build, part)))
     part += cuda_builds(build, part)
     part = with_ptx(build, part + capability_variables(build, part))
-    return Draft(reading.name, reading.version, _without_itself(part, reading.name))
+    return Draft(reading.name, reading.version, _without_itself(part, reading.name), reading.has_spec)
 
 
 def _plan(build: Build, systems: Sequence[BuildSystem]) -> Plan:

@@ -26,6 +26,7 @@ class Coverage:
             & space.where("platform", matrix.platform)
             & space.where("python", [p.removesuffix("t") for p in matrix.python])
         )
+        self._has_spec = any(draft.has_spec for _, draft in self.drafts)
         self.cpu = space.where("toolkit", [NO_CUDA])
         self.skipped: list[tuple[int, Unbuilt]] = []
         self.notes: list[Note] = []
@@ -33,7 +34,10 @@ class Coverage:
         self.pytorch_versions: Sequence[str | None] = ()
         self._skip_unbuilt(outcomes)
         self.has_toolkit = self._settle_toolkits()
-        self.skip(~space.where("platform", NIX_SYSTEMS), "the recipe has no script for Windows")
+        reason = (
+            "Nix does not build for Windows" if self._has_spec else "the recipe has no script for Windows"
+        )
+        self.skip(~space.where("platform", NIX_SYSTEMS), reason)
         self.has_capability = self._settle_capabilities()
         self.has_pytorch = self._settle_pytorch()
         self._skip_open_outside_matrix()
@@ -69,7 +73,8 @@ class Coverage:
         )
         if on_cpu:
             self.cells &= ~(elsewhere & ~self.cpu)
-            self.skip(self.cpu & needs_cuda & (elsewhere if is_indifferent else -1), "it needs CUDA")
+            reason = "the spec needs CUDA" if self._has_spec else "the project needs CUDA"
+            self.skip(self.cpu & needs_cuda & (elsewhere if is_indifferent else -1), reason)
         else:
             self.cells &= ~self.cpu
             self.skip(elsewhere, "conda-forge has CUDA for Linux on x86_64 and aarch64")

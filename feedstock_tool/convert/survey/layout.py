@@ -15,7 +15,7 @@ from feedstock_tool.convert.survey.files import (
 from feedstock_tool.project.licenses import is_license_file
 
 _FEW_FILES = 500
-_DEVICE_CODE = re.compile(r"__global__|__device__|<<<|\b(thrust|cub|cutlass)::|gpu_kernel|\.cuh\b")
+_DEVICE_CODE = re.compile(r"__global__|<<<|\b(thrust|cub|cutlass)::|gpu_kernel|\.cuh\b")
 _LFS_POINTER = "version https://git-lfs"
 _LARGEST_POINTER = 200
 

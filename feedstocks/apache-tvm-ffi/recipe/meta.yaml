@@ -11,7 +11,7 @@ source:
 
 build:
   number: {{ build }}
-  # Skipped: Nix does not build for Windows.
+  # Skipped: the recipe has no script for Windows.
   skip: true  # [win]
   entry_points:
     - tvm-ffi-config = tvm_ffi.config:__main__

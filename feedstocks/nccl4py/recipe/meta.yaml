@@ -14,7 +14,7 @@ source:
 build:
   number: {{ build }}
   # Skipped: nccl4py has no wheel for that Python and platform, or the matrix lacks them.
-  # Skipped: Nix does not build for Windows.
+  # Skipped: the recipe has no script for Windows.
   skip: true  # [not linux64 or py<312 or py>=314]
 
 requirements:

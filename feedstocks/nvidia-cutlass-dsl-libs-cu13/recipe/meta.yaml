@@ -15,7 +15,7 @@ build:
   number: {{ build }}
   # Skipped: nvidia-cutlass-dsl-libs-cu13 has no wheel for that Python and platform, or the matrix
   # lacks them.
-  # Skipped: Nix does not build for Windows.
+  # Skipped: the recipe has no script for Windows.
   skip: true  # [not linux64 or py<312 or py>=314]
 
 requirements:
