@@ -6,7 +6,8 @@ from urllib.parse import quote, unquote
 
 _LOGIN = re.compile(r"(?<=://)([^/\s@:]*)(?::([^/\s]*|(?!\d+/)\S*?))?@")  # even with a stray `/`
 _TOKEN = re.compile(r"(https?://[^/\s]+(?:/[^/\s]+)*?)/t/([^/\s\"']+)")
-_SIGNATURE = re.compile(r"\?[^\s)]*X-Amz-[^\s)]*")  # of an address that was signed for S3
+# A query that signs an address, as for S3, or that holds a token, as for GitLab.
+_SIGNATURE = re.compile(r"(?i)\?[^\s)]*(X-Amz-|(token|signature|\bsig|secret|password|api_?key)=)[^\s)]*")
 _SHORTEST_HIDDEN = 6  # a shorter secret is hidden in addresses only, or it would blank out ordinary words
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from feedstock_tool.archives import is_archive
 from feedstock_tool.names import canonical
-from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, Rendered
+from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, TAG_PREFIX, Rendered
 from feedstock_tool.upstream.downloads import file_name, without_query
 from feedstock_tool.upstream.index import pypi_file
 from feedstock_tool.yaml_nodes import Node
@@ -32,19 +32,28 @@ _RAW = re.compile(
 
 
 @dataclass(frozen=True)
+class Checkout:
+    """A project whose recipe `render` has pinned to a commit, and whose tags are followed from any commit."""
+
+    name: str
+    folder: str
+    tag_prefix: str
+
+
+@dataclass(frozen=True)
 class Place:
     """A revision of a git repository, and perhaps a file of its release."""
 
     repository: str
     revision: str
     asset: str = ""
-    own_names: tuple[str, ...] = ()  # the project's, if its tags are followed from any commit
+    checkout: Checkout | None = None
 
 
 @dataclass(frozen=True)
 class Source:
     node: Node
-    own_names: tuple[str, ...] = ()  # as in `Place`
+    checkout: Checkout | None = None
 
     @property
     def urls(self) -> list[str]:
@@ -88,7 +97,7 @@ class Source:
     @property
     def place(self) -> Place | None:
         if self.is_git:
-            return Place(self.address[0], self.address[1], own_names=self.own_names)
+            return Place(self.address[0], self.address[1], checkout=self.checkout)
         for url in self.urls:
             bare = without_query(url)
             if found := next(filter(None, (form.fullmatch(bare) for form in (_RAW, *_IN_REPOSITORY))), None):
@@ -112,6 +121,7 @@ def sources_of(rendered: Rendered | None) -> list[Source]:
     if rendered is None:
         return []
     extra = rendered.document["extra"]
-    names = (rendered.document["package"]["name"].text, extra[PROJECT_FOLDER].text.rpartition("/")[2])
-    own_names = names if extra[SOURCE_KIND].text == CHECKOUT else ()
-    return [source for node in rendered.sources if (source := Source(node, own_names)).address]
+    name = rendered.document["package"]["name"].text
+    own = Checkout(name, extra[PROJECT_FOLDER].text, extra[TAG_PREFIX].text)
+    checkout = own if extra[SOURCE_KIND].text == CHECKOUT else None
+    return [source for node in rendered.sources if (source := Source(node, checkout)).address]

@@ -85,6 +85,9 @@ class Project:
     has_own_backend: bool = False  # it builds itself, so its dependencies are needed in the build
     empty_extras: tuple[str, ...] = ()  # those that are known to add nothing
     unknown: str = ""  # why the list of dependencies may be incomplete
+    is_one_outcome: bool = False  # the list is what a script gave when the sdist was made
+    varies: str = ""  # why that script is likely to give another list on another machine
+    computes_pythons: bool = False
 
     @property
     def extras(self) -> list[str]:

@@ -25,6 +25,8 @@ from feedstock_tool.yaml_nodes import Node
 SOURCE_KIND = "feedstock-tool-source"  # one of the next two
 WORKING_TREE = "working-tree"  # the `path` stands for the files that git does not ignore
 CHECKOUT = "checkout"  # the repository is fetched with the user's own logins, and its tags are releases
+TAG_PREFIX = "feedstock-tool-tag-prefix"  # what stands before the version in a checkout's tags, if not `v`
+OVERRULED_VERSION = "feedstock-tool-overruled-version"  # a folder's own, where `--set version` gave another
 PROJECT_FOLDER = "feedstock-tool-folder"
 
 

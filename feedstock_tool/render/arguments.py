@@ -37,7 +37,7 @@ class Arguments:
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Arguments":
         found = cls()
-        for text in dict.fromkeys(texts):
+        for text in dict.fromkeys(re.sub(r"^[\w.-]+\s*@\s*(?=[\w+]+://)", "", text) for text in texts):
             if text.startswith(PREFIX):
                 found.requests.append(Request.parse(text))
             elif text.startswith("git+") and not Path(text).exists():
@@ -48,7 +48,7 @@ class Arguments:
             ):
                 default_paths([] if re.match("https?://", text) else [Path(place)])
                 found.archives.append(text)
-            elif re.match(r"\w+://|git@", text):
+            elif re.search(r"://|^git@", text):
                 raise UsageError("that address names no archive", help="for a repository, write git+URL")
             else:
                 found._add(default_paths([Path(text)])[0], may_be_project=True)

@@ -28,7 +28,7 @@ _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 _PROJECT_SETTINGS = (
     "a project takes cudaSupport and extras; one on the index, wheel; "
-    "and a tree, the name or the version that its files leave open"
+    "and a tree, version, and the name if its files leave that open"
 )
 
 

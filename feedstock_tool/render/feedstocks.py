@@ -29,6 +29,7 @@ from feedstock_tool.render.origin import (
     check_same_origin,
     check_same_package,
     feedstock_of,
+    has_another_version,
     origin_text,
     stored_choices,
     untouched_files,
@@ -169,8 +170,11 @@ def converted(
         folder = output / conversion.package.name
         if folder.name == name or not (folder / ORIGIN).exists():
             return conversion, _keeping(given, conversion.used)
-    choices, earlier = given.over(stored_choices(folder)), stored_facts(folder)
+    stored, earlier = stored_choices(folder), stored_facts(folder)
     check_same_origin(folder, spec)
+    if has_another_version(folder, spec):  # one that was given says nothing about this tree
+        stored = _keeping(stored, {*stored.options.given, LAYOUT} - {"version"})
+    choices = given.over(stored)
     choices = replace(choices, options=replace(choices.options, name=folder.name))
     conversion = completer.convert(converter, spec, choices.options, earlier)
     base = untouched_files(folder)

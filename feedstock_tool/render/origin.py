@@ -80,6 +80,12 @@ def check_same_origin(folder: Path, given: Input) -> None:
         raise ToolError(message, Location(folder / ORIGIN), "move it away, or choose another folder with -o")
 
 
+def has_another_version(folder: Path, given: Input) -> bool:
+    """Whether a tree's own files or tags give another version than at the last render."""
+    kind, fields = given.origin(folder, folder)
+    return bool(json.loads(read_text(folder / ORIGIN))[kind].get("version") != fields.get("version"))
+
+
 def project_of(folder: Path) -> str | None:
     """The project on the index that a feedstock came from."""
     with suppress(OSError, ValueError, KeyError, TypeError):  # rendering it reports a damaged origin

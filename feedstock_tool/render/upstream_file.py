@@ -19,6 +19,7 @@ UPSTREAM = ".feedstock-tool/upstream.json"
 _MAX_BYTES = 50_000_000  # it holds the downloaded patches
 # The fields of a `Project` that are stored in the form of PEP 508, with their keys.
 _AS_TEXTS = {"dependencies": "requires", "build_dependencies": "build_requires"}
+_LEFT_OUT_IF_EMPTY = ("empty_extras", "unknown", "is_one_outcome", "varies", "computes_pythons")
 _TABLES = ("sha256", "patches", "versions", "channel", "wrong", "extras", "namesakes")
 
 
@@ -100,7 +101,7 @@ def _stored_project(project: Project) -> dict[str, object]:
     for name, value in ((field.name, getattr(project, field.name)) for field in fields(project)):
         if name in _AS_TEXTS:
             stored[_AS_TEXTS[name]] = list(map(str, value))
-        elif value or name not in ("empty_extras", "unknown"):
+        elif value or name not in _LEFT_OUT_IF_EMPTY:
             stored[name] = value
     return stored
 

@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from pathlib import Path
 
 from feedstock_tool.convert.package import Computed, OpenItem, Text
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
@@ -101,5 +102,5 @@ def headline(item: OpenItem) -> str:
 
 
 def open_item(item: OpenItem) -> list[str]:
-    place = f"{item.location.path.name}, line {item.location.line}"
+    place = f"{item.location.path.name or Path.cwd().name}, line {item.location.line}"
     return [f"# {OPEN_ITEM} {headline(item)}", *comment(f"{item.help[:1].upper()}{item.help[1:]} ({place}).")]

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, shown
-from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, WORKING_TREE, Job
+from feedstock_tool.recipe.model import (
+    CHECKOUT,
+    OVERRULED_VERSION,
+    PROJECT_FOLDER,
+    SOURCE_KIND,
+    WORKING_TREE,
+    Job,
+)
 from feedstock_tool.upstream.working_trees import WorkingTree
 from feedstock_tool.versions import is_same
 
@@ -39,7 +46,7 @@ def check_version(job: Job) -> None:
 
         subfolder, made = job.document["extra"][PROJECT_FOLDER].text, job.outputs[-1]
         now = tree.version(read_project(tree.tree(), subfolder, is_edited=True), subfolder)
-        if now and not is_same(now, made.version):
+        if now and not is_same(now, job.document["extra"][OVERRULED_VERSION].text or made.version):
             folder = shown(tree.folder / subfolder)
             message = f"{folder} is at version {now}, and its recipe at {made.version}"
             help = f"run `feedstock-tool render {folder} -o {shown(job.feedstock.root.parent)}`"

@@ -77,7 +77,12 @@ class Repository:
     def _commit_of(self, revision: str) -> str:
         names = [f"refs/tags/{revision}", f"refs/heads/{revision}"] if revision else [_BRANCH_OF_HEAD]
         is_commit = re.fullmatch(r"[0-9a-f]{7,64}", revision) is not None
-        if commit := next(filter(None, map(self._known, [*names, *[revision] * is_commit])), ""):
+        commits = [commit for name in names if (commit := self._known(name))]
+        if len(set(commits)) > 1:
+            message = f"{self._plain} has both a tag and a branch `{revision}`"
+            raise ToolError(message, help=f"write @{names[0]} or @{names[1]}")
+        is_whole = is_commit or revision.startswith(("refs/tags/", "refs/heads/"))
+        if commit := commits[0] if commits else self._known(revision) if is_whole else "":
             return commit
         # A commit that no branch holds, or a reference such as that of a pull request.
         if not self.is_offline and ((is_commit and len(revision) >= 40) or revision.startswith("refs/")):
@@ -129,7 +134,7 @@ class Repository:
                 m.startswith(("file:", "/")) for m in self.mirrors.values()
             )
             protocols = ["file"] * is_local + ([] if self.is_offline else ["https", "http", "git", "ssh"])
-            update = ["submodule", "update", "--quiet", "--init", "--recursive", "--checkout"]
+            update = ["submodule", "update", "--quiet", "--init", "--recursive"]
             self._git(work, "-c", "core.autocrlf=false", *update, GIT_ALLOW_PROTOCOL=":".join(protocols))
             work.rename(folder)
 

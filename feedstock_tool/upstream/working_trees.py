@@ -1,21 +1,28 @@
 """A folder of source code as git sees it: its files without the ignored ones, its commit and its version."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from feedstock_tool.archives import MAX_MEMBERS, BadArchive, Member, Tree, below
+from feedstock_tool.diagnostics import ToolError, shown
 from feedstock_tool.project.model import Project
 from feedstock_tool.settings import SETTINGS_FILE
+
+if TYPE_CHECKING:
+    from feedstock_tool.project.tags import TaggedVersion
 
 # A folder that holds one of these is a feedstock or a channel, which may lie in the project's own repository.
 _OURS = ("/.feedstock-tool/origin.json", "/noarch/repodata.json")
 _ENVIRONMENTS = ("/pyvenv.cfg", "/conda-meta/history")
-_LEFT_BY_BUILDS = ("__pycache__/", "**/build/lib*/", "**/build/temp*/", "**/build/bdist*/")
+# What setuptools leaves in a project's folder. It would package the stale files there again.
+_LEFT_BY_A_BUILD = re.compile(r"((?:.*/)?)build/(?:lib|(?:lib|temp|bdist)\.[^/]+)/")
 
 
 def _git(folder: Path, *arguments: str) -> str:
@@ -41,16 +48,17 @@ class WorkingTree:
 
     @cached_property
     def top(self) -> Path | None:
-        """The root of the repository that tracks files of this folder, if there is one."""
+        """The root of the repository that this folder lies in, unless it is ignored or an untracked sdist."""
         folder = self.folder.resolve()
         top = next((place for place in (folder, *folder.parents) if _is_repository(place)), None)
-        return top if top and (top == folder or _git(folder, "ls-files", "-z")) else None
+        untracked = [] if (folder / "PKG-INFO").exists() else ["--cached", "--others", "--exclude-standard"]
+        return top if top and (top == folder or _git(folder, "ls-files", "-z", *untracked)) else None
 
     @cached_property
     def _listed(self) -> list[str]:
-        options = ["ls-files", "-z", "--cached", "--others", *(f"--exclude={p}" for p in _LEFT_BY_BUILDS)]
-        if self.top:
-            listing = _git(self.folder, *options, "--exclude-standard")
+        options = ["ls-files", "-z", "--cached", "--others", "--exclude=__pycache__/"]
+        if self.top:  # where a stray PKG-INFO would tell of an earlier version
+            listing = _git(self.folder, *options, "--exclude-standard", "--exclude=PKG-INFO")
         else:  # An sdist's .gitignore may name a generated file that the sdist needs.
             options += [] if (self.folder / "PKG-INFO").exists() else ["--exclude-standard"]
             with tempfile.TemporaryDirectory() as empty:
@@ -64,10 +72,28 @@ class WorkingTree:
         ends = [
             (name, end) for name in self._listed for end in (*_OURS, *_ENVIRONMENTS) if name.endswith(end)
         ]
-        tracked = set(_entries(_git(self.folder, "ls-files", "-z"))) if self.top and ends else set()
-        return tuple(
-            name.removesuffix(end) + "/" for name, end in ends if end == _OURS[0] or name not in tracked
+        built = [
+            found
+            for found in map(_LEFT_BY_A_BUILD.match, self._listed)
+            if found
+            and any((self.folder / found[1] / name).exists() for name in ("setup.py", "pyproject.toml"))
+        ]
+        tracked = (
+            set(_entries(_git(self.folder, "ls-files", "-z"))) if self.top and (ends or built) else set()
         )
+        return (
+            *(name.removesuffix(end) + "/" for name, end in ends if end == _OURS[0] or name not in tracked),
+            *{found[0] for found in built} - {found[0] for found in built if found.string in tracked},
+        )
+
+    def _is_wanted_submodule(self, path: Path) -> bool:
+        if not self.top or not (self.top / ".gitmodules").is_file():
+            return False
+        listing = _git(self.top, "config", "--file=.gitmodules", "-z", "--list")
+        settings = dict(entry.partition("\n")[::2] for entry in _entries(listing))
+        own = path.resolve().relative_to(self.top).as_posix()
+        keys = (key.removesuffix(".path") for key, value in settings.items() if value == own)
+        return any(settings.get(f"{key}.update") != "none" for key in keys)
 
     @cached_property
     def names(self) -> list[str]:
@@ -81,6 +107,9 @@ class WorkingTree:
                 found.append(name)
             elif _is_repository(path):
                 found += (f"{name}/{inner}" for inner in WorkingTree(path).names)
+            elif self._is_wanted_submodule(path):
+                help = "run `git submodule update --init --recursive`"
+                raise ToolError(f"the submodule {shown(path)} is not checked out", help=help)
         if len(found) > MAX_MEMBERS:
             raise BadArchive(f"the source has more than the limit of {MAX_MEMBERS:,} files")
         return found
@@ -123,19 +152,20 @@ class WorkingTree:
         listed = set(self._listed)
         return [name for state, name in entries if state != "??" or name in listed]
 
-    def tagged_version(self, project: Project, subfolder: str) -> tuple[str, str]:
-        """The version that the tags give, and what stands before it in a tag; nothing if they cannot tell.
+    def tagged_version(self, project: Project, subfolder: str) -> "TaggedVersion":
+        """The version that the tags give.
 
         In a working tree, a commit that changes only its feedstock does not count. Otherwise committing a
         rendered recipe would outdate it.
         """
-        from feedstock_tool.project.tags import own_tags, version_after
+        from feedstock_tool.project.tags import TaggedVersion, release_tags, tagging_of
 
         if not self.commit:
-            return "", ""
+            return TaggedVersion()
         git = partial(_git, self.history or self.folder)
-        folder_name = (self.folder.resolve() / subfolder).name
-        tags = own_tags(git("tag", "--merged", self.commit).split(), [project.name, folder_name])
+        place, tagging = self.folder.resolve() / subfolder, tagging_of(below(self.tree(), subfolder))
+        names = git("tag", "--merged", self.commit).split()
+        tags = tagging.tags(names, [project.name, place.name], place != self.top)
         nearest = (
             git("describe", "--tags", "--abbrev=0", *(f"--match={t}" for t in tags), self.commit)
             if tags
@@ -148,15 +178,18 @@ class WorkingTree:
             "rev-list", since, *([] if self.history else ["--full-history", *self._own_paths])
         ).split()
         if commits and git("rev-parse", "--is-shallow-repository") == "true":
-            return "", ""
-        files = below(self.tree(), subfolder)
-        version = version_after(tag and tag.version, len(commits), [*commits, self.commit][0], files)
-        return version, tag.prefix if tag else "v"
+            return TaggedVersion()
+        version = tagging.version_after(tag, len(commits), [*commits, self.commit][0])
+        if nearest and place == self.top and not tagging.chooses_tags:
+            later = git("tag", "--merged", self.commit, "--no-merged", f"refs/tags/{nearest}").split()
+            if other := next(iter(release_tags(later)), None):
+                return version._replace(doubt=f"the tag {other} is nearer than {nearest}")
+        return version
 
     def version(self, project: Project, subfolder: str) -> str:
         """The version that its files or its tags settle, in the normal spelling; or else nothing."""
         from feedstock_tool.project.tags import asks_git, normal_version
 
         if asks_git(project, below(self.tree(), subfolder)):
-            return self.tagged_version(project, subfolder)[0]
+            return self.tagged_version(project, subfolder).text
         return normal_version(project.version)

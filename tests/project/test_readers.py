@@ -212,3 +212,59 @@ def test_a_version_that_a_backend_takes_from_a_file(tmp_path, table):
     files |= {"src/tern/_version.py": "__version__ = '1.4'  # here\n"}
     files |= {"pyproject.toml": f'[project]\nname = "tern"\ndynamic = ["version"]\n{table}'}
     assert read(tmp_path, files).version == "1.4"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "try:\n    from needs import N\nexcept ImportError:\n    N = []",
+        "N = []\nexec(open('needs.py').read())",
+        "N = ['auk']\nadd(N)",
+        "N = ['auk']\nM = N\nM += ['gull']",
+        "N = [open('requirements.txt').readlines()[0]]",
+    ],
+)
+def test_a_list_that_other_code_may_change_is_unknown(tmp_path, script):
+    files = {"setup.py": f"{script}\nsetup(install_requires=N)", "requirements.txt": "auk\ngull\n"}
+    assert "computes `install_requires`" in read(tmp_path, files).gap()
+
+
+def backend(name):
+    return f'[build-system]\nbuild-backend = "{name}"\n'
+
+
+STALE_SCRIPT = {"setup.py": "setup(name='tern', install_requires=['auk'])"}
+POETRY = '[tool.poetry]\nname = "tern"\n[tool.poetry.dependencies]\ngull = "*"\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "needed"),
+    [
+        (STALE_SCRIPT | {"pyproject.toml": backend("setuptools.build_meta") + POETRY}, ["auk"]),
+        (STALE_SCRIPT | {"pyproject.toml": backend("poetry.core.masonry.api") + POETRY}, ["gull"]),
+        (STALE_SCRIPT | {"pyproject.toml": backend("hatchling.build") + '[project]\nname = "tern"'}, []),
+        (
+            STALE_SCRIPT | {"pyproject.toml": backend("setuptools.build_meta") + '[project]\nname = "tern"'},
+            [],
+        ),
+        ({"pyproject.toml": POETRY + '[tool.poetry.extras]\ncli = ["gull"]'}, []),
+        ({"pyproject.toml": POETRY + '[tool.poetry.group.main.dependencies]\nauk = "*"'}, ["auk", "gull"]),
+        (
+            {"setup.py": "setup(install_requires=[])", "setup.cfg": "[options]\ninstall_requires = auk"},
+            ["auk"],
+        ),
+    ],
+)
+def test_only_what_the_backend_reads_counts(tmp_path, files, needed):
+    project = read(tmp_path, files)
+    assert (spelled(project.requirements()), project.gap()) == (needed, "")
+
+
+def test_an_sdist_holds_only_one_outcome_of_a_script(tmp_path):
+    files = {
+        "PKG-INFO": "Metadata-Version: 2.4\nName: tern\nRequires-Dist: auk\nDynamic: requires-dist\n",
+        "setup.py": "N = ['auk']\nif sys.platform == 'darwin':\n    N.append('gull')\nsetup(install_requires=N)",
+    }
+    project = read(tmp_path, files)
+    assert project.is_one_outcome
+    assert "setup.py:4" in project.varies

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from rattler import PathsJson
 
+from feedstock_tool.upstream.working_trees import WorkingTree
 from tests.convert.support import KERNEL
 from tests.repositories import PASSWORD, USER, git, git_server, store_git_login
 from tests.site import tarball
@@ -129,7 +130,6 @@ def test_a_login_in_the_address_serves_the_submodules_and_is_written_nowhere(
         ("git+project", "no git address"),
         ("project --layout fat", "--layout has no effect"),
         ("project --set wheel=true", "no such setting"),
-        ("project --set version=2", "no such setting"),
         ("project --set cudaSupport=yes", "neither true nor false"),
         ("project --source tern=project", "no spec or project on the index has that name"),
     ],
@@ -237,3 +237,95 @@ def test_a_script_that_asks_git_gets_the_tag_of_a_private_repository(
     outcome = tool("build")
     assert outcome.status == 0, outcome.out
     assert "site-packages/tern-1.4.dist-info/METADATA" in files_of("tern-1.4-")
+
+
+def with_scm(settings):
+    text = TAGGED["pyproject.toml"].replace("[tool.setuptools_scm]\n", f"[tool.setuptools_scm]\n{settings}\n")
+    return TAGGED | {"pyproject.toml": text}
+
+
+@pytest.mark.parametrize(
+    ("settings", "tags", "version", "warning"),
+    [
+        ("", ["python-v1.4"], "1.4", ""),
+        ("", ["tern-0.1", "v2.0"], "2.0", ""),
+        ("", ["v1.0", "team-v2.0"], "1.1.dev1", "the tag team-v2.0 is nearer"),
+        ("tag_regex = '^prod/(?P<version>.*)$'", ["prod/2.3", "v7"], "2.4.dev1", ""),
+        ("git_describe_command = 'git describe --match py-v*'", ["py-v0.3", "v7"], "0.4.dev1", ""),
+        ("fallback_version = '3.0'", ["latest"], "3.1.dev2", ""),
+        ("# no post-release here", ["v1.0", "latest"], "1.1.dev1", ""),
+        ("version_scheme = 'post-release'", ["v1.0", "latest"], "1.0.post1", ""),
+        ("version_scheme = 'calver-by-date'", ["v1.0", "latest"], "1.1.dev1", "its scheme is calver-by-date"),
+    ],
+)
+def test_the_version_follows_the_plugin_s_settings(tool, here, settings, tags, version, warning):
+    commit(here / "project", with_scm(settings))
+    for number, tag in enumerate(tags):
+        commit(here / "project", {f"tern/m{number}.py": ""})
+        git(here / "project", "tag", tag)
+    out = " ".join(tool("render", "project").out.split())
+    assert made().version.partition("+")[0] == version
+    assert warning in out if warning else "likeliest" not in out
+
+
+def test_a_version_that_was_set_holds_until_the_project_s_own_changes(tool, here):
+    commit(here / "project", TAGGED)
+    git(here / "project", "tag", "v1.4")
+    assert tool("render", "project", "--set", "version=7").status == 0
+    assert (tool("render", "project").status, made().version) == (0, "7")
+    assert "is at version" not in tool("build", "--dry-run").err
+    commit(here / "project", {"tern/more.py": ""})
+    git(here / "project", "tag", "v1.5")
+    assert "is at version 1.5" in tool("build", "--dry-run").err
+    assert (tool("render", "project").status, made().version) == (0, "1.5")
+
+
+def test_a_forge_s_tarball_has_its_version_from_git_archive(tool, here):
+    archival = {".git_archival.txt": "describe-name: $Format:%(describe:tags=true)$\n"}
+    commit(here / "project", TAGGED | archival | {".gitattributes": ".git_archival.txt export-subst\n"})
+    git(here / "project", "tag", "v1.4")
+    git(here / "project", "archive", "--prefix=tern/", "-o", "../tern.tar.gz", "HEAD")
+    assert (tool("render", "tern.tar.gz").status, made().version) == (0, "1.4")
+
+
+def test_only_setuptools_own_leftovers_are_no_part_of_a_folder(here):
+    kept = ["tern/build/library/a.py", "tern/build/lib/b.py", "build/templates/c.j2"]
+    write(here / "project", PLAIN | dict.fromkeys([*kept, "build/lib/old.py", "build/temp.linux/a.o"], ""))
+    assert WorkingTree(here / "project").names == sorted([*PLAIN, *kept])
+
+
+def test_a_project_that_was_never_committed_has_changes(here):
+    commit(here / "all", {"README": ""})
+    write(here / "all/project", PLAIN)
+    assert WorkingTree(here / "all/project").changes() == sorted(PLAIN)
+
+
+def test_a_submodule_that_is_not_checked_out_is_an_error(tool, here):
+    commit(here / "tiles", {"tiles.h": ""})
+    commit(here / "tern", PLAIN)
+    git(here / "tern", "submodule", "add", "../tiles", "tern/tiles")
+    commit(here / "tern", {})
+    git(here, "clone", "tern", "clone")
+    result = tool("render", "clone")
+    assert (result.status, "git submodule update --init" in result.out + result.err) == (1, True)
+
+
+def test_a_token_in_a_query_or_in_the_home_page_is_not_kept(tool, here):
+    text = (
+        PLAIN["pyproject.toml"]
+        + f'urls.Repository = "https://u:{PASSWORD}@example.org/t?private_token=hidden"\n'
+    )
+    write(here / "project", PLAIN | {"pyproject.toml": text})
+    tool("render", "project")
+    assert made().node["about"]["home"].text == "https://example.org/t"
+
+
+def test_bump_follows_the_tags_that_render_did(render, tool, here, server):
+    repository = here / "served/tern"
+    commit(repository, with_scm("tag_regex = '^prod/(?P<version>.*)$'"))
+    git(repository, "tag", "prod/1.4")
+    render(f"tern @ git+{server}/tern")
+    commit(repository, {"tern/more.py": ""})
+    git(repository, "tag", "prod/1.5")
+    git(repository, "tag", "v9")
+    assert (tool("bump", "-c", here / "empty").status, made().version) == (0, "1.5")

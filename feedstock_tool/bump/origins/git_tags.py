@@ -19,7 +19,9 @@ def lookup(source: Source, version: str, upstream: Upstream) -> Lookup | None:
 
     def releases() -> list[Release]:
         commits = tags_of(upstream.mirrored(place.repository))
-        return list(tagged(commits, current_tag(place, version, commits), version, commits))
+        found = tagged(commits, current_tag(place, version, commits), version, commits)
+        # A tag of the commit that was read has nothing new, whatever version it names.
+        return [r for r in found if not place.checkout or r.commit != place.revision or r.version == version]
 
     return releases
 
@@ -31,9 +33,9 @@ def is_commit(revision: str) -> bool:
 def current_tag(place: Place, version: str, commits: Mapping[str, str]) -> str:
     """The recipe's revision, or the version's tag where the recipe names that by its commit."""
     names = [place.revision]
-    if place.own_names:  # its commit may lie between two releases
-        newest = max(own_tags(commits, place.own_names).values(), default=None)
-        return f"{newest.prefix if newest else 'v'}{version}"
+    if own := place.checkout:  # its commit may lie between two releases
+        tags = own_tags(commits, [own.name, own.folder.rpartition("/")[2]], bool(own.folder))
+        return (own.tag_prefix or (max(tags.values()).prefix if tags else "v")) + version
     if is_commit(place.revision):
         names = [tag for tag, commit in commits.items() if commit.startswith(place.revision)]
     if tag := next((name for name in names if find_version(version, name)), None):

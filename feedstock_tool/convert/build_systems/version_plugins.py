@@ -14,12 +14,13 @@ _NO_VERSION, _NO_FILES = "dontPretendSetuptoolsSCMVersion", "dontIncludeSetuptoo
 _INCLUDE_ALL_FILES = r"""# Without git, setuptools-scm would leave the data files out.
 manifest=$(cat MANIFEST.in 2>/dev/null || true)
 printf 'global-include **\n%s\n' "${manifest}" >MANIFEST.in"""
-_TAGGED_REPOSITORY = """# The build asks git for its version, which an empty commit with that tag gives.
+_TAGGED_REPOSITORY = """# The build asks git for its version, which a commit with that tag gives.
 rm -rf .git
 git init --quiet
 echo '*' >.git/info/exclude
+git add --force {file} 2>/dev/null || true
 git -c user.name=conda -c user.email=conda@localhost commit --quiet --allow-empty --message=source
-git -c user.name=conda -c user.email=conda@localhost tag --message=source {}"${{PKG_VERSION}}\""""
+git -c user.name=conda -c user.email=conda@localhost tag --message=source {prefix}"${{PKG_VERSION}}\""""
 
 
 def _applies(build: Build) -> bool:
@@ -43,7 +44,11 @@ def _plan(build: Build) -> Plan:
         steps.append(_INCLUDE_ALL_FILES.replace("MANIFEST.in", manifest))
     if reading.tag_prefix is None:
         return Plan(steps={Phase.PREPARE: steps})
-    steps.append(_TAGGED_REPOSITORY.format(shlex.quote(reading.tag_prefix) if reading.tag_prefix else ""))
+    # versioningit wants a file of the project in the commit.
+    file = shlex.quote(posixpath.join(reading.text("buildAndTestSubdir"), "pyproject.toml"))
+    steps.append(
+        _TAGGED_REPOSITORY.format(file=file, prefix=reading.tag_prefix and shlex.quote(reading.tag_prefix))
+    )
     return Plan(
         Part.of(Slot.BUILD, Requirement("git")), {Phase.PREPARE: steps, Phase.CLEAN_UP: ["rm -rf .git"]}
     )

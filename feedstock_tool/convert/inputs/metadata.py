@@ -81,11 +81,16 @@ def _dependencies(project: Project, taken: tuple[str, ...], location: Location) 
     """Names the extras that are left out, and what is unknown of the rest."""
     found, known = Collector(), project.extras
     for extra in (extra for extra in taken if extra not in known):
-        help = did_you_mean(extra, known, f"the extras that its files list are: {', '.join(known) or 'none'}")
+        help = did_you_mean(extra, known, f"the extras that can be read are: {', '.join(known) or 'none'}")
         raise ToolError(f"{project.name} has no extra `{extra}`", location, help)
     if gap := project.gap(taken):
         message = f"the project's dependencies are not all known: {gap}"
         found.leave_open(Slot.RUN, message, "list those that it needs here", location)
+    if project.varies:
+        reason = f"{project.varies}, so the sdist lists those of the machine that made it; compare the two"
+        found.note("warning", "requirements.run", reason, location)
+    if project.computes_pythons:
+        found.note("warning", "python", "setup.py computes `python_requires`; add its bound", location)
     has_toolkit = any(map(_FOR_A_TOOLKIT.fullmatch, taken))
     is_on_index = str(location.path).startswith(PREFIX)
     way = f"'{location.path}[EXTRA]'" if is_on_index else f"--set {EXTRAS}=EXTRA"

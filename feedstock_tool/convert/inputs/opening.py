@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from feedstock_tool.archives import BadArchive, Tree, archive_tree, below, with_links_followed, without_root
 from feedstock_tool.convert.evidence import is_vendored
 from feedstock_tool.convert.inputs.metadata import following
-from feedstock_tool.convert.inputs.tree import Identity, SourceTree
+from feedstock_tool.convert.inputs.tree import COMPUTED, Identity, SourceTree
 from feedstock_tool.convert.package import Note, Source
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
@@ -20,7 +20,7 @@ from feedstock_tool.project.licenses import license_files_in
 from feedstock_tool.project.model import Project
 from feedstock_tool.project.readers import is_project, read_project
 from feedstock_tool.project.readers.statement import assigned_version, file_text
-from feedstock_tool.project.tags import asks_git, normal_version
+from feedstock_tool.project.tags import archived_version, asks_git, normal_version
 from feedstock_tool.upstream.downloads import file_name
 from feedstock_tool.upstream.working_trees import WorkingTree
 
@@ -123,22 +123,30 @@ def _opened(path: Path, source: Source, place: Path | WorkingTree, whole: Tree, 
     if path.suffix == ".whl" and not project.name:
         raise ToolError(f"{shown(path)} is no wheel, since it has no METADATA", help="check the file")
     version = normal_version(project.version)
-    tagged, prefix = place.tagged_version(project, subfolder) if isinstance(place, WorkingTree) else ("", "")
+    tagged = archived_version(whole, tree)
+    if isinstance(place, WorkingTree) and place.commit:
+        tagged = place.tagged_version(project, subfolder)
     if takes_tag := asks_git(project, tree):
-        version = tagged
-    likeliest = "" if takes_tag else _likeliest_version(project, tree) or tagged * ("+" not in tagged)
+        identity = Identity(tagged.text, tagged.doubt)
+    elif version:
+        identity = Identity(version)
+    else:
+        identity = Identity(
+            _likeliest_version(project, tree) or tagged.text * ("+" not in tagged.text), COMPUTED
+        )
     has_variable = any(d.name in read_table("names")["version-variables"] for d in project.build_dependencies)
     calls_git = re.search(r"""["']git[ "']""", file_text(tree, "setup.py")) and "PKG-INFO" not in tree
     name = project.name if re.fullmatch(r"[\w.-]+", project.name, re.ASCII) else ""
     return SourceTree(
         path,
-        Identity(name or _likeliest_name(project, path), bool(name)),
-        Identity(version or likeliest, bool(version)),
+        Identity(name) if name else Identity(_likeliest_name(project, path), COMPUTED),
+        identity,
         source,
         place,
         subfolder,
         "PKG-INFO" in tree and not isinstance(place, WorkingTree),
-        prefix or "v" if (takes_tag and not has_variable) or calls_git else None,
+        tagged.prefix,
+        bool((takes_tag and not has_variable) or calls_git),
     )
 
 
@@ -157,6 +165,7 @@ def _project_folder(tree: Tree, named: str, path: Path) -> str:
         return found[0]
     place = f"{named} in {shown(path)}" if named else shown(path)
     help = f"add one of these to its address: {', '.join(f'#subdirectory={folder}' for folder in found[:5])}"
+    help = "leave out #subdirectory=" if "" in found else help
     raise ToolError(
         f"{place} is no Python project",
         help=help if found else "it needs a setup.py, or a pyproject.toml with a table [project]",

@@ -17,10 +17,18 @@ from feedstock_tool.convert.spec.library import Specs
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import relative_path
 from feedstock_tool.names import Names, canonical
-from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, WORKING_TREE
+from feedstock_tool.recipe.model import (
+    CHECKOUT,
+    OVERRULED_VERSION,
+    PROJECT_FOLDER,
+    SOURCE_KIND,
+    TAG_PREFIX,
+    WORKING_TREE,
+)
 from feedstock_tool.upstream.working_trees import WorkingTree
 
-NAME, VERSION = "name", "version"  # for `--set`, where the files do not settle them
+NAME, VERSION = "name", "version"  # for `--set`
+COMPUTED = "the build computes it"
 _VERSION_TEST = (
     """python -c "import importlib.metadata as m; v = m.version('{}'); """
     """assert v.split('+')[0] == '${{PKG_VERSION}}'.split('+')[0], v\""""
@@ -29,10 +37,10 @@ _VERSION_TEST = (
 
 @dataclass(frozen=True)
 class Identity:
-    """A project's name or version. Without `is_settled`, it is only the likeliest one, or empty."""
+    """A project's name or version. It is empty if nothing tells it."""
 
     text: str
-    is_settled: bool = True
+    doubt: str = ""  # why it is only the likeliest one
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,8 @@ class SourceTree:
     place: Path | WorkingTree  # where its files are read
     subfolder: str = ""  # of the project
     is_sdist: bool = False
-    tag_prefix: str | None = None  # set if the build needs a repository with a tag of the version
+    tag_prefix: str = "v"  # what stands before the version in its tags
+    needs_tag: bool = False  # the build needs a repository with a tag of the version
     notes: tuple[Note, ...] = field(default=(), compare=False)
 
     @property
@@ -56,7 +65,7 @@ class SourceTree:
         return self.path.suffix == ".whl"
 
     def own_names(self, specs: Specs, names: Names, given: Mapping[str, str]) -> tuple[str, str]:
-        project = self.project if self.name.is_settled else canonical(given.get(NAME, self.project))
+        project = canonical(given.get(NAME, self.project)) if self.name.doubt else self.project
         return names.name_for_project(project), project
 
     def pinned_toolkits(self) -> list[str]:
@@ -67,7 +76,8 @@ class SourceTree:
         if wheel and not fits(wheel, situation.target.world):
             return Unbuilt("the wheel is for another Python or platform", None)
         name, version, part = self._identity(situation)
-        part += from_metadata(situation, name, version, location) + wheel_bounds(wheel) + self._source()
+        part += from_metadata(situation, name, version, location) + wheel_bounds(wheel)
+        part += self._source(version)
         if not wheel and not self.is_sdist:  # what was only read is checked against what the build made
             part += Part.of(Slot.TEST_COMMANDS, _VERSION_TEST.format(name))
         return Reading(
@@ -82,13 +92,13 @@ class SourceTree:
             options={"buildAndTestSubdir": (self.subfolder,)} if self.subfolder else {},
             extras=chosen_extras(situation),
             has_spec=False,
-            tag_prefix=self.tag_prefix,
+            tag_prefix=self.tag_prefix if self.needs_tag else None,
         )
 
     def _identity(self, situation: Situation) -> tuple[str, str, Part]:
         found, location, values = Collector(), Location(self.path), []
         for key, own in ((NAME, self.name), (VERSION, self.version)):
-            given = "" if own.is_settled else situation.given.get(key, "")
+            given = situation.given.get(key, "") if own.doubt or key == VERSION else ""
             values.append(given or own.text or UNKNOWN_VERSION)
             if given:
                 situation.used.add(key)
@@ -100,20 +110,22 @@ class SourceTree:
                 message = f"neither the project's files nor git's tags settle its {key}"
                 help = f"render with --set {key}=…; in a shallow clone, `git fetch --unshallow --tags` may do"
                 found.leave_open(Slot.VERSION, message, help, location)
-            elif not own.is_settled:
-                reason = f"the build computes it, and {own.text} is the likeliest; --set {key} gives another"
+            elif own.doubt:
+                reason = f"{own.doubt}, and {own.text} is the likeliest; --set {key} gives another"
                 found.note("warning", key, reason, location)
         return canonical(values[0]), values[1], found.part()
 
-    def _source(self) -> Part:
+    def _source(self, version: str) -> Part:
         kind = (
             CHECKOUT if self.source.git_url else WORKING_TREE if isinstance(self.place, WorkingTree) else ""
         )
-        extra = (
-            Field(key, (text,))
-            for key, text in ((SOURCE_KIND, kind), (PROJECT_FOLDER, self.subfolder))
-            if text
-        )
+        values = {
+            SOURCE_KIND: kind,
+            PROJECT_FOLDER: self.subfolder,
+            TAG_PREFIX: self.tag_prefix * (kind == CHECKOUT and self.tag_prefix not in ("", "v")),
+            OVERRULED_VERSION: self.version.text * (kind == WORKING_TREE and version != self.version.text),
+        }
+        extra = (Field(key, (text,)) for key, text in values.items() if text)
         return Part({Slot.SOURCE: (self.source,), Slot.EXTRA: tuple(extra)})
 
     def settled(self, package: Package, facts: Facts) -> Facts:
@@ -122,4 +134,4 @@ class SourceTree:
     def origin(self, feedstock: Path, root: Path) -> Origin:
         source = self.source
         place = relative_path(source.path, feedstock) if source.path else str(self.path.name)
-        return Origin("tree", {"place": source.git_url or place})
+        return Origin("tree", {"place": source.git_url or place, VERSION: self.version.text})

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from feedstock_tool.archives import Tree, below, with_links_followed
+from feedstock_tool.credentials import without_credentials
 from feedstock_tool.names import canonical
 from feedstock_tool.project.licenses import license_files_in, license_in
 from feedstock_tool.project.model import Dependency, Project
 from feedstock_tool.project.modules import imports_another_project, modules_of
 from feedstock_tool.project.readers.generated import core_metadata, info_folder
 from feedstock_tool.project.readers.poetry import poetry
-from feedstock_tool.project.readers.pyproject import pyproject
+from feedstock_tool.project.readers.pyproject import backend_of, pyproject
 from feedstock_tool.project.readers.setuptools import extensions, setup_cfg, setup_py
 from feedstock_tool.project.readers.statement import Computed, Listed, Statement
 
@@ -25,7 +26,10 @@ _WRITTEN = {
     setup_cfg: "setup.cfg",
     extensions: "setup.py",
 }
-_MALFORMED = (ValueError, TypeError, AttributeError, KeyError, RecursionError, configparser.Error)
+MALFORMED = (ValueError, TypeError, AttributeError, KeyError, RecursionError, configparser.Error)
+_WITHOUT_SETUPTOOLS = re.compile(
+    r"hatchling|flit|poetry|pdm|maturin|mesonpy|scikit_build_core\.build|uv_build"
+)
 _BINARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
 
 
@@ -50,12 +54,14 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
     modules = modules_of(name, tree, first(lambda s: s.modules), compiles)
     if not dependencies:  # A plugin in a namespace may leave its host program unnamed.
         modules = tuple(m for m in modules if "." not in m or not imports_another_project(m, tree))
+    script = next((s.required for s in statements if isinstance(s.required, Computed)), None)
+    script = None if unknown or any(s.is_final for s in statements) else script
     extras = {canonical(extra) for extra in first(lambda s: s.extras) if extra}
     return Project(
         name,
         first(lambda s: s.version),
         first(lambda s: s.summary),
-        first(lambda s: s.home),
+        without_credentials(first(lambda s: s.home)),
         first(lambda s: s.license) or license_in(source, license_files),
         license_files,
         first(lambda s: s.requires_python),
@@ -68,6 +74,9 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
         has_own_backend=first(lambda s: s.has_own_backend),
         empty_extras=tuple(sorted(extras - {found.group for found in dependencies})),
         unknown=unknown,
+        is_one_outcome=script is not None,
+        varies=script.why if script and script.by_machine else "",
+        computes_pythons=not first(lambda s: s.requires_python) and first(lambda s: s.computes_pythons),
     )
 
 
@@ -77,10 +86,16 @@ def is_project(tree: Tree) -> bool:
 
 
 def _statements(tree: Tree, is_edited: bool) -> Iterator[Statement]:
+    """What each file says. One that the project's backend does not read is a leftover, and says nothing."""
+    backend, ignored = backend_of(tree), list[Callable[[Tree], Statement]]()
+    if _WITHOUT_SETUPTOOLS.match(backend):
+        ignored += [setup_py, setup_cfg, extensions]
+    if not backend.startswith("poetry") and (backend or "setup.py" in tree):
+        ignored.append(poetry)
     for reader, file in (_WRITTEN | _GENERATED if is_edited else _GENERATED | _WRITTEN).items():
         try:
-            yield reader(tree)
-        except _MALFORMED as error:
+            yield Statement() if reader in ignored else reader(tree)
+        except MALFORMED as error:
             cause = str(error).partition("\n")[0][:100]
             yield Statement(required=_Malformed(f"{file} cannot be read: {cause}"))
 

@@ -50,6 +50,7 @@ def core_metadata(tree: Tree) -> Statement:
         required=listed if is_listed else None,
         optional=() if is_listed else None,
         extras=tuple(raw.get("provides_extra", ())),
+        is_final=bool(raw) and lists_all,
     )
 
 

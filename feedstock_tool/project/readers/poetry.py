@@ -16,7 +16,7 @@ from feedstock_tool.project.readers.statement import Statement, file_text, scrip
 def poetry(tree: Tree) -> Statement:
     tools = at(tomllib.loads(file_text(tree, "pyproject.toml")), "tool")
     table = at(tools, "poetry")
-    listed = dict(at(table, "dependencies"))
+    listed = dict(at(table, "dependencies")) | at(table, "group.main.dependencies")
     python = listed.pop("python", "")
     commands = {
         name: entry.get("callable") or (entry.get("type") == "console" and entry.get("reference"))
@@ -58,7 +58,7 @@ def _dependencies(name: str, entries: Any, extras: Mapping[str, list[str]]) -> I
         address = "".join(table.pop(key, "") for key in ("git", "url", "path", "file"))
         requirement = Factory.create_dependency(name, {"version": "*", **table}).to_pep_508()
         groups = [extra for extra, names in extras.items() if canonical(name) in names]
-        for group in groups if table.get("optional") else [""]:
+        for group in groups or ([] if table.get("optional") else [""]):
             yield from (
                 replace(found, address=address and _as_url(address)) for found in parsed([requirement], group)
             )

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from feedstock_tool.archives import Tree
@@ -34,6 +35,15 @@ def at(table: Any, path: str) -> Any:
     return table
 
 
+def backend_of(tree: Tree) -> str:
+    """The name of the build backend, which is setuptools too where another one is told to run that."""
+    with suppress(ValueError, RecursionError):
+        document = tomllib.loads(file_text(tree, "pyproject.toml"))
+        is_run = at(document, "tool.pdm.build.run-setuptools")
+        return "setuptools" if is_run else text(at(document, "build-system.build-backend"))
+    return ""
+
+
 def pyproject(tree: Tree) -> Statement:
     document = tomllib.loads(content := file_text(tree, "pyproject.toml"))
     project, system, tools = (at(document, name) for name in ("project", "build-system", "tool"))
@@ -43,12 +53,22 @@ def pyproject(tree: Tree) -> Statement:
         "setuptools": at(tools, "pdm.build.run-setuptools"),
         "setuptools-scm": "setuptools_scm" in str(at(tools, "scikit-build.metadata.version.provider")),
     }
+    hatch = at(tools, "hatch.build")
+    hatch_tables = [hatch, at(hatch, "targets.wheel")]
+    hatch_tables += [hook for table in hatch_tables for hook in at(table, "hooks").values()]
+    for_hooks = [
+        entry
+        for table in hatch_tables
+        if table.get("enable-by-default", True)
+        for entry in at(table, "dependencies")
+    ]
+    legacy = at(tools, "flit.metadata")
     groups = {
         extra: listed_in(tree, lines(entry["file"]), extra)
         for extra, entry in at(tools, "setuptools.dynamic.optional-dependencies").items()
     } | {extra: parsed(texts, extra) for extra, texts in at(project, "optional-dependencies").items()}
     return Statement(
-        text(project.get("name")),
+        text(project.get("name") or legacy.get("dist-name") or legacy.get("module")),
         text(project.get("version")) or (_dynamic_version(tree, project, tools, backend) if project else ""),
         text(project.get("description")),
         home(at(project, "urls")),
@@ -58,11 +78,13 @@ def pyproject(tree: Tree) -> Statement:
         required=_required(tree, project, tools, backend),
         optional=together(groups.values()) if groups else None,
         extras=tuple(extra for extra, listed in groups.items() if not isinstance(listed, Computed)),
-        build_dependencies=parsed([*system.get("requires", ()), *filter(asked_for.get, asked_for)]),
+        build_dependencies=parsed(
+            [*system.get("requires", ()), *filter(asked_for.get, asked_for), *for_hooks]
+        ),
         entry_points=scripts(at(project, "scripts"), at(project, "gui-scripts")),
         compiles=bool(_NATIVE_BACKENDS.match(backend) or "ext-modules" in content),
         has_own_backend="backend-path" in system and not system.get("requires"),
-        is_description=bool(project),
+        is_description=bool(project or legacy),
     )
 
 
@@ -78,10 +100,20 @@ def _required(tree: Tree, project: Table, tools: Table, backend: str) -> Listed:
         return listed_in(tree, lines(files))
     if legacy := at(tools, "flit.metadata"):
         return parsed(legacy.get("requires", ()))
+    is_left = "dependencies" in project.get("dynamic", ()) or re.match("poetry|$", backend)
+    if project and not is_left:
+        return ()
     has_own_reader = re.match(r"setuptools|poetry|pbr|$", backend) is not None
     if not has_own_reader and (not project or "dependencies" in project.get("dynamic", ())):
         return Computed(f"pyproject.toml leaves them to {backend}")
     return None
+
+
+def _found_by(pattern: str, source: str) -> str:
+    with suppress(re.error):
+        groups = found.groupdict() if (found := re.search(pattern, source, re.MULTILINE)) else {}
+        return next(iter(groups.values())) or "" if len(groups) == 1 else ""
+    return ""
 
 
 def _dynamic_version(tree: Tree, project: Table, tools: Table, backend: str) -> str:
@@ -98,6 +130,8 @@ def _dynamic_version(tree: Tree, project: Table, tools: Table, backend: str) -> 
     ):
         source = file_text(tree, text(table.get("path") or table.get("input")))
         if source and table.get("source", "file") in ("file", "regex", "code"):
+            if pattern := text(table.get("pattern") or table.get("regex")):
+                return _found_by(pattern, source)
             return assigned_version(source) or assigned_version(source, "VERSION")
     if backend.startswith("flit_core"):
         module = at(tools, "flit.module").get("name") or project["name"].replace("-", "_")

@@ -19,6 +19,21 @@ _PLAIN_NAMES = {
     *("splitlines", "split", "strip", "rstrip", "lstrip", "startswith", "append"),
     *("list", "filter", "map", "str", "len", "pkg_resources", "parse_requirements"),
 }
+_ONLY_READING = {
+    "dict",
+    "list",
+    "set",
+    "tuple",
+    "sorted",
+    "len",
+    "sum",
+    "print",
+    "extend",
+    "update",
+    "join",
+    "chain",
+}
+_OF_THE_MACHINE = {"version_info", "platform", "system", "machine", "python_version"}
 _PLAIN_TEXTS = re.compile(r"(?i)[#\s.]*|rt?|utf[-_]?8(-sig)?|ascii")
 
 
@@ -35,6 +50,11 @@ class Script:
         self._names: dict[str, list[ast.Name]] = {}
         for use in (node for node in self._nodes if isinstance(node, ast.Name)):
             self._names.setdefault(use.id, []).append(use)
+        self._imported = {(n.asname or n.name) for n in self._nodes if isinstance(n, ast.alias)}
+        self._runs_other_code = any(
+            isinstance(n, ast.Call) and _last_name(n.func) in ("exec", "execfile") and not _has_own_names(n)
+            for n in self._nodes
+        )
         calls = [n for n in self._nodes if isinstance(n, ast.Call) and _last_name(n.func).endswith("setup")]
         calls = [call for call in calls if call.keywords or _last_name(call.func) == "setup"]
         self.has_hidden_arguments = not calls
@@ -65,12 +85,22 @@ class Script:
         parts = [
             n.value for n in literals if isinstance(n.value, str) and not _PLAIN_TEXTS.fullmatch(n.value)
         ]
-        takes_a_part = any(isinstance(n, ast.Slice) for n in nodes)
+        takes_a_part = any(map(self._takes_some_lines, nodes))
         if takes_a_part or not set(filter(None, map(_last_name, nodes))) <= own | _PLAIN_NAMES:
             return None
         parts = list(dict.fromkeys(parts))
         paths = (posixpath.normpath("/".join(order)) for order in (parts, parts[::-1]) if parts)
         return next((path for path in paths if path in self._tree), None)
+
+    def asks_machine(self, name: str) -> bool:
+        """Whether the code that computes an argument looks at the Python or the system that runs it."""
+        return not _OF_THE_MACHINE.isdisjoint(map(_last_name, self._feeding(self._arguments.get(name, []))))
+
+    def _takes_some_lines(self, node: ast.AST) -> bool:
+        """Whether a node is a subscript, other than one that tests a line or cuts its comment off."""
+        if not isinstance(node, ast.Subscript) or isinstance(self._parents[node], ast.Compare):
+            return False
+        return not ast.unparse(node).endswith((".split('#')[0]", ".split('#', 1)[0]"))
 
     def _feeding(self, start: list[ast.AST]) -> list[ast.AST]:
         """Some nodes, and all the code that may set or change a name which they read."""
@@ -120,12 +150,32 @@ class Script:
         is_read = isinstance(getattr(node, "ctx", None), ast.Load)
         return not is_read or getattr(self._parents[node], "attr", "") in _CHANGING
 
+    def _escapes_at(self, name: ast.Name) -> bool:
+        """Whether a list is handed to a function, or to another name, that may change it."""
+        parent = self._parents[name]
+        call = self._parents[parent] if isinstance(parent, ast.keyword) and parent.arg else parent
+        if isinstance(call, ast.Call):
+            return not _last_name(call.func).endswith("setup") and _last_name(call.func) not in _ONLY_READING
+        if not isinstance(parent, ast.Assign) or parent.value is not name:
+            return False
+        others = (use for target in parent.targets for use in self._names.get(_last_name(target), ()))
+        return any(self._is_changed_at(use) and use not in parent.targets for use in others)
+
     def _assigned(self, name: str) -> tuple[ast.AST, list[ast.Name]]:
         """The value that a name gets in its one plain assignment, and the places that change it later."""
         changes = list(filter(self._is_changed_at, self._names[name]))
         stores = [node for node in changes if isinstance(node.ctx, ast.Store)]
         statement = self._parents[stores[0]] if len(stores) == 1 else None
         if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+            raise NotLiteral
+        may_change = not isinstance(statement.value, ast.Constant) and any(
+            map(self._escapes_at, self._names[name])
+        )
+        if (
+            may_change
+            or name in self._imported
+            or (self._runs_other_code and _is_placeholder(statement.value))
+        ):
             raise NotLiteral
         return statement.value, [node for node in changes if node not in stores]
 
@@ -188,6 +238,16 @@ class Script:
 
 def _last_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _has_own_names(call: ast.Call) -> bool:
+    """Whether `exec` is given a dictionary for the names that its code sets."""
+    return len(call.args) > 1 and not isinstance(call.args[1], ast.Call)
+
+
+def _is_placeholder(value: ast.AST) -> bool:
+    """Whether a value is of the kind that a script writes before `exec` sets the real one."""
+    return re.fullmatch(r"(?i)None|\[\]|\(\)|\{\}|'[0.]*(unknown|dev\d*)?'", ast.unparse(value)) is not None
 
 
 def _is_main_guard(statement: ast.AST) -> bool:

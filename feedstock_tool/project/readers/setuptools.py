@@ -104,19 +104,21 @@ def setup_py(tree: Tree) -> Statement:
         required=required,
         optional=together(in_section(key, lines(value)) for key, value in extras.items()) if extras else None,
         extras=tuple(key.partition(":")[0] for key in extras),
+        computes_pythons="python_requires" not in options,
         is_description=True,
     )
 
 
 def _required(tree: Tree, script: Script) -> Listed:
     if (line := script.line_of("install_requires")) is None:
-        is_in_cfg = "install_requires" in file_text(tree, "setup.cfg")
+        is_in_cfg = re.search(r"(?m)^install[-_]requires\s*[=:]", file_text(tree, "setup.cfg"))
         hidden = Computed("setup.py computes the arguments of `setup`")
         return hidden if script.has_hidden_arguments and not is_in_cfg else None
     with suppress(NotLiteral, TypeError, RecursionError):
-        return parsed(lines(script.argument("install_requires")))
-    file = script.file_behind("install_requires")
-    return listed_in(tree, [file]) if file else Computed(f"setup.py:{line} computes `install_requires`")
+        return parsed(lines(script.argument("install_requires"))) or None  # an empty list overrides nothing
+    if file := script.file_behind("install_requires"):
+        return listed_in(tree, [file])
+    return Computed(f"setup.py:{line} computes `install_requires`", script.asks_machine("install_requires"))
 
 
 def extensions(tree: Tree) -> Statement:

@@ -18,6 +18,7 @@ class Computed:
     """A list that only running the project's code would give."""
 
     why: str
+    by_machine: bool = False  # the code looks at the Python or the system that runs it
 
 
 Listed = tuple[Dependency, ...] | Computed | None  # None where the file says nothing
@@ -39,6 +40,8 @@ class Statement:
     modules: tuple[str, ...] = ()
     compiles: bool = False
     has_own_backend: bool = False
+    computes_pythons: bool = False
+    is_final: bool = False  # it is generated, and promises the same dependencies for every build
     is_description: bool = False  # it describes a project, which needs nothing unless some file says so
 
 
