@@ -100,6 +100,7 @@ def _is_project(folder: Path) -> bool:
     if not files or (folder / ORIGIN).exists() or (folder / FORGE_CONFIG).exists():
         return False
     from feedstock_tool.archives import file_member
-    from feedstock_tool.project.readers import is_project  # slow to import
+    from feedstock_tool.project.readers import damage_in, is_project  # slow to import
 
-    return is_project({file.name: file_member(file) for file in files})
+    tree = {file.name: file_member(file) for file in files}
+    return is_project(tree) or bool(damage_in(tree))

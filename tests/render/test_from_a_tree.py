@@ -122,6 +122,7 @@ def test_a_login_in_the_address_serves_the_submodules_and_is_written_nowhere(
     ("given", "said"),
     [
         ("notes", "is no Python project"),
+        ("damaged", "pyproject.toml cannot be read"),
         ("notes.tar.gz", "is no Python project"),
         ("bad.tar.gz", "no whole tar or zip archive"),
         ("git+{repository}@v9", "has no tag, branch or commit `v9`"),
@@ -139,6 +140,7 @@ def test_what_is_refused_writes_nothing(tool, here, given, said):
     notes = {"pyproject.toml": "[tool.ruff]"}
     write(here, {"notes.tar.gz": tarball(notes), "bad.tar.gz": tarball(PLAIN)[:90]})
     write(here / "notes", notes)
+    write(here / "damaged", {"pyproject.toml": "[project"})
     outcome = tool("render", *given.format(repository=(here / "project").as_uri()).split())
     assert outcome.status != 0
     assert said in outcome.err

@@ -18,7 +18,7 @@ from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
 from feedstock_tool.files import digest_of, read_table
 from feedstock_tool.project.licenses import license_files_in
 from feedstock_tool.project.model import Project
-from feedstock_tool.project.readers import is_project, read_project
+from feedstock_tool.project.readers import damage_in, is_project, read_project
 from feedstock_tool.project.readers.statement import assigned_version, file_text
 from feedstock_tool.project.tags import archived_version, asks_git, normal_version
 from feedstock_tool.upstream.downloads import file_name
@@ -154,6 +154,8 @@ def _project_folder(tree: Tree, named: str, path: Path) -> str:
     """The named folder, or the top, or else the one folder that holds a project."""
     if is_project(below(tree, named)):
         return named
+    if damage := damage_in(below(tree, named)):
+        raise ToolError(f"in {shown(path)}, {damage}", help="mend that file")
     folders = {posixpath.dirname(name) for name in tree if posixpath.basename(name) in PROJECT_FILES}
     likely = (
         f

@@ -85,6 +85,11 @@ def is_project(tree: Tree) -> bool:
     return any(statement.is_description for statement in _statements(tree, True))
 
 
+def damage_in(tree: Tree) -> str:
+    """Which of a project's files cannot be parsed, and why; or nothing."""
+    return next((s.required.why for s in _statements(tree, True) if isinstance(s.required, _Malformed)), "")
+
+
 def _statements(tree: Tree, is_edited: bool) -> Iterator[Statement]:
     """What each file says. One that the project's backend does not read is a leftover, and says nothing."""
     backend, ignored = backend_of(tree), list[Callable[[Tree], Statement]]()
