@@ -16,7 +16,7 @@ from feedstock_tool.cli.options import (
 )
 from feedstock_tool.cli.progress import Progress
 from feedstock_tool.cli.terminal import is_terminal, show
-from feedstock_tool.diagnostics import counted
+from feedstock_tool.diagnostics import counted, printable
 from feedstock_tool.settings import load_settings
 
 
@@ -88,7 +88,13 @@ def lint(
     tally = formats.Tally()
     with Progress(f"linting {counted(len(feedstocks), 'recipe')}") as progress:
         if fix:
-            count = sum(fixes.fix(feedstock, linter) for linter, group in groups for feedstock in group)
+            count = 0
+            for result in (fixes.fix(feedstock, linter) for linter, group in groups for feedstock in group):
+                count += len(result.made)
+                for finding, reason in result.held_back.values():
+                    progress.announce(
+                        printable(f"{finding.location}: held back the fix of {finding.rule}: {reason}")
+                    )
             progress.announce(f"mended {counted(count, 'finding')}")
         pieces = formats.FORMATS[output_format](
             tally.count(f) for linter, group in groups for f in linter.lint(group)

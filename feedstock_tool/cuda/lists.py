@@ -21,6 +21,7 @@ _ARCHITECTURES = {
     "Ampere": Capability(8, 0),
     "Ada": Capability(8, 9),
     "Hopper": Capability(9, 0),
+    "Blackwell": Capability(10, 0),
 }
 
 

@@ -65,6 +65,7 @@ class Linter:
     pinning: Path | None = None
     changed_since: str | None = None
     channels: tuple[str, ...] = ()
+    pythons: tuple[str, ...] = _PYTHONS  # for a feedstock that lists none
 
     @classmethod
     def configured(
@@ -94,6 +95,9 @@ class Linter:
             settings.pinning,
             changed_since,
             channels,
+            tuple(
+                dict.fromkeys([*_PYTHONS, *(python.removesuffix("t") for python in settings.matrix.python)])
+            ),
         )
 
     def lint(self, feedstocks: Sequence[Feedstock]) -> Iterator[Finding]:
@@ -150,8 +154,12 @@ class Linter:
     def context(self) -> Context:
         return Context(self.policy, builtin_names(), _all_ids(), self.channels)
 
+    @property
+    def read_options(self) -> ReadOptions:
+        return _read_options(self.pinning, self.pythons)
+
     def read(self, feedstock: Feedstock) -> Recipe:
-        return read_recipe(feedstock, _read_options(self.pinning))
+        return read_recipe(feedstock, self.read_options)
 
     def _partners(self, made: Mapping[str, list[Path]]) -> list[Product]:
         """The packages that a package rule ties to those made, where their feedstocks lie beside them."""
@@ -183,8 +191,8 @@ def _rules(ids: tuple[str, ...], kind: object) -> list[Rule]:
 
 
 @cache
-def _read_options(pinning: Path | None) -> ReadOptions:
-    return ReadOptions(pythons=_PYTHONS, pinning=load_pinning(pinning), probe=True)
+def _read_options(pinning: Path | None, pythons: tuple[str, ...]) -> ReadOptions:
+    return ReadOptions(pythons=pythons, pinning=load_pinning(pinning), probe=True)
 
 
 _Result = tuple[list[Finding], list[Product]]

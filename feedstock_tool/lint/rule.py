@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from feedstock_tool.diagnostics import Location
@@ -20,18 +20,29 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
+class Effect(Enum):
+    """What a fix means to change in the rendered recipe. `lint --fix` holds it back if anything else does."""
+
+    NONE = auto()
+    VALUE = auto()  # that which is written on its line, or the key of that
+    CONDITION = auto()  # the variants in which its line counts, with those under it
+    NUMBER = auto()  # wherever a number is used, it gets back the digits that were lost
+
+
 class Fix(NamedTuple):
     """New text for a span. With `lines`, that many whole lines are replaced instead."""
 
     span: Location
     text: str
+    effect: Effect
     lines: int = 0
 
 
-def replacing(location: Location, old: str, new: str) -> Fix | None:
+def replacing(location: Location, old: str, new: str, effect: Effect = Effect.VALUE) -> Fix | None:
     """A fix for text from `location` on. There is none where the text is not written out, but computed."""
     span = location.find(old)
-    return Fix(span, new) if span and old and location.excerpt.count(old, location.column - 1) == 1 else None
+    is_single = old and location.excerpt.count(old, location.column - 1) == 1
+    return Fix(span, new, effect) if span and is_single else None
 
 
 class Fault(NamedTuple):

@@ -58,8 +58,8 @@ requirements:
 def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
     """A selector or condition never holds, or always does.
 
-    It joins platforms or Pythons with the wrong one of `and` and `or`, or compares a variant key with a near
-    miss of one of its values.
+    It joins platforms or Pythons with the wrong one of `and` and `or`, compares a variant key with a near
+    miss of one of its values, or tests a key whose "false" is in quotes.
     """
     for text in recipe.selected:
         for selector in (s for s in text.selectors if " and " in s.text or " or " in s.text):
@@ -85,6 +85,28 @@ def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
             found[1], recipe, is_in_selector="#" in location.excerpt[: location.column]
         ):
             yield Fault(location, f"`{found[1]}` is text, and never equals a number", f'write `"{found[4]}"`')
+    yield from _texts_as_conditions(recipe) if recipe.feedstock.is_v1 else ()
+
+
+def _texts_as_conditions(recipe: Recipe) -> Iterator[Fault]:
+    """To rattler-build, a variant's "false" in quotes is a text like any other, and so is true."""
+    keys = {
+        key
+        for variants in recipe.variants
+        for key in variants.nodes
+        if any(
+            str(v).lower() == "false" and variants.typed(key, v) == v for v in variants.values.get(key, ())
+        )
+    }
+    text = recipe.written
+    for key in sorted(keys - {setter.name for setter in text.setters}) if keys else ():
+        bare = (
+            rf"(?m)(?:\bif:?|\bskip:|\band|\bor|\bnot) +\(?({re.escape(key)})(?= *(?:$|\)|and\b|or\b|else\b))"
+        )
+        for found in text.search(bare, text.whole):
+            message = f"the values of `{key}` are texts, so each counts as true"
+            help = "compare it with a text, or take the quotes off its values"
+            yield Fault(recipe.span(*found.span(1)), message, help)
 
 
 def _values_of(key: str, recipe: Recipe) -> list[str]:

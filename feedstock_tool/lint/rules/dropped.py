@@ -210,7 +210,7 @@ def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
             location,
             f"this format writes `{right} … }}}}`",
             f"write `{right}`",
-            replacing(location, wrong, right),
+            None if _may_be_placeholder(location, recipe) else replacing(location, wrong, right),
         )
     for found in _SINGLE_BRACES.finditer(text.code):
         name = found[found.lastindex or 0]
@@ -227,6 +227,16 @@ def unrendered_template(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 "a template inside a string is not rendered",
                 "join the parts with `~`",
             )
+
+
+def _may_be_placeholder(location: Location, recipe: Recipe) -> bool:
+    """Whether braces stand in a script where a command such as sed could be looking for them."""
+    before = location.excerpt[: location.column - 1]
+    above = (entry for entry in recipe.written.entries if entry.line <= location.line)
+    entry = max(above, key=lambda entry: (entry.line, entry.column), default=None)
+    is_in_script = entry is not None and not {"script", "commands"}.isdisjoint(entry.path)
+    command = re.sub(r"""^\s*(- +)?(\w+: +)?["']?""", "", before)
+    return is_in_script and re.search(r"""["']|\b(sed|grep|perl|awk)\b""", command) is not None
 
 
 @rule(

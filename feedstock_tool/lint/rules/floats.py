@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
+from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, rule
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import jinja_tags
@@ -60,7 +60,7 @@ def _in_selectors(text: SelectedText) -> Iterator[Fault]:
         if found := _COMPARED.search(selector.text):
             start = selector.column + 1
             location = text.location(selector).part(start + found.start(1), start + found.end(1))
-            yield _unquoted(location, found[1], is_error=True)
+            yield _unquoted(location, found[1], is_error=True, effect=Effect.CONDITION)
 
 
 def _in_lines(text: SelectedText, pattern: re.Pattern[str]) -> Iterator[Fault]:
@@ -70,13 +70,13 @@ def _in_lines(text: SelectedText, pattern: re.Pattern[str]) -> Iterator[Fault]:
             yield _unquoted(location, found[1], is_error=False)
 
 
-def _unquoted(location: Location, number: str, is_error: bool) -> Fault:
+def _unquoted(location: Location, number: str, is_error: bool, effect: Effect = Effect.NUMBER) -> Fault:
     changed = f", {float(number)}" if str(float(number)) != number else ""
     severity = Severity.ERROR if is_error else Severity.WARNING
     return Fault(
         location,
         f"{number} is read as a number{changed}",
         f'write `"{number}"`',
-        Fix(location, f'"{number}"'),
+        Fix(location, f'"{number}"', effect),
         severity,
     )

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.cuda_targets import cuda_targets
-from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
+from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, rule
 from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines, settings
 from feedstock_tool.policy import PackageRule
 from feedstock_tool.recipe.folder import GPU_TEST
@@ -110,7 +110,7 @@ def exact_pin(output: Output, job: Job, context: Context) -> Iterator[Fault]:
                     and not build_pattern(requirements[0].text)
                     and location.find(partner) == location
                 )
-                fix = Fix(location, right) if has_variable and is_simple else None
+                fix = Fix(location, right, Effect.VALUE) if has_variable and is_simple else None
                 yield _fault(package_rule, location, message, f"write `{right}`", fix)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from feedstock_tool.diagnostics import Location, closest, did_you_mean
 from feedstock_tool.lint.products import Product
-from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
+from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, rule
 from feedstock_tool.lint.suppression import SUPPRESSION, suppressed_ids
 from feedstock_tool.recipe.markers import conflicts, open_items
 from feedstock_tool.recipe.model import Recipe
@@ -104,7 +104,7 @@ def undefined_variable(recipe: Recipe, context: Context) -> Iterator[Fault]:
         is_listed = any(line.startswith(f"{entry.name}:") and "#" not in line for line in variant_lines)
         if recipe.feedstock.is_v1 and entry.name in _IN_RECIPE_YAML:
             meant_there = _IN_RECIPE_YAML[entry.name]
-            fix = Fix(entry.location, meant_there) if meant_there == "hash" else None
+            fix = Fix(entry.location, meant_there, Effect.VALUE) if meant_there == "hash" else None
             yield Fault(entry.location, f"only meta.yaml has `{entry.name}`", f"write `{meant_there}`", fix)
         elif not entry.in_condition and not entry.name.isupper() and not is_listed:
             known = {setter.name for setter in recipe.written.setters} | {

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, closest
-from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, replacing, rule
+from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, replacing, rule
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, Target
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, Selector, parse_selector, selector_names
@@ -16,6 +16,7 @@ _BUILT_IN = frozenset(
     [*selector_names(Target("linux-64", "linux-64"), {}, {}), "int", "float", "len", "str", "list", "tuple"]
 )
 _DEFINED_FROM_THE_START = _BUILT_IN | {"python", "numpy", "perl", "lua", "r_base"}
+_SYSTEMS = ("linux", "osx", "win", "unix", "linux32", "linux64", "win32", "win64")
 _MEANT = {
     **dict.fromkeys(["darwin", "mac", "macos", "macosx"], "osx"),
     **dict.fromkeys(["osx64", "osx_64", "osx-64"], "osx and x86_64"),
@@ -102,7 +103,10 @@ def accidental_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
             is_list = not selector.in_comment and re.fullmatch(r"\s*[\w-]+:\s+", line[: selector.column])
             fix, help = None, "quote the text; a `#` before the brackets has to go"
             if is_comment:
-                fix, help = Fix(location, f"({selector.text})"), "use parentheses in the comment"
+                fix, help = (
+                    Fix(location, f"({selector.text})", Effect.CONDITION),
+                    "use parentheses in the comment",
+                )
             elif is_list:
                 fix, help = _block_list(location, selector), "write a block list, with `-` before each item"
             severity = Severity.WARNING if _is_prose(text, selector.line) else Severity.ERROR
@@ -118,6 +122,7 @@ def _block_list(location: Location, selector: Selector) -> Fix | None:
     return Fix(
         location.part(len(line[: selector.column].rstrip()), len(line.rstrip())),
         "".join(f"\n{indent}- {i}" for i in items),
+        Effect.CONDITION,
     )
 
 
@@ -164,17 +169,18 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         called = [n.value.id for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)]
         if isinstance(tree, ast.Tuple):
             meant = " or ".join(part.strip() for part in selector.text.split(",") if part.strip())
-            fix = (
-                replacing(location, selector.text, meant) if "not" not in meant and "(" not in meant else None
-            )
-            yield Fault(
-                location, f"`{selector.text}` is a tuple, which is always true", f"write `{meant}`", fix
-            )
+            # Platforms exclude each other, so only `or` can be meant between them.
+            is_plain = all(isinstance(part, ast.Name) and part.id in _SYSTEMS for part in tree.elts)
+            fix = replacing(location, selector.text, meant, Effect.CONDITION) if is_plain else None
+            help = f"write `{meant}`" if is_plain else "join its parts with `and` or with `or`"
+            yield Fault(location, f"`{selector.text}` is a tuple, which is always true", help, fix)
         elif dashed := re.search(r"(?<![\"'\w-])(linux|osx|win)-\w+", selector.text):
             meant = _MEANT.get(dashed[0], f'target_platform == "{dashed[0]}"')
             meant = f"({meant})" if " " in meant and dashed[0] != selector.text.strip() else meant
             message = f"`{dashed[0]}` is a subtraction, and no platform"
-            yield Fault(location, message, f"write `{meant}`", replacing(location, dashed[0], meant))
+            yield Fault(
+                location, message, f"write `{meant}`", replacing(location, dashed[0], meant, Effect.CONDITION)
+            )
         elif fault := text.faults.get(selector.text):
             if not any(
                 not _PY_NUMBER.fullmatch(m[1] or m[2]) for m in _PY_COMPARISON.finditer(selector.text)
@@ -187,7 +193,7 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 span,
                 'a variant\'s value is the text "None", and never None',
                 'write `"None"`',
-                Fix(span, '"None"'),
+                Fix(span, '"None"', Effect.CONDITION),
                 None if TOOLKIT_KEY in selector.text else Severity.WARNING,
             )
         elif keys := [name for name in called if name not in _DEFINED_FROM_THE_START]:
@@ -196,7 +202,7 @@ def malformed_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                 location,
                 message,
                 f"write `str({keys[0]})`",
-                replacing(location, f"{keys[0]}.", f"str({keys[0]})."),
+                replacing(location, f"{keys[0]}.", f"str({keys[0]}).", Effect.CONDITION),
             )
 
 
@@ -263,7 +269,7 @@ def unknown_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
         drops_a_test = not recipe.feedstock.is_v1 and "commands" in path
         is_harmless = (is_in_skip and not meant) or drops_a_test or re.fullmatch(r"py\d\d", name)
         severity = Severity.ERROR if is_certain and not is_harmless else Severity.WARNING
-        fix = Fix(location, meant) if meant and is_safe else None
+        fix = Fix(location, meant, Effect.CONDITION) if meant and is_safe else None
         yield Fault(location, f"`{name}` is not a selector name or variant key", help, fix, severity)
     yield from _target_platform_in_variant_file(recipe)
 
@@ -325,7 +331,7 @@ def py_comparison(recipe: Recipe, context: Context) -> Iterator[Fault]:
                     span,
                     f"`py` is a number such as 311, and never like {number}",
                     help,
-                    Fix(span, meant) if meant else None,
+                    Fix(span, meant, Effect.CONDITION) if meant else None,
                     Severity.ERROR if re.search(r"3\.?(9|1\d)", number) else Severity.WARNING,
                 )
 
@@ -356,7 +362,7 @@ def old_python_selector(recipe: Recipe, context: Context) -> Iterator[Fault]:
                     location,
                     f"`{found[0]}` is an old form",
                     f"write `{meant}`",
-                    replacing(location, found[0], meant),
+                    replacing(location, found[0], meant, Effect.NONE),
                 )
 
 
@@ -387,7 +393,11 @@ def selector_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
             and _is_meant_as_selector(selector, tree, recipe)
         ):
             location = text.location(selector)
-            fix = Fix(location.part(len(content), len(before)), "  # ") if selector.in_comment else None
+            fix = (
+                Fix(location.part(len(content), len(before)), "  # ", Effect.NONE)
+                if selector.in_comment
+                else None
+            )
             yield Fault(location, "the selector is not in its usual form", "write `  # [selector]`", fix)
 
 

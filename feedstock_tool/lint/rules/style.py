@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.lint.rule import Context, Fault, Fix, Severity, rule
+from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, rule
 from feedstock_tool.recipe.editing.jinja_tags import Tag
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Span
@@ -25,7 +25,10 @@ def jinja_spacing(recipe: Recipe, context: Context) -> Iterator[Fault]:
         if (tidy := _usual_form(tag, recipe.written)) and tidy != written and "\n" not in written:
             location = recipe.span(*tag.span)
             yield Fault(
-                location, "the Jinja tag is not in its usual form", f"write `{tidy}`", Fix(location, tidy)
+                location,
+                "the Jinja tag is not in its usual form",
+                f"write `{tidy}`",
+                Fix(location, tidy, Effect.NONE),
             )
 
 
@@ -52,4 +55,6 @@ def trailing_blank_lines(recipe: Recipe, context: Context) -> Iterator[Fault]:
     last = recipe.text.rstrip().count("\n") + 1
     if recipe.text.strip() and (count := len(recipe.text.removesuffix("\n").split("\n")) - last):
         location = Location(recipe.feedstock.recipe, last + 1)
-        yield Fault(location, "the recipe ends in blank lines", "delete them", Fix(location, "", lines=count))
+        yield Fault(
+            location, "the recipe ends in blank lines", "delete them", Fix(location, "", Effect.NONE, count)
+        )
