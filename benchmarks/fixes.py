@@ -14,15 +14,17 @@ from feedstock_tool.lint.fixes import fixed
 from feedstock_tool.lint.rule import Effect
 from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import Feedstock, find_feedstocks
+from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.settings import load_settings
 
 LINTER = Linter.configured(load_settings(Path.cwd()))
+COMPARED = ReadOptions(platforms=("linux-64", "osx-arm64", "win-64"), pythons=("3.10", "3.13"))
 
 
 def values(feedstock: Feedstock) -> dict[tuple[str, str], list[tuple[str, str]]]:
     """For each platform and Python, each value with the line that it is written on."""
     found: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for job in LINTER.read(feedstock).jobs:
+    for job in read_recipe(feedstock, COMPARED).jobs:
         nodes = (node for node in job.document.walk() if isinstance(node.value, str))
         listed = found.setdefault((job.platform, job.python or ""), [])
         listed += ((node.text, node.location.excerpt) for node in nodes)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from feedstock_tool.bump import notes, rewrite
+from feedstock_tool.bump.conversion import Conversions, Converted, argument_for, is_convertible
 from feedstock_tool.bump.draft import Draft
-from feedstock_tool.bump.following.edits import made, proposals_for
+from feedstock_tool.bump.following.edits import made, of_patches, proposals_for
 from feedstock_tool.bump.inspection import Inspection
 from feedstock_tool.bump.outcome import Member
 from feedstock_tool.bump.pins import Channels
@@ -16,6 +17,7 @@ from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.finding import Finding
 from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.editing.recipe_text import recipe_text
 
 Work = Sequence[tuple[Draft, Inspection]]
 
@@ -27,7 +29,12 @@ class Completer:
 
     @cached_property
     def _linter(self) -> Linter:
-        return Linter.configured(self.upstream.settings)
+        """An open item of the conversion does not stop a bump. It stops the build, until it is settled."""
+        return Linter.configured(self.upstream.settings, ignore=["open-item"])
+
+    @cached_property
+    def _conversions(self) -> Conversions:
+        return Conversions(self.upstream.settings, self.upstream.announce)
 
     def complete(self, members: Mapping[Subject, Member], work: Work) -> None:
         """Fills in each member's changes. Edits that follow upstream become notes if they fail lint."""
@@ -47,23 +54,50 @@ class Completer:
     def _attempt(self, members: Mapping[Subject, Member], work: Work, may_follow: bool) -> Finding | None:
         edited = {subject: subject.feedstock for subject in members}
         for draft, found in work:
-            subject = draft.subject
-            edited[subject] = self._edited(draft, found, members[subject], may_follow)
+            subject, member = draft.subject, members[draft.subject]
             partners = {name for other in members if other is not subject for name in other.packages}
-            members[subject].requires_partner = any(
-                r.name in partners for o in subject.outputs for r in o.required()
-            )
+            converted = self._converted(draft, partners, member) if may_follow else None
+            if converted:
+                edited[subject] = self._merged(draft, found, member, converted)
+            else:
+                edited[subject] = self._edited(draft, found, member, may_follow)
+            member.changes = rewrite.changes_of(edited[subject])
+            member.requires_partner = any(r.name in partners for o in subject.outputs for r in o.required())
         return self._linter.new_error([subject.feedstock for subject in members], list(edited.values()))
 
+    def _converted(self, draft: Draft, partners: set[str], member: Member) -> Converted | None:
+        if not is_convertible(draft.subject):
+            return None
+        try:
+            return self._conversions.converted(draft, partners)
+        except ToolError as error:
+            command = f"feedstock-tool render '{argument_for(draft)}'"
+            member.notes.append(
+                f"the new release's conversion is not merged, since {error.message}; run {command}"
+            )
+            return None
+
+    def _merged(self, draft: Draft, found: Inspection, member: Member, converted: Converted) -> Feedstock:
+        """The conversion knows nothing of the maintainer's patches, so those are looked after here."""
+        feedstock = converted.feedstock
+        text = recipe_text(feedstock.recipe.name, feedstock.content(feedstock.recipe))
+        result = made(draft, feedstock, text, list(of_patches(draft, text, found)), self.channels)
+        from_recipe = notes.from_recipe(draft, result.text, self.upstream)
+        member.notes += dict.fromkeys([*found.notes, *converted.notes, *result.notes, *from_recipe])
+        if draft.obstacle and text.with_key("patches"):
+            member.notes.append("the patches are not checked")
+        member.followed = [*converted.followed, *result.followed]
+        return rewrite.edited(feedstock, result.text, result.removed_files)
+
     def _edited(self, draft: Draft, found: Inspection, member: Member, may_follow: bool) -> Feedstock:
-        text = rewrite.with_hashes(draft, found.digests)
+        if draft.obstacle:
+            raise draft.obstacle
+        feedstock, text = draft.subject.feedstock, rewrite.with_hashes(draft, found.digests)
         proposals = proposals_for(draft, text, found, self.upstream.names, self.channels)
-        result = made(
-            draft, text, proposals if may_follow else [replace(p, edits=()) for p in proposals], self.channels
-        )
+        proposals = proposals if may_follow else [replace(proposal, edits=()) for proposal in proposals]
+        result = made(draft, feedstock, text, proposals, self.channels)
         text, remarks = rewrite.with_build_number(draft, result.text)
         from_recipe = notes.from_recipe(draft, text, self.upstream)
         member.notes += dict.fromkeys([*found.notes, *result.notes, *from_recipe, *draft.notes, *remarks])
-        feedstock = rewrite.edited(draft.subject.feedstock, text, result.removed_files)
-        member.followed, member.changes = result.followed, rewrite.changes_of(feedstock)
-        return feedstock
+        member.followed = result.followed
+        return rewrite.edited(feedstock, text, result.removed_files)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from feedstock_tool.bump.outcome import Member, Outcome, Status
+from feedstock_tool.bump.outcome import Member, Outcome, Status, content_of
 from feedstock_tool.diagnostics import Location, ToolError, UsageError
 from feedstock_tool.recipe.editing.saving import save
 
@@ -35,7 +35,7 @@ def write(outcome: Outcome) -> None:
     Feedstocks that require a partner go first, so that a killed run leaves the next one no stale pin.
     """
     for path, old, _ in outcome.changes:
-        if path.read_bytes() != old:
+        if content_of(path) != old:
             raise ToolError("the file changed while it was being bumped", Location(path), "run bump again")
     begun = []
     try:
@@ -44,7 +44,7 @@ def write(outcome: Outcome) -> None:
             _save(member, {change.path: change.new for change in member.changes})
     except BaseException:
         for member in begun:
-            changed = (c for c in member.changes if not c.path.exists() or c.path.read_bytes() != c.old)
+            changed = (c for c in member.changes if content_of(c.path) != c.old)
             if old_contents := {change.path: change.old for change in changed}:
                 _save(member, old_contents)
         raise

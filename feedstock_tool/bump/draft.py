@@ -42,6 +42,7 @@ class Draft:
     rendered: Sequence[Rendered | None]
     moves: Sequence[Move]
     notes: Sequence[str]
+    obstacle: ToolError | None = None  # why its text cannot be finished, so that only a conversion can serve
 
     @property
     def version(self) -> str:
@@ -74,9 +75,20 @@ def drafted(subject: Subject, release: Release, partners: Collection[str], upstr
     text = text.edited(edit for edit in edits if text.line_of(edit.span.start) not in set_lines)
     draft = _read(subject, release, text, uses)
     _check(draft)
-    if stale := next(_pins(draft.outputs, set(partners) - subject.packages, subject.version), None):
+    if stale := stale_pin(draft.outputs, partners, subject):
         raise ToolError(f"this pin would stay at {subject.version}", stale.node.location, _BY_HAND)
     return _with_index_files(draft, upstream)
+
+
+def hindered(subject: Subject, release: Release, obstacle: ToolError) -> Draft:
+    """A draft that has only the new version."""
+    text = subject.with_version(release.version)
+    return Draft(subject, release, text, subject.sweep.render(text.plain), (), (), obstacle)
+
+
+def stale_pin(outputs: Iterable[Output], partners: Collection[str], subject: Subject) -> Requirement | None:
+    """A pin that holds a partner at the feedstock's old version."""
+    return next(_pins(outputs, set(partners) - subject.packages, subject.version), None)
 
 
 def _read(subject: Subject, release: Release, text: RecipeText, uses: Sequence[Use]) -> Draft:

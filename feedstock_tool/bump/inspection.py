@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,7 @@ Address = tuple[str, ...]
 class Inspection:
     digests: dict[Address, fetching.Digests] = field(default_factory=dict)
     declared: tuple[Project, Project] | None = None  # by the old and the new main source
+    has_new_kernels: bool = False
     patches: dict[str, set[Fit]] = field(default_factory=dict)  # how each fits, in all variants
     notes: list[str] = field(default_factory=list)
 
@@ -62,8 +64,14 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
             path = files.get(address) or fetching.archive_of(
                 move.new, draft.release.version, commit, upstream
             )
-            with archive_tree(path) as whole:
-                tree = without_root(whole)
+            with archive_tree(path) as whole, ExitStack() as stack:
+                tree, old = without_root(whole), None
+                try:
+                    own_commit = old_commit if _is_of_release(draft, move) or is_main else ""
+                    archive = fetching.archive_of(move.old, draft.subject.spelled, own_commit, upstream)
+                    old = without_root(stack.enter_context(archive_tree(archive)))
+                except (ToolError, PassedOver) as error:
+                    result.notes.append(f"patches and dependencies are not fully checked: {error}")
                 for names in filter(None, lists):
                     contents = _patch_files(draft, names)
                     result.notes += (
@@ -71,17 +79,19 @@ def inspected(draft: Draft, old_commit: str, upstream: Upstream, downloads: Exec
                         for n in names
                         if n not in contents
                     )
-                    for name, fit in fits(contents, tree).items():
+                    for name, fit in fits(contents, old, tree).items():
                         result.patches.setdefault(name, set()).add(fit)
-                if is_main:
-                    with archive_tree(
-                        fetching.archive_of(move.old, draft.subject.spelled, old_commit, upstream)
-                    ) as old:
-                        result.declared = read_project(without_root(old), folder), read_project(tree, folder)
-                        result.notes += _lost_licenses(draft, without_root(old), tree)
+                if is_main and old is not None:
+                    result.declared = read_project(old, folder), read_project(tree, folder)
+                    result.has_new_kernels = _has_kernels(tree) and not _has_kernels(old)
+                    result.notes += _lost_licenses(draft, old, tree)
         except (ToolError, PassedOver) as error:
             result.notes.append(f"patches and dependencies are not fully checked: {error}")
     return result
+
+
+def _has_kernels(tree: Tree) -> bool:
+    return any(name.endswith(".cu") for name in tree)
 
 
 def _is_of_release(draft: Draft, move: Move) -> bool:

@@ -19,8 +19,12 @@ class Status(StrEnum):
 
 class Change(NamedTuple):
     path: Path
-    old: bytes
+    old: bytes | None  # None for a new file
     new: bytes | None  # None removes the file
+
+
+def content_of(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
 
 
 class HeldBack(NamedTuple):

@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
@@ -24,22 +25,16 @@ class Fit(Enum):
     FAILS = auto()
 
 
-def fits(patches: Mapping[str, bytes], tree: Tree) -> dict[str, Fit]:
-    """A patch is merged if it can be taken back, from the last to the first, and cannot be applied.
-
-    What a patch only deletes may be missing for other reasons, so such a patch never counts as merged.
-    """
-    with _copy_for(patches, tree) as (folder, files):
-        unpatched = {name for name in patches if _applies(folder, files[name], "--check", "-C3")}
-        merged = {
-            name
-            for name, content in reversed(list(patches.items()))
-            if name not in unpatched
-            and _LEAVES_A_LINE.search(content)
-            and not _DELETES_A_FILE.search(content)
-            if _applies(folder, files[name], "--reverse", "-C3")
-        }
-    with _copy_for(patches, tree) as (folder, files):
+def fits(patches: Mapping[str, bytes], old: Tree | None, new: Tree) -> dict[str, Fit]:
+    """A patch is merged only if the old source lacked its change, and the new one has it."""
+    merged = _taken_back(patches, new) if old is not None else set()
+    if merged and old is not None:
+        with _copy_for(patches, old) as (folder, files):
+            was_needed = {name for name in patches if _applies(folder, files[name])}
+        merged &= was_needed - _taken_back(patches, old)
+        if not _shows_in_counts([patches[name] for name in merged], old, new):  # one may undo another's line
+            merged = {name for name in merged if _shows_in_counts([patches[name]], old, new)}
+    with _copy_for(patches, new) as (folder, files):
         return {
             name: Fit.MERGED
             if name in merged
@@ -50,19 +45,64 @@ def fits(patches: Mapping[str, bytes], tree: Tree) -> dict[str, Fit]:
         }
 
 
+def _taken_back(patches: Mapping[str, bytes], tree: Tree) -> set[str]:
+    """The patches that cannot be applied and can be taken back, from the last to the first.
+
+    What a patch only deletes may be missing for other reasons, so one that deletes a file never counts.
+    """
+    with _copy_for(patches, tree) as (folder, files):
+        unpatched = {name for name in patches if _applies(folder, files[name], "--check", "-C3")}
+        return {
+            name
+            for name, content in reversed(list(patches.items()))
+            if name not in unpatched
+            and _LEAVES_A_LINE.search(content)
+            and not _DELETES_A_FILE.search(content)
+            if _applies(folder, files[name], "--reverse", "-C3")
+        }
+
+
+def _shows_in_counts(patches: list[bytes], old: Tree, new: Tree) -> bool:
+    """Whether the new files have each line that patches add more often, and each that they delete less.
+
+    This tells their change from like lines elsewhere in a file, to which a patch can also be fitted.
+    """
+
+    def counted(lines: Iterable[bytes]) -> Counter[bytes]:
+        return Counter(b"".join(line.split()) for line in lines if re.search(rb"\w", line))
+
+    hunks = [line for patch in patches for line in patch.partition(b"\n@@")[2].splitlines()]
+    added, deleted = (
+        counted(line[1:] for line in hunks if line[:1] == sign and not line.startswith(sign * 3 + b" "))
+        for sign in (b"+", b"-")
+    )
+    was, now = (
+        counted(
+            line for name in _files_of(patches, tree) for line in b"".join(tree[name].chunks()).splitlines()
+        )
+        for tree in (old, new)
+    )
+    return (added - deleted).keys() <= (now - was).keys() and (deleted - added).keys() <= (was - now).keys()
+
+
+def _files_of(patches: Iterable[bytes], tree: Tree) -> list[str]:
+    lines = (name.decode(errors="replace") for patch in patches for name in _NAMED.findall(patch))
+    paths = (path.split("/") for line in lines for path in (line, line.partition(" ")[0]))
+    named = {"/".join(path[strip:]) for path in paths for strip in _STRIPS}.intersection(tree)
+    return [
+        n for n in sorted(named) if tree[n].kind in ("regular", "executable") and ".git" not in n.split("/")
+    ]
+
+
 @contextmanager
 def _copy_for(patches: Mapping[str, bytes], tree: Tree) -> Iterator[tuple[Path, dict[str, Path]]]:
     """A folder with only those files that the patches name, and each patch as a file beside it."""
-    lines = (name.decode(errors="replace") for patch in patches.values() for name in _NAMED.findall(patch))
-    paths = (path.split("/") for line in lines for path in (line, line.partition(" ")[0]))
-    named = {"/".join(path[strip:]) for path in paths for strip in _STRIPS}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "source")
         folder.mkdir()
-        for name in sorted(named.intersection(tree)):
-            if tree[name].kind in ("regular", "executable") and ".git" not in name.split("/"):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(b"".join(tree[name].chunks()))
+        for name in _files_of(patches.values(), tree):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(b"".join(tree[name].chunks()))
         files = {name: Path(scratch, str(number)) for number, name in enumerate(patches)}
         for name, file in files.items():
             file.write_bytes(patches[name])

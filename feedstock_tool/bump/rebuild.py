@@ -11,6 +11,7 @@ from feedstock_tool.recipe import build_number
 def rebuild(outcome: Outcome, members: Mapping[Subject, Member], reason: str) -> None:
     for subject, member in members.items():
         text = build_number.raised(subject.sweep, subject.text)
+        rewrite.check_build_number(subject, subject.text, text)
         member.changes = rewrite.changes_of(rewrite.edited(subject.feedstock, text))
         member.build_number = min(output.build_number for output in subject.outputs) + 1
         member.notes += (

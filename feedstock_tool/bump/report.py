@@ -45,8 +45,10 @@ def diff(member: Member) -> str:
         before, after = (
             (side or b"").decode(errors="replace").splitlines(keepends=True) for side in (old, new)
         )
-        target = "/dev/null" if new is None else f"b/{shown(path)}"
-        lines += difflib.unified_diff(before, after, f"a/{shown(path)}", target, n=1)
+        names = (
+            "/dev/null" if side is None else f"{top}/{shown(path)}" for top, side in (("a", old), ("b", new))
+        )
+        lines += difflib.unified_diff(before, after, next(names), next(names), n=1)
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -1,22 +1,25 @@
 """Completes a draft with its hashes and build number, and reads the result again to check it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from feedstock_tool.bump import addresses
 from feedstock_tool.bump.draft import Draft, Move
 from feedstock_tool.bump.fetching import Digests
-from feedstock_tool.bump.outcome import Change
+from feedstock_tool.bump.outcome import Change, content_of
 from feedstock_tool.bump.sources import Source, sources_of
+from feedstock_tool.bump.subject import Subject
 from feedstock_tool.derive.readme import README, has_own_readme, readme
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe import build_number
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Text
-from feedstock_tool.recipe.model import Rendered
+from feedstock_tool.recipe.proof import Claim, Difference, unclaimed
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 
+_BY_HAND = "edit this recipe by hand"
 Fetched = Mapping[tuple[str, ...], Digests]  # by a source's address
 
 
@@ -31,18 +34,44 @@ def with_hashes(draft: Draft, fetched: Fetched) -> RecipeText:
             message = f"this cannot be made right for {move.new.name} and for another file at once"
             raise ToolError(message, node.location, "give each file its own hash")
     names = {output.name for rendered in filter(None, final) for output in rendered.outputs}
-    if names != subject.packages or list(map(_packages, final)) != list(map(_packages, draft.rendered)):
-        raise ToolError(
-            "the edit would change more than the version", subject.where(1), "edit this recipe by hand"
-        )
+    if names != subject.packages:
+        raise ToolError("the edit would change more than the version", subject.where(1), _BY_HAND)
+
+    def claim(difference: Difference) -> bool:
+        is_of_source = all("source" in fact.keys for fact in difference.facts)
+        commit = subject.main.place.revision if subject.main and subject.main.place else ""
+        moved = [(subject.version, draft.release.version), (commit, draft.release.commit[: len(commit)])]
+        return is_of_source or any(old and new and difference.replaces(old, new) for old, new in moved)
+
+    _check(subject, subject.with_version(draft.release.version), text, claim)
     return text
+
+
+def _check(subject: Subject, before: RecipeText, after: RecipeText, claim: Claim) -> None:
+    old, new = (with_recipe(subject.feedstock, text) for text in (before, after))
+    if before.raw != after.raw and (other := unclaimed(old, new, claim, subject.sweep.options)):
+        raise ToolError(
+            f"the edit would change more than it should: {other}", other.facts[0].location, _BY_HAND
+        )
+
+
+def check_build_number(subject: Subject, before: RecipeText, after: RecipeText) -> None:
+    """A build number may show in a build string, a pin or a script, but may decide nothing."""
+
+    def claim(difference: Difference) -> bool:
+        shapes = {(fact.keys, re.sub(r"\d+", "0", fact.text)) for fact in difference.facts}
+        return len(shapes) == 1 and (len(difference.facts) == 2 or difference.facts[0].keys[-1] == "number")
+
+    _check(subject, before, after, claim)
 
 
 def with_build_number(draft: Draft, text: RecipeText) -> tuple[RecipeText, list[str]]:
     """Resets the build number of each package whose version changed. Returns the text, and notes."""
     before = {(output.name, output.version) for output in draft.subject.outputs}
     after = {(output.name, output.version) for output in draft.outputs}
-    return build_number.reset(draft.subject.sweep, text, {name for name, _ in after - before})
+    result, notes = build_number.reset(draft.subject.sweep, text, {name for name, _ in after - before})
+    check_build_number(draft.subject, text, result)
+    return result, notes
 
 
 def _source_edits(draft: Draft, fetched: Fetched) -> Iterator[Edit]:
@@ -74,9 +103,8 @@ def _meant(move: Move, fetched: Fetched) -> object:
     return urls, {key: digests[key] for key in move.old.hashes}
 
 
-def _packages(rendered: Rendered | None) -> object:
-    outputs = rendered.outputs if rendered else ()
-    return [(o.name, o.version, [r.name if r.pin else r.text for r in o.required()]) for o in outputs]
+def with_recipe(feedstock: Feedstock, text: RecipeText) -> Feedstock:
+    return feedstock.with_pending({feedstock.name_of(feedstock.recipe): text.content})
 
 
 def edited(feedstock: Feedstock, text: RecipeText, removed: Sequence[Path] = ()) -> Feedstock:
@@ -93,4 +121,4 @@ def edited(feedstock: Feedstock, text: RecipeText, removed: Sequence[Path] = ())
 
 def changes_of(feedstock: Feedstock) -> list[Change]:
     contents = ((feedstock.root / name, new) for name, new in feedstock.pending.items())
-    return [Change(path, old, new) for path, new in contents if (old := path.read_bytes()) != new]
+    return [Change(path, old, new) for path, new in contents if (old := content_of(path)) != new]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from feedstock_tool.bump.choice import UNPARSED, flaw_of, newer, rank, ruled_out
-from feedstock_tool.bump.draft import Draft, drafted
+from feedstock_tool.bump.conversion import is_convertible
+from feedstock_tool.bump.draft import Draft, drafted, hindered
 from feedstock_tool.bump.groups import ruled_partners
 from feedstock_tool.bump.outcome import HeldBack, Member
 from feedstock_tool.bump.pins import Channels
@@ -92,13 +93,19 @@ class Selector:
         drafts = []
         for subject, release in moving.items():
             try:
-                drafts.append(
-                    drafted(subject, release, made | ruled_partners(subject, self.policy), self.upstream)
-                )
+                drafts.append(self._drafted(subject, release, made))
                 self.channels.check(drafts[-1], made)
             except PassedOver as passed:
                 reasons[subject] = str(passed)
         return drafts, reasons
+
+    def _drafted(self, subject: Subject, release: Release, made: frozenset[str]) -> Draft:
+        try:
+            return drafted(subject, release, made | ruled_partners(subject, self.policy), self.upstream)
+        except ToolError as error:
+            if not is_convertible(subject):
+                raise
+            return hindered(subject, release, error)
 
 
 def _candidates(listings: Listings) -> list[str]:

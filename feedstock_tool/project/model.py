@@ -111,6 +111,14 @@ class Project:
             f"it needs its own extra `{lacking[0]}`, which is not listed" if lacking else ""
         )
 
+    @property
+    def doubt(self) -> str:
+        """Why the project may need what its list lacks, or nothing if the list is proof."""
+        unreadable = next((found.name for found in self.requirements() if not found.is_readable), "")
+        if gap := self.gap() or (unreadable and f"`{unreadable}` cannot be read"):
+            return gap
+        return "its setup.py computes the list" if self.is_one_outcome else ""
+
     def _is_own(self, dependency: Dependency) -> bool:
         return dependency.name == canonical(self.name)
 

@@ -48,6 +48,7 @@ class Sweep:
         self._format = format_of(self.folder, self.text, {})
         self._matrices = Matrices(self.folder, self.text, self._format.mentioned, self.forge_config)
         self._options = ReadOptions(pinning=pinning, probe=True)
+        self.options = replace(self._options, pythons=machine.pythons("3.9", "3.15"))  # for checking an edit
         self.views: list[View] = []
         self.rendered: list[Rendered] = []
         problems = []

@@ -21,7 +21,17 @@ from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.recipe.stale_files import RERENDER, stale_values
 from feedstock_tool.render.files import RECIPE, V1_RECIPE, package_files
-from feedstock_tool.render.merge import check_mergeable, check_pairing, is_alike, merged_files, newer_version
+from feedstock_tool.render.keeping import keeping_unproven
+from feedstock_tool.render.merge import (
+    Files,
+    check_mergeable,
+    check_pairing,
+    is_alike,
+    merged_files,
+    name_in,
+    newer_version,
+)
+from feedstock_tool.render.merge_proof import fault_of_merge
 from feedstock_tool.render.origin import (
     ORIGIN,
     UNTOUCHED,
@@ -94,15 +104,16 @@ def from_input(
     settings: Settings,
     completer: Completer | None = None,
     may_go_back: bool = False,
+    into: Path | None = None,
 ) -> Rendering:
-    """With `may_go_back`, an older release may replace a newer one."""
+    """With `may_go_back`, an older release may replace a newer one. `into` is a feedstock to render again."""
     path = spec.path
     is_set_by_hand = may_go_back or any(name.endswith(".version") for name in choices.options.given)
     conversion, choices = converted(
-        spec, output, converter, choices, completer or Completer(None, settings.channels)
+        spec, output, converter, choices, completer or Completer(None, settings.channels), into
     )
     package = conversion.package
-    folder = output / package.name
+    folder = into or output / package.name
     if folder.exists() and not (folder / ORIGIN).exists() and (folder.is_file() or any(folder.iterdir())):
         message = f"{shown(folder)} exists, and was not made by `render`"
         raise ToolError(message, Location(path), "move it away, or choose another folder with -o")
@@ -123,22 +134,40 @@ def from_input(
             used_settings=conversion.used,
         )
     check_mergeable(folder, base, new, settings.root)
-    merged = merged_files(folder, base, new, is_set_by_hand and newer is not None)
+    shared: Files = base
+    kept_names: dict[str, str] = {}
+    if (
+        spec.project
+        and (project := conversion.facts.project)
+        and recipe in base
+        and (folder / recipe).is_file()
+    ):
+        shared, kept_names = keeping_unproven(recipe, base, new, (folder / recipe).read_bytes(), project)
+    merged = merged_files(folder, shared, new, is_set_by_hand and newer is not None)
     changes = merged.changes
     result = from_feedstock(Feedstock(folder / recipe, changes))
     if recipe in base and changes.get(recipe) not in (None, new[recipe]):
         check_pairing(folder / recipe, result.jobs, from_feedstock(Feedstock(folder / recipe, new)).jobs)
+    if (
+        recipe in base
+        and merged.is_three_way
+        and (fault := fault_of_merge(folder / recipe, shared, new, changes))
+    ):
+        help = "render into another folder with -o, make its changes here, and copy its .feedstock-tool/ here"
+        raise ToolError(f"your edits cannot be merged safely: {fault}", Location(folder / recipe), help)
     record = {UPSTREAM: upstream_content(conversion.facts)}
     if record[UPSTREAM] == upstream_content(
         stored_facts(folder)
     ):  # an earlier release may spell it otherwise
         del record[UPSTREAM]
+    pname = converter.name_of(spec, replace(choices.options, name=""))
     record[ORIGIN] = origin_text(
-        spec, folder, settings.root, choices, converter.name_of(spec, replace(choices.options, name=""))
+        spec, folder, settings.root, choices, None if pname == package.name else pname
     ).encode()
     record |= {f"{UNTOUCHED}/{name}": new.get(name) for name in sorted({*base, *new})}
 
     notes = [*package.notes, *result.notes]
+    notes += (Note("warning", name, reason, Location(folder / recipe)) for name, reason in kept_names.items())
     for name, choice in merged.passed_over.items():
         reason = f"{choice}, so the spec's changes to it are only in {UNTOUCHED}/"
         notes.append(Note("warning", name, reason, Location(folder / name)))
@@ -161,11 +190,16 @@ def from_input(
 
 
 def converted(
-    spec: Input, output: Path, converter: Converter, given: Choices, completer: Completer
+    spec: Input,
+    output: Path,
+    converter: Converter,
+    given: Choices,
+    completer: Completer,
+    into: Path | None = None,
 ) -> tuple[Conversion, Choices]:
     """Converts a spec with what its feedstock has stored, and with the choices that it is to store."""
     name = converter.name_of(spec, given.options)
-    if (folder := feedstock_of(output, name) if name else None) is None:
+    if (folder := into or (feedstock_of(output, name) if name else None)) is None:
         conversion = completer.convert(converter, spec, given.options, Facts())
         folder = output / conversion.package.name
         if folder.name == name or not (folder / ORIGIN).exists():
@@ -175,9 +209,9 @@ def converted(
     if has_another_version(folder, spec):  # one that was given says nothing about this tree
         stored = _keeping(stored, {*stored.options.given, LAYOUT} - {"version"})
     choices = given.over(stored)
-    choices = replace(choices, options=replace(choices.options, name=folder.name))
-    conversion = completer.convert(converter, spec, choices.options, earlier)
     base = untouched_files(folder)
+    choices = replace(choices, options=replace(choices.options, name=name_in(base) if into else folder.name))
+    conversion = completer.convert(converter, spec, choices.options, earlier)
     recipe = base.get(RECIPE) or base.get(V1_RECIPE, b"")
     release = next((q for q in conversion.package.questions if isinstance(q, Release)), None)
     only_stored = choices.options.given.keys() - given.options.given.keys()

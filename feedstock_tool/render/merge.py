@@ -30,6 +30,7 @@ class Merged:
     changes: dict[str, bytes | None] = field(default_factory=dict)  # None removes a file
     # The files whose changes in the spec were not applied, each with what the maintainer did to it.
     passed_over: dict[str, str] = field(default_factory=dict)
+    is_three_way: bool = False  # both sides have changed some file
 
 
 def is_alike(one: bytes | None, other: bytes | None) -> bool:
@@ -40,6 +41,12 @@ def is_alike(one: bytes | None, other: bytes | None) -> bool:
 def recipe_in(files: Files) -> RecipeText:
     name = next((name for name in _RECIPES if name in files), RECIPE)
     return recipe_text(name, Text.of(files.get(name, b"")).plain.encode("utf-8", "surrogateescape"))
+
+
+def name_in(files: Files) -> str:
+    """The package's name in the converter's own output."""
+    text = recipe_in(files)
+    return next((text[entry.value] for entry in text.with_key("name") if entry.path[0] == "package"), "")
 
 
 def newer_version(base: Files, new: Files) -> str | None:
@@ -116,6 +123,7 @@ def merged_files(folder: Path, base: Files, new: Files, may_go_back: bool) -> Me
         elif current is None or (is_alike(current, before) and now is None):
             result.changes[name] = now
         elif now is not None:  # a file that the spec no longer gives stays, if it was edited
+            result.is_three_way |= not is_alike(current, before)
             result.changes[name] = _merged(folder, name, current, before or b"", now, may_go_back)
     return result
 

@@ -46,7 +46,7 @@ def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: 
     options = choices.options
     record = {
         "format": FORMAT,
-        kind: source | ({"pname": pname} if pname and pname != folder.name else {}),
+        kind: source | ({"pname": pname} if pname else {}),
         "options": {
             **{axis: values for axis, values in vars(options.matrix).items() if values},
             "layout": options.layout,

@@ -51,8 +51,10 @@ def merged_recipe(
         not is_same(version_of(base), theirs) and in_source(edited, "sha256") and not in_source(new, "sha256")
     ):
         new = new.edited(_source_like(new, base))  # a bump has found the hash that the spec lacks
-    new = new.edited(_without_shared_items(new, base, edited))
-    merged = type(new)(merge(edited.raw, base.raw, new.raw, is_yaml=True))
+    trimmed = new.edited(_without_shared_items(new, base, edited))
+    merged = type(new)(merge(edited.raw, base.raw, trimmed.raw, is_yaml=True))
+    if "<<<<<<< edited" in merged.raw and trimmed.raw != new.raw:  # the spec's side of a clash must be whole
+        merged = type(new)(merge(edited.raw, base.raw, new.raw, is_yaml=True))
     if own_source is None:
         return merged.raw
     span = _source(merged) or Span(len(merged.raw), len(merged.raw))

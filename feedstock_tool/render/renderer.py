@@ -30,6 +30,7 @@ class Task:
     input: Input
     choices: Choices
     may_go_back: bool = False  # to an older version than the feedstock has
+    folder: Path | None = None  # the feedstock, where its folder need not have the package's name
 
 
 class Renderer:
@@ -103,6 +104,7 @@ class Renderer:
                 self.settings,
                 self.completer,
                 task.may_go_back,
+                task.folder,
             )
         except OSError as error:
             location = Location(task.input.path)

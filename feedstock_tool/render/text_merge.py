@@ -41,6 +41,11 @@ def clash(edited: str, new: str) -> str:
     return f"<<<<<<< edited\n{edited}=======\n{new}>>>>>>> spec\n"
 
 
+def side_of(content: bytes, side: int) -> bytes:
+    """A file with the first or the second side of each clash."""
+    return re.sub(rb"(?ms)^<{7} edited\r?\n(.*?)^={7}\r?\n(.*?)^>{7} spec\r?\n", rb"\%d" % side, content)
+
+
 def _side_by_side(edited: str, base: str, new: str) -> str | None:
     """Merges changes to neighbouring lines. That is safe in YAML, and would not be in a script."""
     lines = base.splitlines(keepends=True)

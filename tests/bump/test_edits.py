@@ -306,7 +306,8 @@ def test_the_notes(bump, site):
         info = f"Name: tern\nRequires-Python: >=3.{pythons[0]}\n" + "".join(
             f"Requires-Dist: {text}\n" for text in requires
         )
-        sdists(site, version, files={"PKG-INFO": info, "fine": "old\n", "stale": "other\n", "taken": "new\n"})
+        taken = "old\n" if version == "1.4.0" else "new\n"
+        sdists(site, version, files={"PKG-INFO": info, "fine": "old\n", "stale": "other\n", "taken": taken})
         for python in pythons:
             site.release("tern", f"tern-{version}-cp3{python}-cp3{python}-win_amd64.whl", b"")
     write(

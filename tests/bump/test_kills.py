@@ -41,7 +41,8 @@ def test_bump_of_a_group_with_a_merged_patch(tool, bump, site):
     feedstock("wren", run="tern ==1.4.0")
     tool("render")
     for name in ("tern", "wren"):
-        sdists(site, "1.4.0", "1.5.0", name=name, files={"a": "new\n"})
+        sdists(site, "1.4.0", name=name, files={"a": "old\n"})
+        sdists(site, "1.5.0", name=name, files={"a": "new\n"})
     assert steps_survived(lambda: tool("bump")) > 6
     assert not Path("feedstocks/tern/recipe/a.patch").exists()
 

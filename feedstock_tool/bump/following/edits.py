@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedstock_tool.bump.draft import Draft
-from feedstock_tool.bump.following import python_floor
+from feedstock_tool.bump.following import other_facts, python_floor
 from feedstock_tool.bump.following.items import removing_requirements
 from feedstock_tool.bump.following.proposal import Proposal
 from feedstock_tool.bump.following.requirements import Comparison
@@ -13,11 +13,12 @@ from feedstock_tool.bump.inspection import Inspection
 from feedstock_tool.bump.outcome import Followed
 from feedstock_tool.bump.patches import Fit
 from feedstock_tool.bump.pins import Channels
-from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.bump.rewrite import with_recipe
 from feedstock_tool.names import Names
+from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit
-from feedstock_tool.recipe.model import Rendered
+from feedstock_tool.recipe.proof import unclaimed
 
 
 @dataclass
@@ -31,17 +32,15 @@ class Result:
 def proposals_for(
     draft: Draft, text: RecipeText, found: Inspection, names: Names, channels: Channels
 ) -> list[Proposal]:
-    proposals = list(_of_patches(draft, text, found))
+    proposals = [*of_patches(draft, text, found), *other_facts.proposals(draft, text, found)]
     if found.declared:
         old, new = found.declared
-        if old.license != new.license and old.license and new.license:
-            proposals.append(Proposal(f"the licence is now {new.license} (was {old.license})"))
         proposals += python_floor.proposals(draft, text, old.requires_python, new.requires_python)
         proposals += Comparison(draft, text, *found.declared, names, channels).proposals()
     return proposals
 
 
-def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[Proposal]:
+def of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[Proposal]:
     yield from (
         Proposal(f"the patch {name} no longer applies")
         for name, fits in found.patches.items()
@@ -61,6 +60,9 @@ def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[P
             f"the patch {name} is in this release already",
             f"removed the patch {name}",
             all_edits if lines[name] else [],
+            lambda found: (
+                not found.new and "patches" in found.facts[0].keys and found.facts[0].text in merged
+            ),
             caveat="the comment above it is still there"
             if any(map(text.has_comment_above, lines[name]))
             else "",
@@ -68,17 +70,19 @@ def _of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[P
         )
 
 
-def made(draft: Draft, text: RecipeText, proposals: Sequence[Proposal], channels: Channels) -> Result:
-    """Applies the proposals in turn. One that breaks the recipe or changes too much becomes a note."""
+def made(
+    draft: Draft, feedstock: Feedstock, text: RecipeText, proposals: Sequence[Proposal], channels: Channels
+) -> Result:
+    """Applies the proposals in turn. One that changes more than it claims becomes a note."""
     result, taken = Result(text), list[Edit]()
-    before = _contents(draft.subject.sweep.render(text.plain)) if any(p.edits for p in proposals) else set()
     for proposal in proposals:
-        after = _read_back(draft, text.edited([*taken, *proposal.edits])) if proposal.edits else None
-        if after is None or not {package for package, *_ in before ^ after} <= {proposal.package}:
+        edited = text.edited([*taken, *proposal.edits])
+        before, after = (with_recipe(feedstock, side) for side in (result.text, edited))
+        if not proposal.edits or unclaimed(before, after, proposal.claim, draft.subject.sweep.options):
             result.notes.append(proposal.evidence)
             continue
         taken += proposal.edits
-        before, result.text = after, text.edited(taken)
+        result.text = edited
         result.followed.append(Followed(proposal.summary, proposal.evidence.partition("; the recipe has")[0]))
         result.removed_files += proposal.removed_files
         if proposal.caveat:
@@ -87,28 +91,3 @@ def made(draft: Draft, text: RecipeText, proposals: Sequence[Proposal], channels
             result.notes.append(f"the channels have nothing that meets `{proposal.spec}` yet")
     result.followed = list(dict.fromkeys(result.followed))
     return result
-
-
-def _read_back(draft: Draft, text: RecipeText) -> set[tuple[object, ...]] | None:
-    try:
-        return _contents(draft.subject.sweep.render(text.plain))
-    except ToolError:
-        return None
-
-
-def _contents(variants: Sequence[Rendered | None]) -> set[tuple[object, ...]]:
-    """All that an edit could change by mistake.
-
-    Each entry begins with the package that it is about, if any.
-    """
-    found: set[tuple[object, ...]] = set()
-    for view, rendered in enumerate(variants):
-        for output in rendered.outputs if rendered else ():
-            found.add((None, view, output.name, output.version, output.build_number))
-            for section, listed in output.requirements.items():
-                found |= {(r.name, view, output.name, section, r.node.text) for r in listed}
-        for source in rendered.sources if rendered else ():
-            found |= {
-                (None, view, key, *node.texts) for key, node in source.mapping.items() if key != "patches"
-            }
-    return found

@@ -8,11 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
 from feedstock_tool.bump.following.items import range_edits, range_in
-from feedstock_tool.bump.following.proposal import Proposal
+from feedstock_tool.bump.following.proposal import Proposal, on_requirement
 from feedstock_tool.project.machine import admits_python, pythons
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Requirement
+from feedstock_tool.recipe.proof import Difference
 
 PYTHONS = pythons("3.6")
 _MINIMUM = "python_min"
@@ -49,7 +50,12 @@ def proposals(draft: Draft, text: RecipeText, old: str, new: str) -> Iterator[Pr
     has_new_limit = not bounds.is_same(*([c for c in side if c.side != "lower"] for side in (was, now)))
     is_followed = any(bounds.is_same(clauses, now) for clauses in results)
     caveat = f"upstream's whole range is now {new}" if has_new_limit and not is_followed else ""
-    yield Proposal(evidence, "moved the recipe's range of Pythons", edits, "python", caveat=caveat)
+
+    def claim(difference: Difference) -> bool:
+        is_floor = all(floors) and difference.replaces(*floors)
+        return is_floor or difference.is_skip or on_requirement("python")(difference)
+
+    yield Proposal(evidence, "moved the recipe's range of Pythons", edits, claim, caveat=caveat)
 
 
 def _python_lines(draft: Draft) -> list[Requirement]:

@@ -11,7 +11,7 @@ from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
 from feedstock_tool.bump.following.items import item_after, range_edits, range_in, removing_requirements
 from feedstock_tool.bump.following.machines import condition_for, machines_of
-from feedstock_tool.bump.following.proposal import Proposal
+from feedstock_tool.bump.following.proposal import Proposal, on_requirement
 from feedstock_tool.bump.pins import Channels
 from feedstock_tool.names import Names, canonical
 from feedstock_tool.project.machine import Machine
@@ -22,7 +22,7 @@ from feedstock_tool.recipe.model import Output, Requirement
 Listed = Mapping[str, Sequence[Dependency]]  # by name; markers may split an entry
 
 # conda-forge's usual ways to name a project's package: matplotlib-base, dask-core, python-build, py-opencv.
-_SPELLINGS = ("{}", "{}-base", "{}-core", "python-{}", "py-{}", "{}-python", "{}-py")
+_SPELLINGS = ("{}-base", "{}-core", "python-{}", "py-{}", "{}-python", "{}-py")
 _ALWAYS_IN_HOST = ("pip", "wheel")
 
 
@@ -129,11 +129,25 @@ class Comparison:
     def _conda_name(self, project: str) -> str:
         return self.names.in_place_of(project, at_run_time=True) or self.names.of_project(project)
 
+    def _own_names(self, project: str) -> set[str]:
+        return {project, *map(canonical, self.names.aliases(self._conda_name(project)))}
+
+    def _is_guessed(self, difference: _Difference, requirement: Requirement) -> bool:
+        """Whether a line may be a namesake's: only a like name ties it to the project, and not its range."""
+        written = bounds.clauses_in(range_in(requirement.node.text))
+        has_its_range = any(bounds.is_same(written, bounds.of_upstream(r.specifier)) for r in difference.was)
+        return canonical(requirement.name) not in self._own_names(difference.name) and not (
+            written and has_its_range
+        )
+
     def _named(self, project: str, outputs: Sequence[Output], *sections: str) -> list[Requirement]:
         """One requirement for each line of the recipe that names a project's package."""
         known = {*self.old.run, *self.new.run, *self.new.optional, *self.new.build} - {project}
-        spellings = {spelling.format(project) for spelling in _SPELLINGS} - known
-        spellings |= set(map(canonical, self.names.aliases(self._conda_name(project))))
+        spellings = self._own_names(project)
+        if not any(
+            canonical(r.name) in spellings for output in self.draft.outputs for r in output.required()
+        ):
+            spellings |= {spelling.format(project) for spelling in _SPELLINGS} - known
         found = (
             r for output in outputs for r in output.required(*sections) if canonical(r.name) in spellings
         )
@@ -167,7 +181,12 @@ class Comparison:
             pair, caveat = self._ranges(difference, written), self._caveat(difference, requirement)
             if pair and bounds.has_change(written, *pair):
                 yield from [Proposal(evidence)] * bool(caveat)
-            elif not pair or not set(was) <= set(now) or self._is_pinned(difference, requirement):
+            elif (
+                not pair
+                or not set(was) <= set(now)
+                or self._is_pinned(difference, requirement)
+                or self._is_guessed(difference, requirement)
+            ):
                 yield Proposal(evidence)
             else:
                 clauses = bounds.moved(written, *pair)
@@ -180,7 +199,9 @@ class Comparison:
                 summary = (
                     f"moved `{requirement.name} {range_in(requirement.node.text)}".rstrip() + f"` to `{spec}`"
                 )
-                yield Proposal(evidence, summary, edits, requirement.name, spec, caveat=caveat)
+                yield Proposal(
+                    evidence, summary, edits, on_requirement(requirement.name), spec, caveat=caveat
+                )
 
     def _needing(self, requirements: Sequence[Dependency]) -> list[Machine]:
         return [machine for machine in self._machines[1] if any(map(machine.needs, requirements))]
@@ -204,6 +225,8 @@ class Comparison:
             return f"upstream also needs its extra {added[0]}"
         item = self.text.item_on(line := requirement.node.location.line)
         is_conditional = "[" in self.text.comment_on(line) or not item or item.path[-1] in ("then", "else")
+        if not is_conditional and set(self._needing(difference.was)) - set(self._needing(difference.now)):
+            return "upstream needs it in fewer places than before"
         is_wider = difference.was and set(self._needing(difference.now)) - set(self._needing(difference.was))
         return "upstream needs it in more places than before" if is_conditional and is_wider else ""
 
@@ -247,13 +270,18 @@ class Comparison:
         else:
             is_wanted = self._has_extra_with(difference.name)
         edits = removing_requirements(self.text, lines)
-        if has_comment or is_elsewhere or is_wanted or not edits:
+        if (doubt := self.new.project.doubt) and not difference.is_for_build:
+            return Proposal(
+                f"{difference.name} stays, though the new release does not list it, since {doubt}"
+            )
+        is_guessed = any(self._is_guessed(difference, requirement) for requirement in own)
+        if has_comment or is_elsewhere or is_wanted or is_guessed or not edits:
             return Proposal(evidence)
         return Proposal(
             evidence,
             f"dropped `{own[0].name if own[0].pin else own[0].node.text}` from {difference.section}",
             edits,
-            own[0].name,
+            on_requirement(own[0].name),
         )
 
     def _has_extra_with(self, project: str) -> bool:
@@ -296,7 +324,9 @@ class Comparison:
             )
             caveat = "upstream also needs an extra of it" if any(r.extras for r in difference.now) else ""
             summary = f"added `{spec}` to {difference.section}"
-            yield Proposal(evidence, summary, [edit] if edit else [], name, spec, caveat=caveat)
+            yield Proposal(
+                evidence, summary, [edit] if edit else [], on_requirement(name), spec, caveat=caveat
+            )
 
     def _in_channels(self, name: str) -> str:
         spellings = dict.fromkeys([name, name.replace("-", "_"), name.replace("-", ".")])
