@@ -2,6 +2,7 @@
 
 The bumps are those since 2023 whose source is on the package index, at most two of a feedstock in each half.
 HALF is 1 or 2, and the halves share no bump. Requirements are compared by meaning, in any order.
+With `patches` for HALF, the bumps are those since 2019 whose recipe has a patch, at most 15 of a feedstock.
 """
 
 import json
@@ -31,8 +32,8 @@ SECTIONS = ("build", "host", "run", "run_constrained")
 VERSION_LINE = r"""(?m)^\+(?:\{% set version =| +version:) ["']?(\d[\w.]*)"""
 
 
-def bumps_of(clone: Path) -> Iterator[str]:
-    for commit in merged_commits(clone, "2023-01-01"):
+def bumps_of(clone: Path, since: str = "2023-01-01") -> Iterator[str]:
+    for commit in merged_commits(clone, since):
         difference = git(clone, "diff", f"{commit}^", commit, "--", "recipe/meta.yaml", "recipe/recipe.yaml")
         changes_format = "deleted file" in difference or "rename from" in difference
         if re.search(VERSION_LINE, difference) and "/packages/" in difference and not changes_format:
@@ -48,6 +49,17 @@ def drawn(clones: dict[str, Path], half: int) -> list[tuple[str, str]]:
         pool += [(name, commit) for commit in commits[half - 1 :: 2][:2]]
     chance.shuffle(pool)
     return pool
+
+
+def with_patches(clones: dict[str, Path]) -> Iterator[tuple[str, str]]:
+    for name, clone in clones.items():
+        commits = bumps_of(clone, "2019-01-01")
+        patched = [
+            c
+            for c in commits
+            if re.search(r"\.(patch|diff)\n", git(clone, "ls-tree", "-r", f"{c}^", "recipe"))
+        ]
+        yield from ((name, commit) for commit in patched[:15])
 
 
 def clauses(spec: str) -> frozenset[str]:
@@ -132,11 +144,15 @@ def replay(clone: Path, commit: str, scratch: Path) -> tuple[str, list[str]] | N
     (result,) = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
     if result["status"] != "bumped":
         return "refused", [(result["error"] or {}).get("message") or result["remark"]]
-    wanted = facts(merged)
+    wanted, before = facts(merged), facts(checked_out(clone, f"{commit}^", scratch / "before" / name))
     merged.recipe.write_bytes(ours.recipe.read_bytes())  # so that both are read with the same variants
     got = facts(merged)
     lines = [f"{old} to {new}, {len(result['edits'])} edits"]
     lines += (f"UNSUPPORTED: {edit}" for edit in unsupported(result["edits"], upstream_lines(ours)))
+    lines += [f"patches: {len(before['patches'])}"] * bool(before["patches"])
+    for kind, width in (("patches", 1), ("requirements", 3)):
+        had, kept, has = ({fact[:width] for fact in side[kind]} for side in (before, wanted, got))
+        lines += (f"deleted{' BUT KEPT' * (fact in kept)}, {kind}: {fact}" for fact in sorted(had - has))
     for kind in wanted:
         lines += (f"only merged, {kind}: {fact}" for fact in sorted(wanted[kind] - got[kind]))
         lines += (f"only ours, {kind}: {fact}" for fact in sorted(got[kind] - wanted[kind]))
@@ -151,8 +167,13 @@ if __name__ == "__main__":
     scratch.mkdir(exist_ok=True)
     os.chdir(scratch)
     tally = Counter[str]()
-    for name, commit in drawn(clones, int(sys.argv[3])):
+    for name, commit in with_patches(clones) if sys.argv[3] == "patches" else drawn(clones, int(sys.argv[3])):
         if outcome := replay(clones[name], commit, scratch):
-            tally[outcome[0]] += 1
+            tally.update(
+                [
+                    outcome[0],
+                    *(line.partition(":")[0] for line in outcome[1] if re.match("deleted|patches:", line)),
+                ]
+            )
             print(f"{outcome[0]}: {name} {commit[:10]}", *outcome[1], sep="\n    ", flush=True)
     print(dict(tally))

@@ -56,18 +56,16 @@ class Completer:
         for draft, found in work:
             subject, member = draft.subject, members[draft.subject]
             partners = {name for other in members if other is not subject for name in other.packages}
-            converted = self._converted(draft, partners, member) if may_follow else None
-            if converted:
+            converts = may_follow and is_convertible(subject)
+            if converted := self._converted(draft, partners, member) if converts else None:
                 edited[subject] = self._merged(draft, found, member, converted)
-            else:
-                edited[subject] = self._edited(draft, found, member, may_follow)
+            else:  # where the merge is left to a person, further edits would only add to the clash
+                edited[subject] = self._edited(draft, found, member, may_follow and not converts)
             member.changes = rewrite.changes_of(edited[subject])
             member.requires_partner = any(r.name in partners for o in subject.outputs for r in o.required())
         return self._linter.new_error([subject.feedstock for subject in members], list(edited.values()))
 
     def _converted(self, draft: Draft, partners: set[str], member: Member) -> Converted | None:
-        if not is_convertible(draft.subject):
-            return None
         try:
             return self._conversions.converted(draft, partners)
         except ToolError as error:

@@ -76,12 +76,27 @@ def _changes(base: list[str], side: list[str]) -> set[_Change]:
     changes: set[_Change] = set()
     matcher = SequenceMatcher(None, list(map(_key, base)), list(map(_key, side)), autojunk=False)
     for kind, start, end, new_start, new_end in matcher.get_opcodes():
+        if (
+            end - start > 1
+            and kind != "equal"
+            and _are_plain_items([*base[start:end], *side[new_start:new_end]])
+        ):
+            # Each item is a change of its own, so that the other side may put one between them.
+            changes |= {_Change(index, index + 1, ()) for index in range(start, end - 1)}
+            changes.add(_Change(end - 1, end, tuple(side[new_start:new_end])))
+            continue
         if kind != "equal":
             changes.add(_Change(start, end, tuple(side[new_start:new_end])))
             continue
         pairs = enumerate(side[new_start:new_end], start)
         changes |= {_Change(index, index + 1, (line,)) for index, line in pairs if line != base[index]}
     return changes
+
+
+def _are_plain_items(lines: list[str]) -> bool:
+    """Whether the lines are entries of one list, each of which is whole and names a package."""
+    items = [re.fullmatch(r"( *)- [\w.-]+( [^:#]*)?(#.*)?\s*", line) for line in lines]
+    return all(items) and len({item[1] for item in items if item}) == 1
 
 
 def _key(line: str) -> str:
@@ -95,6 +110,10 @@ def _collide(one: _Change, other: _Change) -> bool:
     if not {*map(_key, one.lines)}.isdisjoint(map(_key, other.lines)):
         return True
     # Two insertions at one place can both stand if all their lines are comments, or items of one list.
-    inserted = (line for line in (*one.lines, *other.lines) if not line.lstrip().startswith("#"))
+    has_whole_items = all(
+        not change.lines or _key(change.lines[0]).lstrip()[:1] in "#-" for change in (one, other)
+    )
+    passed_over = ("#", "then: ") if has_whole_items else ("#",)
+    inserted = (line for line in (*one.lines, *other.lines) if not line.lstrip().startswith(passed_over))
     starts = {re.sub(r"- .*|\S.*", lambda rest: rest[0][:2], line) for line in inserted}
     return one[:2] == other[:2] and (len(starts) > 1 or not all(start.endswith("- \n") for start in starts))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from feedstock_tool.upstream.index import _remembered_files
 from tests.projects import BUILD_TOOLS, metadata, sdist
 from tests.support import jobs_of, write, write_channel
 
@@ -48,15 +49,19 @@ def publish(site, version, release):
         "setup.py": None,
     }
     sdist(site, version=version, files=files)
+    _remembered_files.cache_clear()  # which lasts for one command
 
 
 def rendered(folder):
     """What the recipe renders to on Linux. A requirement stands under its section and its name."""
     job = jobs_of(folder)[0]
     output = job.outputs[0]
-    required = [((s, r.name), r.text) for s in ("host", "run") for r in output.required(s)]
-    assert len(dict(required)) == len(required), "a requirement is there twice"
-    return dict(required) | {
+    required = {
+        (section, found.name): " and ".join(sorted(r.text for r in output.named(found.name, section)))
+        for section in ("host", "run")
+        for found in output.required(section)
+    }
+    return required | {
         "version": (output.version, output.build_number, job.sources[0]["sha256"].text),
         "noarch": output.noarch,
         "commands": output.node["build"]["entry_points"].texts,
@@ -120,6 +125,7 @@ def test_the_result_is_the_fresh_render_with_the_maintainer_s_changes(
     publish(site, "2.0", new := drawn_release(chance, old))
     assert tool("render", "pypi:tern", "--recipe-format", format, "-o", "fresh").status == 0
     fresh = rendered("fresh/tern")
+    assert fresh["version"][:2] == ("2.0", 0)
     touched = {name for name in BIRDS if old["needs"].get(name) != new["needs"].get(name)}
     contested = {
         key for key in wanted if before.get(key) != fresh.get(key) or (key[0] == "run" and key[1] in touched)
@@ -135,8 +141,9 @@ def test_the_result_is_the_fresh_render_with_the_maintainer_s_changes(
         assert contested, said
         return
     merged = rendered("feedstocks/tern")
-    for key in contested:  # both have changed it, so either may have its way
-        assert merged.pop(key, None) in (wanted[key], fresh.get(key))
+    for key in contested:  # both have changed it, so either may have its way, or both bounds hold
+        sides = {wanted[key], fresh.get(key)}
+        assert merged.pop(key, None) in {*sides, " and ".join(sorted(filter(None, sides)))}
     assert merged == {
         key: value for key, value in (fresh | wanted).items() if value is not None and key not in contested
     }
