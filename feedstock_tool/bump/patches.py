@@ -58,7 +58,8 @@ def _taken_back(patches: Mapping[str, bytes], tree: Tree) -> set[str]:
             if name not in unpatched
             and _LEAVES_A_LINE.search(content)
             and not _DELETES_A_FILE.search(content)
-            if _applies(folder, files[name], "--reverse", "-C3")
+            # A hunk without lines after it must end the file, or one that deletes would fit anywhere.
+            if _applies(folder, files[name], "--reverse", "-C3", "--no-unidiff-zero")
         }
 
 

@@ -208,3 +208,25 @@ def test_a_bound_that_upstream_drops_leaves_its_requirement(online, site, format
     merged, fresh = (jobs_of(folder)[0] for folder in ("feedstocks", "fresh"))
     assert "numpy" in texts(merged, "run")
     assert [texts(merged, s) for s in ("host", "run")] == [texts(fresh, s) for s in ("host", "run")]
+
+
+def test_a_merge_that_would_put_a_requirement_elsewhere_changes_nothing(render):
+    render(body="dependencies = [ numpy ];")
+    edit(RECIPE, "  run:\n", "  run:\n    - python\n  run_constrained:\n")
+    before = RECIPE.read_text()
+    result = render("1.5.0", "2", body="dependencies = [ numpy torch ];")
+    assert (result.status, RECIPE.read_text()) == (1, before)
+    assert "requirements/run would lack `pytorch`" in result.err
+
+
+@pytest.mark.parametrize("lost", ["pytorch", "attrs"])
+def test_a_line_that_the_text_merge_loses_is_noticed(render, recipe, monkeypatch, lost):
+    from feedstock_tool.render import recipe_merge
+
+    edit(recipe, "    - numpy\n", "    - attrs\n    - numpy\n")
+    before, real = recipe.read_text(), recipe_merge.merge
+    monkeypatch.setattr(
+        recipe_merge, "merge", lambda *texts, **k: real(*texts, **k).replace(f"    - {lost}\n", "")
+    )
+    result = render("1.5.0", "2", body="dependencies = [ numpy torch ];")
+    assert (f"would lack `{lost}`" in result.err, recipe.read_text()) == (True, before)
