@@ -47,6 +47,15 @@ def test_only_the_project_that_the_evidence_names_is_edited(follow, run, old, ne
     assert follow(body(run), old, new)[0] == body(after)
 
 
+def test_a_package_stays_while_another_of_its_projects_is_needed(follow):  # noqa: F811
+    body = "requirements:\n  host:\n    - python\n    - numpy\n"
+    files = [
+        {"pyproject.toml": f'[build-system]\nrequires = ["{name}"]'}
+        for name in ("oldest-supported-numpy", "numpy")
+    ]
+    assert follow(body, files=files)[0] == body
+
+
 def test_other_changes_of_upstream_are_followed_or_reported(follow, bump):  # noqa: F811
     def script(function, more=""):
         return {"setup.py": f"setup(entry_points={{'console_scripts': ['tern = {function}']}}{more})"}

@@ -154,22 +154,24 @@ class Comparison:
         return list({(r.node.location, r.name): r for r in found}.values())
 
     def _in_recipe(self, difference: _Difference) -> list[Requirement]:
-        if difference.is_for_build:
-            return self._named(difference.name, self.draft.outputs, "build", "host")
-        at_run_time = self._named(difference.name, self.draft.outputs, "run")
+        sections = ("build", "host") if difference.is_for_build else ("run",)
+        own = self._named(difference.name, self.draft.outputs, *sections)
         if not difference.now:  # unless another project, which is still needed, has the same package
+            listed = self.new.build if difference.is_for_build else self.new.run
             needed = {
                 r.name
-                for name in self.new.run.keys() - {difference.name}
-                for r in self._named(name, self.draft.outputs, "run")
+                for name in listed.keys() - {difference.name}
+                for r in self._named(name, self.draft.outputs, *sections)
             }
-            return [requirement for requirement in at_run_time if requirement.name not in needed]
+            return [requirement for requirement in own if requirement.name not in needed]
+        if difference.is_for_build:
+            return own
         others = self._named(difference.name, self.draft.outputs, "run_constrained", "test")
         if difference.name not in self.new.build:
             others += self._named(difference.name, self.draft.outputs, "host")
         # Outside `run`, only a bound that is written out can be said to follow upstream's.
         others = [requirement for requirement in others if range_in(requirement.node.text)]
-        return [*at_run_time, *others] if at_run_time or difference.is_optional else []
+        return [*own, *others] if own or difference.is_optional else []
 
     def _moving(self, difference: _Difference, own: Sequence[Requirement]) -> Iterator[Proposal]:
         was, now = self._needing(difference.was), self._needing(difference.now)
