@@ -9,11 +9,12 @@ from feedstock_tool.bump.outcome import Followed
 from feedstock_tool.bump.rewrite import with_recipe
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.convert.inputs.base import Input, Options
+from feedstock_tool.convert.inputs.release import WHEEL
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.markers import conflicts
-from feedstock_tool.recipe.meaning import FILE, VARIANTS
+from feedstock_tool.recipe.meaning import FILE, SKIPPED, VARIANTS
 from feedstock_tool.recipe.proof import Difference, differences
 from feedstock_tool.render.feedstocks import Rendering
 from feedstock_tool.render.origin import Choices, project_of
@@ -70,7 +71,10 @@ class Conversions:
     def _rendering(self, draft: Draft) -> Rendering:
         root, renderer = draft.subject.feedstock.root, self._renderer
         renderer.output = root.parent if root.name else root / ".."
-        task = Task(self._input(draft), Choices(Options()), folder=root)
+        given, main = self._input(draft), draft.subject.main
+        # A feedstock that repacks wheels goes on doing so when an sdist appears beside them.
+        is_switched = main and main.name.endswith(".whl") and not given.is_repacked
+        task = Task(given, Choices(Options(given={WHEEL: "true"} if is_switched else {})), folder=root)
         return renderer.render(task, renderer.converter([task]))
 
     def _input(self, draft: Draft) -> Input:
@@ -102,7 +106,7 @@ def _is_followed(difference: Difference) -> bool:
     """Whether a difference goes beyond what each bump changes."""
     keys = difference.facts[0].keys
     if keys[0] == FILE:
-        return keys[1].startswith("recipe/")
+        return keys[1].startswith(("recipe/", FORGE_CONFIG))
     return keys[0] not in ("source", "package") and keys[-2:] not in (
         ("build", "number"),
         ("build", "string"),
@@ -110,15 +114,17 @@ def _is_followed(difference: Difference) -> bool:
 
 
 def _said(edits: list[Difference]) -> Iterator[str]:
-    for difference in edits:
-        old, new = difference
-        first = difference.facts[0]
-        if difference.is_skip:
+    gone, come = (
+        {(fact.keys, package_name(fact.text)): fact.text for fact in filter(None, side)}
+        for side in ([old for old, _ in edits], [new for _, new in edits])
+    )
+    for fact, is_new in ((fact, is_new) for edit in edits for is_new, fact in enumerate(edit) if fact):
+        key, where = (fact.keys, package_name(fact.text)), fact.section.removeprefix("requirements/")
+        if fact.keys[-1] in (SKIPPED, "skip"):
             yield "changed which variants are skipped"
-        elif first.keys[0] in (FILE, VARIANTS):
-            yield f"changed {first.section}"
-        elif old and new and old.keys == new.keys and package_name(old.text) == package_name(new.text):
-            yield f"moved `{old.text}` to `{new.text}`"
+        elif fact.keys[0] in (FILE, VARIANTS):
+            yield f"changed {'the variant key ' * (fact.keys[0] == VARIANTS)}{where}"
+        elif key in gone and key in come:
+            yield from [f"moved `{gone[key]}` to `{come[key]}`"] * (gone[key] != come[key])
         else:
-            yield from [f"dropped `{old.text}` from {old.keys[-1]}"] if old else []
-            yield from [f"added `{new.text}` to {new.keys[-1]}"] if new else []
+            yield f"added `{fact.text}` to {where}" if is_new else f"dropped `{fact.text}` from {where}"

@@ -3,8 +3,8 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.git_remotes import run_git
 
 _NAMED = re.compile(rb"^(?:--- |\+\+\+ |(?:rename|copy) from |diff --git )\"?([^\t\r\n\"]+)", re.MULTILINE)
-_DELETES_A_FILE = re.compile(rb"^(deleted file mode|\+\+\+ /dev/null)", re.MULTILINE)
+# A file that is gone may be missing for other reasons, and modes and binary files are not compared.
+_UNPROVABLE = re.compile(rb"^(deleted file mode|\+\+\+ /dev/null|new mode|Binary files )", re.MULTILINE)
 _LEAVES_A_LINE = re.compile(rb"^@@ -\S+ \+\d+(,[1-9]\d*)? @@", re.MULTILINE)
 _STRIPS = (1, 0, 2, 3, 4)  # the build tools guess this too
 _FUZZ = ("-C1", "--ignore-whitespace", "--unidiff-zero")  # about what GNU patch allows
@@ -21,45 +22,50 @@ _FUZZ = ("-C1", "--ignore-whitespace", "--unidiff-zero")  # about what GNU patch
 
 class Fit(Enum):
     APPLIES = auto()
-    MERGED = auto()  # the source has its changes already
+    MERGED = auto()  # the old source lacked its change, and the new one has it
+    PERHAPS_MERGED = auto()  # it can be taken back, which alone proves nothing
     FAILS = auto()
 
 
 def fits(patches: Mapping[str, bytes], old: Tree | None, new: Tree) -> dict[str, Fit]:
-    """A patch is merged only if the old source lacked its change, and the new one has it."""
-    merged = _taken_back(patches, new) if old is not None else set()
-    if merged and old is not None:
+    strips: dict[str, Sequence[int]] = dict.fromkeys(patches, _STRIPS)
+    needed = set()
+    if old is not None:
         with _copy_for(patches, old) as (folder, files):
-            was_needed = {name for name in patches if _applies(folder, files[name])}
-        merged &= was_needed - _taken_back(patches, old)
+            for name in patches:
+                if (strip := _applied(folder, files[name], _STRIPS, *_FUZZ)) is not None:
+                    strips[name] = [strip]
+                    needed.add(name)
+    merged = perhaps = _taken_back(patches, new, strips)
+    if merged and old is not None:
+        with _copy_for(patches, new) as (folder, files):
+            # What still fits somewhere, however loosely, may still be needed there.
+            fitting = {
+                n for n in merged if _applied(folder, files[n], strips[n], "--check", *_FUZZ) is not None
+            }
+        merged = (merged & needed) - fitting - _taken_back(patches, old, strips)
+        merged = {
+            n for n in merged if _LEAVES_A_LINE.search(patches[n]) and not _UNPROVABLE.search(patches[n])
+        }
         if not _shows_in_counts([patches[name] for name in merged], old, new):  # one may undo another's line
             merged = {name for name in merged if _shows_in_counts([patches[name]], old, new)}
+    result = dict.fromkeys(perhaps, Fit.PERHAPS_MERGED) | dict.fromkeys(merged & needed, Fit.MERGED)
     with _copy_for(patches, new) as (folder, files):
-        return {
-            name: Fit.MERGED
-            if name in merged
-            else Fit.APPLIES
-            if _applies(folder, files[name])
-            else Fit.FAILS
-            for name in patches
-        }
+        for name in (name for name in patches if name not in result):
+            result[name] = (
+                Fit.FAILS if _applied(folder, files[name], strips[name], *_FUZZ) is None else Fit.APPLIES
+            )
+    return {name: result[name] for name in patches}
 
 
-def _taken_back(patches: Mapping[str, bytes], tree: Tree) -> set[str]:
-    """The patches that cannot be applied and can be taken back, from the last to the first.
-
-    What a patch only deletes may be missing for other reasons, so one that deletes a file never counts.
-    """
+def _taken_back(patches: Mapping[str, bytes], tree: Tree, strips: Mapping[str, Sequence[int]]) -> set[str]:
+    """The patches that cannot be applied and can be taken back, from the last to the first, with no fuzz."""
     with _copy_for(patches, tree) as (folder, files):
-        unpatched = {name for name in patches if _applies(folder, files[name], "--check", "-C3")}
+        unpatched = {n for n in patches if _applied(folder, files[n], strips[n], "--check") is not None}
         return {
             name
-            for name, content in reversed(list(patches.items()))
-            if name not in unpatched
-            and _LEAVES_A_LINE.search(content)
-            and not _DELETES_A_FILE.search(content)
-            # A hunk without lines after it must end the file, or one that deletes would fit anywhere.
-            if _applies(folder, files[name], "--reverse", "-C3", "--no-unidiff-zero")
+            for name in reversed(list(patches))
+            if name not in unpatched and _applied(folder, files[name], strips[name], "--reverse") is not None
         }
 
 
@@ -70,7 +76,7 @@ def _shows_in_counts(patches: list[bytes], old: Tree, new: Tree) -> bool:
     """
 
     def counted(lines: Iterable[bytes]) -> Counter[bytes]:
-        return Counter(b"".join(line.split()) for line in lines if re.search(rb"\w", line))
+        return Counter(line.rstrip() for line in lines if re.search(rb"\w", line))
 
     hunks = [line for patch in patches for line in patch.partition(b"\n@@")[2].splitlines()]
     added, deleted = (
@@ -87,7 +93,11 @@ def _shows_in_counts(patches: list[bytes], old: Tree, new: Tree) -> bool:
 
 
 def _files_of(patches: Iterable[bytes], tree: Tree) -> list[str]:
-    lines = (name.decode(errors="replace") for patch in patches for name in _NAMED.findall(patch))
+    quoted = (name for patch in patches for name in _NAMED.findall(patch))  # git writes bytes in octal
+    lines = (
+        re.sub(rb"\\([0-3][0-7]{2})", lambda n: bytes([int(n[1], 8)]), name).decode(errors="replace")
+        for name in quoted
+    )
     paths = (path.split("/") for line in lines for path in (line, line.partition(" ")[0]))
     named = {"/".join(path[strip:]) for path in paths for strip in _STRIPS}.intersection(tree)
     return [
@@ -110,12 +120,11 @@ def _copy_for(patches: Mapping[str, bytes], tree: Tree) -> Iterator[tuple[Path, 
         yield folder, files
 
 
-def _applies(folder: Path, patch: Path, *options: str) -> bool:
-    for strip in _STRIPS:
-        try:
-            arguments = (f"-p{strip}", *_FUZZ, *options, str(patch))
+def _applied(folder: Path, patch: Path, strips: Sequence[int], *options: str) -> int | None:
+    """Applies a patch, and gives the number of leading folders that had to be stripped; None if it fails."""
+    for strip in strips:
+        with suppress(ToolError):
+            arguments = (f"-p{strip}", *options, str(patch))
             run_git(folder, "apply", "apply", *arguments, GIT_CEILING_DIRECTORIES=str(folder.parent))
-        except ToolError:
-            continue
-        return True
-    return False
+            return strip
+    return None

@@ -22,6 +22,12 @@ _ARCHITECTURES = {
     "Ada": Capability(8, 9),
     "Hopper": Capability(9, 0),
     "Blackwell": Capability(10, 0),
+    "Rubin": Capability(10, 7),
+    "Kepler+Tesla": Capability(3, 7),
+    "Maxwell+Tegra": Capability(5, 3),
+    "Volta+Tegra": Capability(7, 2),
+    "Ampere+Tegra": Capability(8, 7),
+    "Blackwell+Tegra": Capability(11, 0),
 }
 
 
@@ -73,5 +79,6 @@ def entries_in(value: str, only_prefixed: bool = False) -> list[Entry]:
         if found["prefix"] or not only_prefixed:
             capability = Capability(int(found["major"]), int(found["minor"]), found["suffix"])
             entries.append(Entry(found[0], capability, has_ptx))
-    named = (word for word in re.findall(r"\w+", value) if word in _ARCHITECTURES and not only_prefixed)
-    return entries + [Entry(word, _ARCHITECTURES[word], has_ptx=True) for word in named]
+    words = re.findall(r"\w+(?:\+Te(?:gra|sla))?", value)
+    named = (word for word in words if word in _ARCHITECTURES and not only_prefixed)
+    return entries + [Entry(word, _ARCHITECTURES[word], has_ptx="+" not in word) for word in named]

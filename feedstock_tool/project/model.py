@@ -87,7 +87,7 @@ class Project:
     unknown: str = ""  # why the list of dependencies may be incomplete
     is_one_outcome: bool = False  # the list is what a script gave when the sdist was made
     varies: str = ""  # why that script is likely to give another list on another machine
-    computes_pythons: bool = False
+    computed: tuple[str, ...] = ()  # those other arguments of `setup` that only running it would give
 
     @property
     def extras(self) -> list[str]:
@@ -118,6 +118,13 @@ class Project:
         if gap := self.gap() or (unreadable and f"`{unreadable}` cannot be read"):
             return gap
         return "its setup.py computes the list" if self.is_one_outcome else ""
+
+    @property
+    def build_doubt(self) -> str:
+        """The same, for what its build needs."""
+        if unreadable := next((found.name for found in self.build_dependencies if not found.is_readable), ""):
+            return f"`{unreadable}` cannot be read"
+        return "setup.py computes `setup_requires`" if "setup_requires" in self.computed else ""
 
     def _is_own(self, dependency: Dependency) -> bool:
         return dependency.name == canonical(self.name)

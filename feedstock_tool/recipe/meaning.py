@@ -3,6 +3,7 @@
 Several drafts of one feedstock are rendered in the same variants, so that they can be compared.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from feedstock_tool.yaml_nodes import Node
 
 # The first key of a fact that is no value of the recipe.
 SKIPPED, UNREADABLE, VARIANTS, FILE = "(skipped)", "(unreadable)", "(variants)", "(file)"
+_BUILDERS = {"linux-aarch64": "linux-64", "osx-arm64": "osx-64"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +69,10 @@ def meanings(drafts: Sequence[Feedstock], options: ReadOptions) -> list[Meaning]
 
 
 def _is_other_file(feedstock: Feedstock, name: str) -> bool:
-    path = feedstock.root / name
-    return path != feedstock.recipe and path.name not in (VARIANT_FILE, V1_VARIANT_FILE)
+    return name != feedstock.name_of(feedstock.recipe) and Path(name).name not in (
+        VARIANT_FILE,
+        V1_VARIANT_FILE,
+    )
 
 
 class _Reader:
@@ -84,9 +88,17 @@ class _Reader:
             matrices = Matrices(self._folder, text, self._format.mentioned, read_forge_config(self._folder))
             self.listed = {matrix.target.platform: matrix for matrix in matrices.listed(options)}
             for matrix in matrices.in_force(options):
-                keys = self._format.candidate_keys(matrix.variants.values)
+                keys = self._format.candidate_keys(matrix.variants.values) | (
+                    {"python"} & set(matrix.variants.values)
+                )
                 self.variants += ((matrix, v) for v in matrix.variants.combinations(keys, feedstock.recipe))
             self._own = {variant[0].target.platform: variant for variant in self.variants}
+            if "build_platform" in self._format.mentioned:  # as if each were cross-compiled
+                self.variants += [
+                    (matrix._replace(target=Target(matrix.target.platform, builder)), values)
+                    for matrix, values in self.variants
+                    if (builder := _BUILDERS.get(matrix.target.platform))
+                ]
         except ToolError as error:
             self.problem = self._unreadable(error)
 
@@ -117,10 +129,15 @@ class _Reader:
     def listed_values(self, platform: str) -> list[Fact]:
         matrix = self.listed.get(platform) or next(iter(self.listed.values()), None)
         nodes = matrix.variants.nodes if matrix else {}
+        pins = matrix.variants.run_pins if matrix else {}
         zipped = matrix.variants.zipped if matrix else ()
         return [
             *(fact for key, listed in nodes.items() for fact in _facts((VARIANTS, key), listed[0])),
-            *(Fact((VARIANTS, "zip_keys"), key, Location(Path())) for group in zipped for key in group),
+            *(Fact((VARIANTS, "zip_keys"), ", ".join(group), Location(Path())) for group in zipped),
+            *(
+                Fact((VARIANTS, "pin_run_as_build", name), str(pin), Location(Path()))
+                for name, pin in pins.items()
+            ),
         ]
 
     def lines_of(self, name: str) -> list[Fact]:
@@ -132,7 +149,13 @@ class _Reader:
 
 def _facts(keys: tuple[str, ...], node: Node) -> Iterator[Fact]:
     if isinstance(node.value, str):
-        lines = node.value.splitlines() or [""]
+        # A pin is rendered without its bounds, which only a solver could apply.
+        bounds = (
+            re.findall(r"""_(?:pin|bound) *= *["']?([\w.]*)""", node.location.excerpt)
+            if "${PIN" in node.value
+            else ()
+        )
+        lines = " ".join([node.value, *bounds]).splitlines() or [""]
         yield from (Fact(keys, line, node, offset) for offset, line in enumerate(lines))
     elif isinstance(node.value, list):
         for item in node.items:
@@ -140,5 +163,5 @@ def _facts(keys: tuple[str, ...], node: Node) -> Iterator[Fact]:
             yield from _facts(keys if name is None else (*keys, name), item)
     for key, value in node.mapping.items():
         # These two are not rendered, and show only in what they do to the rest.
-        if (keys, key) != ((), "context") and (keys[-1:], key) != (("build",), "skip"):
+        if (keys, key) != ((), "context") and (keys, key) != (("build",), "skip"):
             yield from _facts((*keys, key), value)

@@ -22,7 +22,7 @@ class Difference(NamedTuple):
 
     @property
     def is_skip(self) -> bool:
-        return self.facts[0].keys == (SKIPPED,)
+        return self.facts[0].keys[-1] in (SKIPPED, "skip")
 
     def replaces(self, old: str, new: str) -> bool:
         """Whether a value differs only in having one text where it had another."""

@@ -1,4 +1,4 @@
-"""A requirement goes only if upstream's list is complete. Otherwise it becomes the maintainer's own."""
+"""A requirement or a command goes only if upstream's list is complete, and is otherwise kept as an edit."""
 
 from feedstock_tool.project.model import Project
 from feedstock_tool.recipe.editing.outline import Entry
@@ -7,30 +7,45 @@ from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.recipe_merge import version_of
 from feedstock_tool.versions import package_name
 
+_TEST_OF_A_COMMAND = "command -v "
+
 
 def keeping_unproven(
     recipe: str, base: Files, new: Files, edited: bytes, project: Project
 ) -> tuple[Files, dict[str, str]]:
-    """The base without the requirements that must stay, so that the merge takes them for the maintainer's.
+    """The base without the lines that must stay, so that the merge takes them for the maintainer's.
 
-    Also gives the reason for each of them.
+    Also gives the reason for each name that stays.
     """
     before, now = recipe_in(base), recipe_in(new)
-    if not project.doubt or version_of(before) == version_of(now):
+    if version_of(before) == version_of(now):
         return base, {}
-    own = _needed(recipe_in({recipe: edited}))
-    lost = {
-        name: entries for name, entries in _needed(before).items() if name in own.keys() - _needed(now).keys()
+    is_computed = "entry_points" in project.computed and not project.entry_points
+    doubts = {
+        "run": project.doubt,
+        "host": project.build_doubt,
+        "commands": "setup.py computes them" * is_computed,
     }
-    edits = before.removing_items([entry for entries in lost.values() for entry in entries])
-    reason = f"it stays, though the new release does not list it, since {project.doubt}"
-    return {**base, recipe: before.edited(edits).content}, dict.fromkeys(lost if edits else (), reason)
+    listed, gone = _listed(before), _listed(recipe_in({recipe: edited})).keys() - _listed(now).keys()
+    reasons = {name: doubts[kind] for kind, name in listed if (kind, name) in gone and doubts[kind]}
+    edits = before.removing_items(
+        [e for key in listed if key in gone and key[1] in reasons for e in listed[key]]
+    )
+    said = {
+        name: f"it stays, though the new release does not list it, since {why}"
+        for name, why in reasons.items()
+    }
+    return {**base, recipe: before.edited(edits).content}, said if edits else {}
 
 
-def _needed(text: RecipeText) -> dict[str, list[Entry]]:
-    found: dict[str, list[Entry]] = {}
-    for entry in text.entries:
-        path = tuple(key for key in entry.path if key != "then")
-        if path == ("requirements", "run") and text[entry.value][:1].isalnum():
-            found.setdefault(package_name(text[entry.value]), []).append(entry)
+def _listed(text: RecipeText) -> dict[tuple[str, str], list[Entry]]:
+    """The requirements by their section and name, and each command's entry point and test by its name."""
+    found: dict[tuple[str, str], list[Entry]] = {}
+    for entry in (entry for entry in text.entries if text[entry.value][:1].isalnum()):
+        path, value = tuple(key for key in entry.path if key != "then"), text[entry.value]
+        if path in (("requirements", "run"), ("requirements", "host")):
+            found.setdefault((path[1], package_name(value)), []).append(entry)
+        elif path[-1:] == ("entry_points",) or value.startswith(_TEST_OF_A_COMMAND):
+            name = value.removeprefix(_TEST_OF_A_COMMAND).partition("=")[0].strip()
+            found.setdefault(("commands", name), []).append(entry)
     return found

@@ -93,12 +93,14 @@ def _versioned_hashes(text: RecipeText) -> set[str]:
 
 def check_pairing(recipe: Path, merged: Sequence[Job], from_spec: Sequence[Job]) -> None:
     """The merge goes by the lines that we write. This holds however a maintainer has rearranged them."""
-    versions = {
-        source["sha256"].text: job.outputs[-1].version for job in from_spec for source in job.sources[:1]
-    }
+
+    def version_in(job: Job) -> str:
+        return job.document["package"]["version"].text or job.outputs[-1].version
+
+    versions = {source["sha256"].text: version_in(job) for job in from_spec for source in job.sources[:1]}
     for job in merged:
         for source in job.sources[:1]:
-            sha256, version = source["sha256"].text, job.outputs[-1].version
+            sha256, version = source["sha256"].text, version_in(job)
             if sha256 and sha256 in versions and not is_same(versions[sha256], version):
                 message = f"merging would give version {version} the hash of {versions[sha256]}"
                 raise ToolError(

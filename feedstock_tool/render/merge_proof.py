@@ -8,7 +8,7 @@ from pathlib import Path
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
 from feedstock_tool.recipe.matrices import ReadOptions
-from feedstock_tool.recipe.meaning import SKIPPED, UNREADABLE, Fact, meanings
+from feedstock_tool.recipe.meaning import SKIPPED, UNREADABLE, Fact, Meaning, meanings
 from feedstock_tool.render.text_merge import side_of
 from feedstock_tool.versions import package_name
 
@@ -46,12 +46,29 @@ def _faults(drafts: Sequence[Feedstock]) -> Iterator[tuple[object, str]]:
         for draft, text in zip(drafts, texts, strict=True)
     ]
     versions = [own.get("version") for own in variables]
-    for variant in zip(*meanings(aligned, ReadOptions()), strict=True):
+    rendered = meanings(aligned, ReadOptions())
+    if (
+        _is_noarch(rendered[3])
+        and not _is_noarch(rendered[1])
+        and _varies(rendered[3])
+        and not _varies(rendered[2])
+    ):
+        yield "noarch", "the package would become noarch, while some of its requirements have conditions"
+    for variant in zip(*rendered, strict=True):
         if any(facts and facts[0].keys == (UNREADABLE,) for facts in variant[:3]):
             continue
         if any(facts and facts[0].keys == (SKIPPED,) for facts in variant):
             variant = tuple([fact for fact in facts if fact.keys == (SKIPPED,)] for facts in variant)
         yield from _faults_in(variant, versions)
+
+
+def _is_noarch(meaning: Meaning) -> bool:
+    return any(fact.keys == ("build", "noarch") for facts in meaning for fact in facts)
+
+
+def _varies(meaning: Meaning) -> bool:
+    lists = (tuple(fact.text for fact in facts if fact.keys == ("requirements", "run")) for facts in meaning)
+    return len(set(filter(None, lists))) > 1
 
 
 def _faults_in(variant: Sequence[list[Fact]], versions: Sequence[str | None]) -> Iterator[tuple[object, str]]:

@@ -39,7 +39,9 @@ def merged_recipe(
     if is_older(theirs, ours) and not may_go_back:
         new = new.edited([*_version_like(new, base), *_source_like(new, base)])
     elif is_older(ours, theirs) or is_older(theirs, ours):
-        edited = build_number.reset(Sweep(feedstock, None), edited)[0]
+        sweep = Sweep(feedstock, None)
+        moved = {o.name for rendered in sweep.rendered for o in rendered.outputs if is_same(o.version, ours)}
+        edited = build_number.reset(sweep, edited, moved or None)[0]
         edited = edited.edited(_version_like(edited, base))
         if _shape_of_source(edited) == _shape_of_source(base):
             edited = edited.edited(
@@ -51,6 +53,7 @@ def merged_recipe(
         not is_same(version_of(base), theirs) and in_source(edited, "sha256") and not in_source(new, "sha256")
     ):
         new = new.edited(_source_like(new, base))  # a bump has found the hash that the spec lacks
+    edited, base = _with_changed_requirements(edited, base, new)
     trimmed = new.edited(_without_shared_items(new, base, edited))
     merged = type(new)(merge(edited.raw, base.raw, trimmed.raw, is_yaml=True))
     if "<<<<<<< edited" in merged.raw and trimmed.raw != new.raw:  # the spec's side of a clash must be whole
@@ -92,6 +95,36 @@ def _revisions_like(text: RecipeText, other: RecipeText) -> Iterator[Edit]:
 def _with_quotes(text: RecipeText, entry: Entry) -> Span:
     quoted = text.code[entry.value.start - 1] in "\"'"
     return Span(entry.value.start - quoted, entry.value.end + quoted)
+
+
+def _with_changed_requirements(
+    edited: RecipeText, base: RecipeText, new: RecipeText
+) -> tuple[RecipeText, RecipeText]:
+    """Changes or removes each requirement as the spec does, wherever the maintainer has moved its line."""
+    own, before, fresh = (_requirements(text) for text in (edited, base, new))
+    sections = {path for path, _ in fresh}
+    edits: tuple[list[Edit], list[Edit]] = [], []
+    for key in (key for key in own.keys() & before.keys() if key[0] in sections):
+        lines = [
+            [t.written(t.line(e.line)) for e in side.get(key, ())]
+            for t, side in ((edited, own), (base, before), (new, fresh))
+        ]
+        if lines[0] == lines[1] != lines[2] and len(lines[0]) == 1 and len(lines[2]) <= 1:
+            for text, (entry,), listed in ((edited, own[key], edits[0]), (base, before[key], edits[1])):
+                listed.append(
+                    Edit(text.line(entry.line), lines[2][0])
+                    if lines[2]
+                    else text.removing(entry.line, entry.line)
+                )
+    return edited.edited(edits[0]), base.edited(edits[1])
+
+
+def _requirements(text: RecipeText) -> dict[tuple[tuple[str, ...], str], list[Entry]]:
+    found: dict[tuple[tuple[str, ...], str], list[Entry]] = {}
+    for entry in text.entries:
+        if entry.is_item and entry.path[-2:-1] == ("requirements",) and text[entry.value][:1].isalnum():
+            found.setdefault((entry.path, package_name(text[entry.value])), []).append(entry)
+    return found
 
 
 def _without_shared_items(new: RecipeText, base: RecipeText, edited: RecipeText) -> Iterator[Edit]:

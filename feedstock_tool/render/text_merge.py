@@ -104,11 +104,19 @@ def _key(line: str) -> str:
     return line if line.lstrip().startswith("#") else re.split(r"[:=<>~!#]|(?<=\w) +[\d*]", line)[0].rstrip()
 
 
+def _comes_before_key(items: _Change, key: _Change) -> bool:
+    """Whether one change ends a list with more items, and the other begins a key after that list."""
+    found = re.fullmatch(r"( +)\w+:\s*", key.lines[0]) if key.lines and key.start == key.end else None
+    return bool(found and _are_plain_items(list(items.lines)) and items.lines[0].startswith(f"{found[1]} "))
+
+
 def _collide(one: _Change, other: _Change) -> bool:
     if one.start < other.end and other.start < one.end:
         return True
     if not {*map(_key, one.lines)}.isdisjoint(map(_key, other.lines)):
         return True
+    if one[:2] == other[:2] and (_comes_before_key(one, other) or _comes_before_key(other, one)):
+        return False
     # Two insertions at one place can both stand if all their lines are comments, or items of one list.
     has_whole_items = all(
         not change.lines or _key(change.lines[0]).lstrip()[:1] in "#-" for change in (one, other)

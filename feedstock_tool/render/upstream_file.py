@@ -19,7 +19,7 @@ UPSTREAM = ".feedstock-tool/upstream.json"
 _MAX_BYTES = 50_000_000  # it holds the downloaded patches
 # The fields of a `Project` that are stored in the form of PEP 508, with their keys.
 _AS_TEXTS = {"dependencies": "requires", "build_dependencies": "build_requires"}
-_LEFT_OUT_IF_EMPTY = ("empty_extras", "unknown", "is_one_outcome", "varies", "computes_pythons")
+_LEFT_OUT_IF_EMPTY = ("empty_extras", "unknown", "is_one_outcome", "varies", "computed")
 _TABLES = ("sha256", "patches", "versions", "channel", "wrong", "extras", "namesakes")
 
 

@@ -22,6 +22,15 @@ CUT = "--- a/a\n+++ b/a\n@@ -1,4 +1,3 @@\n one\n two\n three\n-report()\n"
         (MEND, BODY.format("bug"), BODY.format("fix"), False),
         (MEND, BODY.format("fix"), BODY.format("fix"), True),
         (MEND, BODY.format("bug") + BODY.format("fix"), "uno\nbug\n" + BODY.format("fix"), True),
+        (
+            "diff --git a/a b/a\nold mode 100644\nnew mode 100755\n" + MEND,
+            BODY.format("bug"),
+            BODY.format("fix"),
+            True,
+        ),
+        (MEND.replace("+fix", "+\tfix"), BODY.format("bug"), BODY.format(" fix"), True),
+        (MEND, BODY.format("bug"), BODY.format("bug").replace("one", "uno") + BODY.format("fix"), True),
+        ("--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+new\n", "", "", True),
         (CUT, "one\ntwo\nthree\nreport()\n", "one\ntwo\nthree\nreport(1)\n", True),
     ],
 )
@@ -142,3 +151,58 @@ def test_a_clash_is_left_to_a_person(rendered, tool, site):
     sdist(site, version="1.1", requires=["wren>=2"])
     assert "run feedstock-tool render 'pypi:tern==1.1'" in tool("bump").out
     assert ("wren >=1.5" in needs(), 'version = "1.1"' in RECIPE.read_text()) == (True, True)
+
+
+def replace(old, new):
+    assert old in RECIPE.read_text()
+    RECIPE.write_text(RECIPE.read_text().replace(old, new))
+
+
+def test_a_requirement_follows_wherever_its_line_was_moved(rendered, site):
+    sdist(site, version="1.0", requires=["lark>=1", "wren"])
+    rendered()
+    replace("    - lark >=1\n    - wren\n", "    - wren\n    - lark >=1\n  run_constrained:\n    - auk\n")
+    sdist(site, version="1.1", requires=["lark>=2", "zlib"])
+    rendered()
+    assert sorted(needs()) == ["lark >=2", "python >=3.12", "zlib"]
+
+
+def test_a_condition_is_not_lost_to_noarch(rendered, tool, site):
+    sdist(site, version="1.0", requires=["lark; sys_platform == 'linux'"])
+    rendered()
+    replace("  run:\n", "  run:\n    - wren  # [osx]\n")
+    sdist(site, version="1.1")
+    assert "would become noarch" in tool("bump").out
+    assert "noarch" not in RECIPE.read_text()
+
+
+def test_what_a_script_now_computes_stays(rendered, tool, site):
+    literal = "setup_requires=['lark'], entry_points={'console_scripts': ['tern = tern:main']}"
+    sdist(site, version="1.0", files={"setup.py": f"setup({literal})"})
+    rendered()
+    sdist(site, version="1.1", files={"setup.py": "setup(setup_requires=f(), entry_points=g())"})
+    assert "lark: it stays" in tool("bump").out
+    assert all(
+        text in RECIPE.read_text() for text in ('"1.1"', "- lark", "tern = tern:main", "command -v tern")
+    )
+
+
+def test_wheels_stay_wheels_when_an_sdist_appears(rendered, tool, site):
+    wheels(site, "py3-none-any", version="1.0")
+    rendered()
+    (sha256,) = wheels(site, "py3-none-any", version="1.1")
+    sdist(site, version="1.1")
+    assert (tool("bump").status, sha256 in RECIPE.read_text()) == (0, True)
+
+
+def test_the_build_number_rises_for_an_output_that_keeps_its_version(rendered, tool, site):
+    sdist(site, version="1.0")
+    rendered()
+    replace("build = 0", "build = 3")
+    replace(
+        "about:",
+        "outputs:\n  - name: tern\n  - name: data\n    version: 7\n    build:\n      number: {{ build }}\n\nabout:",
+    )
+    sdist(site, version="1.1")
+    rendered()
+    assert "build = 4" in RECIPE.read_text()

@@ -62,3 +62,9 @@ def test_a_quoted_false_is_true_to_rattler_build(tool, here, values, is_found):
     recipe = f"{HEAD}{RUN}    - if: with_mpi\n      then: mpi4py\n"
     write(here, {"recipe/recipe.yaml": recipe, "recipe/variants.yaml": f"with_mpi: [{values}]\n"})
     assert ("each counts as true" in tool("lint").out) == is_found
+
+
+def test_blackwell_is_understood():
+    from feedstock_tool.cuda.lists import entries_in
+
+    assert [str(entry.capability) for entry in entries_in("Blackwell;Ampere+Tegra")] == ["10.0", "8.7"]

@@ -46,6 +46,11 @@ def of_patches(draft: Draft, text: RecipeText, found: Inspection) -> Iterator[Pr
         for name, fits in found.patches.items()
         if Fit.FAILS in fits
     )
+    yield from (
+        Proposal(f"the patch {name} may be in this release already; it stays, since that is not proved")
+        for name, fits in found.patches.items()
+        if Fit.PERHAPS_MERGED in fits or (Fit.MERGED in fits and len(fits) > 1)
+    )
     merged = [name for name, fits in found.patches.items() if fits == {Fit.MERGED}]
     lines = {
         name: [e.line for e in text.entries if "patches" in e.path and text[e.value] == name]

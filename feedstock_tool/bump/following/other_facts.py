@@ -52,6 +52,8 @@ def _of_entry_points(text: RecipeText, old: Project, new: Project) -> Iterator[P
         own = [entry for entry in listed if _command(text[entry.value]) == (name, was.get(name))]
         if name not in was and listed:
             yield Proposal(f"upstream has a new entry point, `{name} = {now[name]}`")
+        elif name not in now and "entry_points" in new.computed:
+            yield Proposal(f"upstream now computes its entry points; check that {name} is still one")
         elif name not in now and (own or name in text.code):
             yield Proposal(f"upstream no longer has the entry point {name}")
         elif own and was[name] != now[name]:

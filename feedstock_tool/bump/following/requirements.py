@@ -272,7 +272,7 @@ class Comparison:
         else:
             is_wanted = self._has_extra_with(difference.name)
         edits = removing_requirements(self.text, lines)
-        if (doubt := self.new.project.doubt) and not difference.is_for_build:
+        if doubt := self.new.project.build_doubt if difference.is_for_build else self.new.project.doubt:
             return Proposal(
                 f"{difference.name} stays, though the new release does not list it, since {doubt}"
             )

@@ -89,7 +89,7 @@ def _dependencies(project: Project, taken: tuple[str, ...], location: Location) 
     if project.varies:
         reason = f"{project.varies}, so the sdist lists those of the machine that made it; compare the two"
         found.note("warning", "requirements.run", reason, location)
-    if project.computes_pythons:
+    if "python_requires" in project.computed and not project.requires_python:
         found.note("warning", "python", "setup.py computes `python_requires`; add its bound", location)
     has_toolkit = any(map(_FOR_A_TOOLKIT.fullmatch, taken))
     is_on_index = str(location.path).startswith(PREFIX)

@@ -103,7 +103,10 @@ def _texts_as_conditions(recipe: Recipe) -> Iterator[Fault]:
         bare = (
             rf"(?m)(?:\bif:?|\bskip:|\band|\bor|\bnot) +\(?({re.escape(key)})(?= *(?:$|\)|and\b|or\b|else\b))"
         )
-        for found in text.search(bare, text.whole):
+        conditions = [
+            text.lines_of(e) if e.key == "skip" else text.line(e.line) for e in text.with_key("if", "skip")
+        ]
+        for found in text.search(bare, *conditions, *(tag.span for tag in text.tags)):
             message = f"the values of `{key}` are texts, so each counts as true"
             help = "compare it with a text, or take the quotes off its values"
             yield Fault(recipe.span(*found.span(1)), message, help)

@@ -38,7 +38,8 @@ make install
 def output_without_script(job: Job, context: Context) -> Iterator[Fault]:
     """In recipe.yaml, an output has compilers and no script, and no output names the build.sh beside it.
 
-    rattler-build runs build.sh by itself only for a recipe without `outputs`, so the package comes out empty.
+    Today's rattler-build runs build.sh by itself only for a recipe without `outputs`, so the package comes
+    out empty.
     """
     top = job.native
     if not job.feedstock.is_v1 or not job.folder.has("build.sh") or top["cache"] or top["build"]["script"]:
@@ -76,13 +77,14 @@ outputs:
 def top_level_exports(job: Job, context: Context) -> Iterator[Fault]:
     """In meta.yaml, run exports are given or ignored at the top, and no output has the recipe's name.
 
-    conda-build hands these keys down to no other output. Dependents then get no pin, or the package keeps one
-    that it was to lose.
+    conda-build hands `run_exports` down to no other output, and the keys that ignore them only to one without
+    a `build` of its own. Dependents then get no pin, or the package keeps one that it was to lose.
     """
     top = job.document
     if job.feedstock.is_v1 or any(output.name == top["package"]["name"].text for output in job.outputs):
         return
-    for key in _FOR_ONE_PACKAGE:
+    inherits = any(not output.node["build"] for output in job.outputs)
+    for key in _FOR_ONE_PACKAGE[:1] if inherits else _FOR_ONE_PACKAGE:
         if top["build"][key] and not any(o.node["build"][key] or o.node[key] for o in job.outputs):
             message = f"this `{key}` belongs to no package"
             yield Fault(top["build"][key].key_location, message, "move it under the `build` of an output")

@@ -76,7 +76,7 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
         unknown=unknown,
         is_one_outcome=script is not None,
         varies=script.why if script and script.by_machine else "",
-        computes_pythons=not first(lambda s: s.requires_python) and first(lambda s: s.computes_pythons),
+        computed=first(lambda s: s.computed),
     )
 
 

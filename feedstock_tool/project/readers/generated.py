@@ -46,7 +46,7 @@ def core_metadata(tree: Tree) -> Statement:
         said.get("home_page") or home(raw.get("project_urls", {})),
         named_license(said.get("license_expression") or said.get("license"))
         or classified_license(raw.get("classifiers", ())),
-        said.get("requires_python", ""),
+        said.get("requires_python", "").strip("\"'"),  # older setuptools passed on the quotes of setup.cfg
         required=listed if is_listed else None,
         optional=() if is_listed else None,
         extras=tuple(raw.get("provides_extra", ())),

@@ -44,7 +44,7 @@ def _statement(options: Mapping[str, Any], groups: Mapping[str, Any]) -> Stateme
         home=text(options.get("url")),
         license=named_license(options.get("license"))
         or classified_license(lines(options.get("classifiers"))),
-        requires_python=text(options.get("python_requires")),
+        requires_python=text(options.get("python_requires")).strip("\"'"),
         build_dependencies=parsed(lines(options.get("setup_requires"))),
         entry_points=tuple(line for group in SCRIPT_GROUPS for line in lines(groups.get(group))),
         modules=tuple(lines(options.get("packages") or options.get("py_modules"))),
@@ -104,7 +104,9 @@ def setup_py(tree: Tree) -> Statement:
         required=required,
         optional=together(in_section(key, lines(value)) for key, value in extras.items()) if extras else None,
         extras=tuple(key.partition(":")[0] for key in extras),
-        computes_pythons="python_requires" not in options,
+        computed=tuple(
+            name for name in ("python_requires", "setup_requires", "entry_points") if name not in options
+        ),
         is_description=True,
     )
 

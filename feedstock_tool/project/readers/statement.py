@@ -40,7 +40,7 @@ class Statement:
     modules: tuple[str, ...] = ()
     compiles: bool = False
     has_own_backend: bool = False
-    computes_pythons: bool = False
+    computed: tuple[str, ...] = ()  # those other arguments of `setup` that only running it would give
     is_final: bool = False  # it is generated, and promises the same dependencies for every build
     is_description: bool = False  # it describes a project, which needs nothing unless some file says so
 
