@@ -9,9 +9,11 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
-import tarfile
+import tempfile
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -94,13 +96,12 @@ def facts(feedstock: Feedstock) -> dict[str, set[tuple[object, ...]]]:
 def upstream_lines(feedstock: Feedstock) -> list[str]:
     """The lines of the sdist's metadata, read without the tool's own reader."""
     source = read_recipe(feedstock, ReadOptions()).jobs[0].sources[0]
-    with tarfile.open(Fetcher({}).checked_file(source["url"].texts, source["sha256"].text)) as archive:
-        wanted = [
-            m
-            for m in archive
-            if re.fullmatch(r"[^/]+/(PKG-INFO|pyproject.toml|.*egg-info/requires.txt)", m.name)
-        ]
-        return [line for m in wanted for line in archive.extractfile(m).read().decode().lower().splitlines()]
+    file = Fetcher({}).checked_file(source["url"].texts, source["sha256"].text)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.unpack_archive(file, folder, "zip" if zipfile.is_zipfile(file) else "tar")
+        names = ("PKG-INFO", "pyproject.toml", "**/*egg-info/requires.txt")
+        wanted = [path for name in names for path in Path(folder).glob(f"*/{name}")]
+        return [line for path in wanted for line in path.read_text().lower().splitlines()]
 
 
 def unsupported(edits: list[dict[str, str]], lines: list[str]) -> Iterator[str]:
