@@ -46,6 +46,8 @@ def test_a_patch_goes_only_if_the_old_source_lacked_its_change(follow, patch, ol
         (["wren >=2", "wren-core >=2"], ["wren>=2"], ["wren>=3"], ["wren >=3", "wren-core >=2"]),
         (["wren-core >=2"], ["wren>=2"], ["wren>=3"], ["wren-core >=3"]),
         (["wren_core"], ["wren", "lark"], ["lark"], ["wren_core"]),
+        (["wren"], ["wren", "lark"], ["lark", 'wren; extra == "fast"'], ["wren"]),
+        (["wren"], ["wren", "lark"], ["lark", 'wren; extra == "tests"'], []),
         (["wren"], ["wren", "lark"], ["lark", "auk >>> 1"], ["wren"]),
     ],
 )

@@ -23,6 +23,7 @@ Listed = Mapping[str, Sequence[Dependency]]  # by name; markers may split an ent
 
 # conda-forge's usual ways to name a project's package: matplotlib-base, dask-core, python-build, py-opencv.
 _SPELLINGS = ("{}-base", "{}-core", "python-{}", "py-{}", "{}-python", "{}-py")
+_FOR_DEVELOPERS = re.compile(r"test|dev|doc|lint|bench")  # the names of such extras
 _ALWAYS_IN_HOST = ("pip", "wheel")
 
 
@@ -270,7 +271,8 @@ class Comparison:
                 difference.name in (*_ALWAYS_IN_HOST, *self.new.run) or own[0].name in self.names.tools
             )
         else:
-            is_wanted = self._has_extra_with(difference.name)
+            # Maintainers often keep what has become optional, so that the package loses no feature.
+            is_wanted = not all(map(_FOR_DEVELOPERS.match, difference.extras))
         edits = removing_requirements(self.text, lines)
         if doubt := self.new.project.build_doubt if difference.is_for_build else self.new.project.doubt:
             return Proposal(
@@ -285,15 +287,6 @@ class Comparison:
             edits,
             on_requirement(own[0].name),
         )
-
-    def _has_extra_with(self, project: str) -> bool:
-        """Whether a project has moved into an extra whose other requirements the recipe has too."""
-        for extra in self.new.extras_with(project):
-            others = [name for name in self.new.optional if extra in self.new.extras_with(name)]
-            others = [name for name in others if name != project and name not in self.new.run]
-            if others and all(self._named(name, self.draft.outputs, "run") for name in others):
-                return True
-        return False
 
     def _adding(self, difference: _Difference) -> Iterator[Proposal]:
         """Proposes to add a requirement that is new upstream.
