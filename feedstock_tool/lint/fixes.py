@@ -51,6 +51,8 @@ def fixed(feedstock: Feedstock, linter: Linter) -> Fixed:
             and is_within(finding.fix.span.path, feedstock.root)
             and _identity(finding) not in result.held_back
         ]
+        if _unreadable(findings):  # nothing can be compared yet, so only a fix that acts on its line is safe
+            due = [pair for pair in due if pair[1].effect is not Effect.NUMBER]
         if not due:
             break
         earlier, count = result.feedstock, len(result.made)

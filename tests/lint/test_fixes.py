@@ -68,3 +68,8 @@ def test_blackwell_is_understood():
     from feedstock_tool.cuda.lists import entries_in
 
     assert [str(entry.capability) for entry in entries_in("Blackwell;Ampere+Tegra")] == ["10.0", "8.7"]
+
+
+def test_a_number_is_not_quoted_while_its_uses_cannot_be_compared(tool, here):
+    text = "{% set abi = 2.1 %}\n" + HEAD + "about:\n\tsummary: A bird\n"
+    assert fixed(tool, here, text)[0] == text
