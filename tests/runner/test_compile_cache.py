@@ -211,8 +211,9 @@ def test_a_call_that_cannot_be_cached_is_counted_with_its_reason(job, script, re
     assert job(script).counts.uncached == {reason: 1}
 
 
-def test_a_file_that_the_assembler_includes_counts(job):
-    source = 'asm(".include \\"data.s\\"");\n'
+@pytest.mark.parametrize("directive", [".include ", ".incbin\\t", ".incbin\t", '.INCBIN " "'])
+def test_a_file_that_the_assembler_includes_counts(job, directive):
+    source = f'asm("{directive}\\"data.s\\"");\n'
     job("$CC -c c.c", {"c.c": source, "data.s": '.ascii "first"\n'})
     assert (
         b"second"

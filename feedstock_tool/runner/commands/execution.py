@@ -74,7 +74,7 @@ class Commands:
 
             def watch() -> None:
                 while not done.wait(0.1) and not self._stop.is_set() and not self._is_late():
-                    pass
+                    self._on_line("")  # a sign of life, while one long compile prints nothing
                 assert process.stdin
                 process.stdin.close()
 

@@ -31,6 +31,8 @@ from feedstock_tool.runner.compile_cache.request import (
 _CALL = "FEEDSTOCK_TOOL_COMPILER_CALL"  # the file through which `launch` and `serve_ccache` talk
 _TIME_OUTS = 3  # after which a job stops waiting for the remote storage
 _LINKER_INPUT = re.compile(r"[^-].*\.(o|a|so[\d.]*)")
+# The assembler's directives, within a string of C: after any white space, or where a macro adds the name.
+_TAKES_IN_A_FILE = re.compile(rb'(?i)\.inc(?:lude|bin)(?:\s|\\[tn]|"\s*")*\\"')
 _OPTIONS_WITH_A_FILE = ("-o", "--output-file", "-include", "--pre-include", "-ccbin", "--compiler-bindir")
 # A call with sources that is not counted as uncacheable: it makes no code, or nvcc passes it on to gcc.
 _ONLY_READING = {"-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "-dryrun", "--dryrun", "-c", "--compile"}
@@ -210,7 +212,7 @@ def serve_ccache(folder: Path, arguments: Sequence[str]) -> int:
 def _preprocess(compiler: _Compiler, commands: Sequence[Sequence[str]]) -> int:
     """Prints the preprocessed source for ccache.
 
-    It fails where the assembler would `.include` a further file, so that ccache only runs the compiler.
+    It fails where the assembler would take in a further file, so that ccache only runs the compiler.
     """
     for program, *arguments in commands:
         process = subprocess.run(
@@ -218,7 +220,7 @@ def _preprocess(compiler: _Compiler, commands: Sequence[Sequence[str]]) -> int:
             executable=compiler.real if program == compiler.name else None,
             stdout=subprocess.PIPE,
         )
-        if process.returncode or re.search(rb'\.include\s*\\"', process.stdout):
+        if process.returncode or _TAKES_IN_A_FILE.search(process.stdout):
             return 1
         sys.stdout.buffer.write(process.stdout)
     return 0

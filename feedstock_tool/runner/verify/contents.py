@@ -8,10 +8,14 @@ from typing import Any
 from feedstock_tool.recipe.model import Job, Output
 from feedstock_tool.runner.compile_cache.wrappers import WRAPPER_START
 from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.verify.accepted import how_to_accept, is_accepted
 
 # ELF's numbers for x86, PowerPC, s390, x86_64, aarch64 and RISC-V. Code for a GPU runs on any platform.
 _PROCESSORS = {3, 21, 22, 62, 183, 243}
 _MACH_O = b"\xcf\xfa\xed\xfe"
+_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so(\.\d+)*")
+# Packages for cross-compiling are noarch, and name their platform, as `sysroot_linux-64` does.
+_FOR_ONE_PLATFORM = re.compile(r"_(linux|osx|win)-\w+$|-(x86_64|aarch64|ppc64le|s390x)$")
 _SITE_PACKAGES = re.compile(r"(?:lib/python[^/]*/)?site-packages/([^/]+)")
 _NO_VERSION = re.compile(r".+-0\.0\.0(?:-py[\d.]+)?\.(?:dist|egg)-info")
 _OF_THE_REPOSITORY = ("benchmarks", "build", "doc", "docs", "example", "examples", "test", "tests")
@@ -24,12 +28,17 @@ def check_contents(
 
     `files` holds its regular files, and `names` also its folders and links.
     """
-    is_pure = index.get("noarch") == "python" and index["subdir"] == "noarch"
+    is_pure = index["subdir"] == "noarch" and not _FOR_ONE_PLATFORM.search(index["name"])
+    for name in filter(_is_driver, names):
+        if not is_accepted(job, "driver"):
+            message = f"the package holds {name}, which would be loaded in place of the machine's driver"
+            help = f"install it into a folder `stubs`, or not at all; {how_to_accept('driver')}"
+            raise Failure(Stage.VERIFY, message, help=help)
     for name, path in files.items():
         with path.open("rb") as file:
             head = file.read(256)
-        if is_pure and _is_machine_code(head):
-            help = "remove `noarch`, and add the compilers"
+        if is_pure and _is_machine_code(head) and not is_accepted(job, "noarch-binary"):
+            help = f"remove `noarch`, and add the compilers; {how_to_accept('noarch-binary')}"
             raise Failure(Stage.VERIFY, f"the noarch package holds the compiled file {name}", help=help)
         if head.startswith(WRAPPER_START.encode()):
             message = f"{name} is a copy of the compile cache's wrapper, and not of the compiler"
@@ -48,6 +57,13 @@ def check_contents(
             help = "check that the script installs into $PREFIX"
             raise Failure(Stage.VERIFY, f"{output.name} is empty: it holds no files", help=help)
         yield "it is empty: it holds no files, though it has a build script"
+
+
+def _is_driver(name: str) -> bool:
+    *folders, file = name.split("/")
+    return bool(_DRIVER.fullmatch(file)) and not any(
+        re.fullmatch(r"stubs?|(cuda-)?compat", f) for f in folders
+    )
 
 
 def _is_machine_code(head: bytes) -> bool:
