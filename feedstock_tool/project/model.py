@@ -11,6 +11,8 @@ from feedstock_tool.project.markers import both, extras_in, for_extra
 if TYPE_CHECKING:
     from packaging.specifiers import SpecifierSet
 
+PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
 
 @dataclass(frozen=True)
 class Dependency:

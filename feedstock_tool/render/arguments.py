@@ -8,6 +8,7 @@ from pathlib import Path
 from feedstock_tool.archives import is_archive
 from feedstock_tool.convert.spec.files import specs_below
 from feedstock_tool.diagnostics import UsageError, shown
+from feedstock_tool.project.model import PROJECT_FILES
 from feedstock_tool.recipe.discovery import (
     DEFAULT_FOLDER,
     FORGE_CONFIG,
@@ -19,7 +20,6 @@ from feedstock_tool.recipe.discovery import (
 from feedstock_tool.render.origin import ORIGIN
 from feedstock_tool.upstream.releases import PREFIX, Request
 
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _FOR_DEVELOPERS = ("flake.nix", "shell.nix")  # which a project has for itself, and which are no specs
 
 
@@ -68,7 +68,7 @@ class Arguments:
             self._add_folder(path, may_be_project and _is_project(path))
         elif path.name in RECIPE_FILES:
             self.feedstocks.append(Feedstock(path))
-        elif path.name in _PROJECT_FILES:
+        elif path.name in PROJECT_FILES:
             self.projects.append(path.parent)
         else:
             self.specs.append(path)
@@ -82,12 +82,12 @@ class Arguments:
             self.feedstocks += (f for f in feedstocks if f.root.parent == folder / DEFAULT_FOLDER)
             return
         if is_project:
-            file = next(folder / name for name in _PROJECT_FILES if (folder / name).exists())
+            file = next(folder / name for name in PROJECT_FILES if (folder / name).exists())
             self.warnings.append(
                 f"{shown(folder)} holds specs; to convert the project itself, give {shown(file)}"
             )
         if not specs and not feedstocks:
-            inner = sorted(path.parent for name in _PROJECT_FILES for path in folder.glob(f"[!.]*/{name}"))
+            inner = sorted(path.parent for name in PROJECT_FILES for path in folder.glob(f"[!.]*/{name}"))
             help = "give a .nix file, a feedstock, or a folder with a setup.py or a pyproject.toml"
             message = f"{shown(folder)} is no Python project, and holds no spec and no recipe"
             raise UsageError(message, help=f"did you mean {shown(inner[0])}?" if inner else help)
@@ -96,7 +96,7 @@ class Arguments:
 
 
 def _is_project(folder: Path) -> bool:
-    files = [folder / name for name in _PROJECT_FILES if (folder / name).is_file()]
+    files = [folder / name for name in PROJECT_FILES if (folder / name).is_file()]
     if not files or (folder / ORIGIN).exists() or (folder / FORGE_CONFIG).exists():
         return False
     from feedstock_tool.archives import file_member

@@ -38,8 +38,9 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
     with during(Stage.SOLVE):
         records = run.solver.environments(job, [siblings, run.channel.url]).records
     used = _local_packages(run, records)
-    built_with = {id: made for id, made in run.channel.makers(used).items() if id != job.id}
-    copies = sorted(used.difference(*run.channel.makers(used).values()))
+    makers = run.channel.makers(used)
+    built_with = {id: made for id, made in makers.items() if id != job.id}
+    copies = sorted(used.difference(*makers.values()))
     given = sources.given_for(job, run.options.sources)
     stamp = Stamp.of_job(job, given, run.channel.folder)
     with during(Stage.SOURCE):

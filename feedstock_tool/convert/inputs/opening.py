@@ -17,7 +17,7 @@ from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
 from feedstock_tool.files import digest_of, read_table
 from feedstock_tool.project.licenses import license_files_in
-from feedstock_tool.project.model import Project
+from feedstock_tool.project.model import PROJECT_FILES, Project
 from feedstock_tool.project.readers import damage_in, is_project, read_project
 from feedstock_tool.project.readers.statement import assigned_version, file_text
 from feedstock_tool.project.tags import archived_version, asks_git, normal_version
@@ -27,7 +27,6 @@ from feedstock_tool.upstream.working_trees import WorkingTree
 if TYPE_CHECKING:
     from feedstock_tool.upstream.network import Network
 
-PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _BUILD_FILES = (*PROJECT_FILES, "CMakeLists.txt", "MANIFEST.in", "meson.build", "Cargo.toml", "Makefile")
 _LEADS_UPWARDS = re.compile(r"""(?<!\.)\.\.[/"')]|\.parent\.parent|parents\[|pardir|dirname\([\w.]*dirname""")
 _NOT_THE_PROJECT = re.compile(r"(?i)(^|/)(\.[^/]*|tests?|docs?|examples?|samples?|bench\w*|tools)(/|$)")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from feedstock_tool.convert.evidence import Finding, Kind
+from feedstock_tool.project.python_syntax import last_name
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,6 @@ class Module:
 
 def _names_among(nodes: list[ast.AST]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}
-
-
-def last_name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def text_of(node: ast.AST | None) -> str:

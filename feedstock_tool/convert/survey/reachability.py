@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from feedstock_tool.convert.survey.conditions import Truth, all_of, any_of, negated
-from feedstock_tool.convert.survey.python_files import Module, last_name
+from feedstock_tool.convert.survey.python_files import Module
 from feedstock_tool.convert.survey.switches import Read
+from feedstock_tool.project.python_syntax import last_name
 
 _UNKNOWN: Any = object()
 _ON_LINUX = {

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.files import KERNEL_SUFFIXES, Files, line_at
-from feedstock_tool.convert.survey.python_files import Module, last_name, text_of
+from feedstock_tool.convert.survey.python_files import Module, text_of
 from feedstock_tool.convert.survey.reachability import Builder
 from feedstock_tool.convert.survey.switches import Read, reads_in, switches, variables_of
 from feedstock_tool.convert.survey.targets import TARGET_FLAG, TOOLKIT_PATH, script_targets
 from feedstock_tool.files import read_table
+from feedstock_tool.project.python_syntax import last_name
 
 _ENTRY_SCRIPTS = ("setup.py", "build.py", "hatch_build.py", "pdm_build.py")
 _MOST_SCRIPTS = 40

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from feedstock_tool.convert.evidence import Finding, Kind
-from feedstock_tool.convert.survey.python_files import Module, last_name, text_of
+from feedstock_tool.convert.survey.python_files import Module, text_of
+from feedstock_tool.project.python_syntax import last_name
 
 _ON = ("1", "true", "on", "yes", "y")
 _FOR_CUDA = re.compile(

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from feedstock_tool.convert.evidence import Finding, Kind
-from feedstock_tool.convert.survey.python_files import Module, last_name, text_of
+from feedstock_tool.convert.survey.python_files import Module, text_of
 from feedstock_tool.convert.survey.reachability import Builder
 from feedstock_tool.convert.survey.switches import TARGET_NAME, Read, example_of, variables_of
+from feedstock_tool.project.python_syntax import last_name
 
 # The flags that follow_capability.sh edits. A path such as `kernels/sm_80` does not match.
 TARGET_FLAG = re.compile(

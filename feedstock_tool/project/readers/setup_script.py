@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from feedstock_tool.archives import Tree
+from feedstock_tool.project.python_syntax import last_name
 from feedstock_tool.project.readers.statement import file_text
 
 _MOST_STEPS = 10_000
@@ -52,11 +53,11 @@ class Script:
             self._names.setdefault(use.id, []).append(use)
         self._imported = {(n.asname or n.name) for n in self._nodes if isinstance(n, ast.alias)}
         self._runs_other_code = any(
-            isinstance(n, ast.Call) and _last_name(n.func) in ("exec", "execfile") and not _has_own_names(n)
+            isinstance(n, ast.Call) and last_name(n.func) in ("exec", "execfile") and not _has_own_names(n)
             for n in self._nodes
         )
-        calls = [n for n in self._nodes if isinstance(n, ast.Call) and _last_name(n.func).endswith("setup")]
-        calls = [call for call in calls if call.keywords or _last_name(call.func) == "setup"]
+        calls = [n for n in self._nodes if isinstance(n, ast.Call) and last_name(n.func).endswith("setup")]
+        calls = [call for call in calls if call.keywords or last_name(call.func) == "setup"]
         self.has_hidden_arguments = not calls
         self._arguments: dict[str, list[ast.AST]] = {}
         for name, node in (pair for call in calls for pair in self._entries(call)):
@@ -86,7 +87,7 @@ class Script:
             n.value for n in literals if isinstance(n.value, str) and not _PLAIN_TEXTS.fullmatch(n.value)
         ]
         takes_a_part = any(map(self._takes_some_lines, nodes))
-        if takes_a_part or not set(filter(None, map(_last_name, nodes))) <= own | _PLAIN_NAMES:
+        if takes_a_part or not set(filter(None, map(last_name, nodes))) <= own | _PLAIN_NAMES:
             return None
         parts = list(dict.fromkeys(parts))
         paths = (posixpath.normpath("/".join(order)) for order in (parts, parts[::-1]) if parts)
@@ -94,7 +95,7 @@ class Script:
 
     def asks_machine(self, name: str) -> bool:
         """Whether the code that computes an argument looks at the Python or the system that runs it."""
-        return not _OF_THE_MACHINE.isdisjoint(map(_last_name, self._feeding(self._arguments.get(name, []))))
+        return not _OF_THE_MACHINE.isdisjoint(map(last_name, self._feeding(self._arguments.get(name, []))))
 
     def _takes_some_lines(self, node: ast.AST) -> bool:
         """Whether a node is a subscript, other than one that tests a line or cuts its comment off."""
@@ -134,7 +135,7 @@ class Script:
         targets = [item.optional_vars for item in getattr(node, "items", ())] or [
             getattr(node, "target", None)
         ]
-        return name in (_last_name(target) for target in targets if target)
+        return name in (last_name(target) for target in targets if target)
 
     def _above(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
@@ -155,10 +156,10 @@ class Script:
         parent = self._parents[name]
         call = self._parents[parent] if isinstance(parent, ast.keyword) and parent.arg else parent
         if isinstance(call, ast.Call):
-            return not _last_name(call.func).endswith("setup") and _last_name(call.func) not in _ONLY_READING
+            return not last_name(call.func).endswith("setup") and last_name(call.func) not in _ONLY_READING
         if not isinstance(parent, ast.Assign) or parent.value is not name:
             return False
-        others = (use for target in parent.targets for use in self._names.get(_last_name(target), ()))
+        others = (use for target in parent.targets for use in self._names.get(last_name(target), ()))
         return any(self._is_changed_at(use) and use not in parent.targets for use in others)
 
     def _assigned(self, name: str) -> tuple[ast.AST, list[ast.Name]]:
@@ -183,7 +184,7 @@ class Script:
         """The named values of a call or a dictionary. One that is set later counts as computed."""
         self._step()
         pairs: list[tuple[str | None, ast.AST]] = []
-        if isinstance(node, ast.Call) and _last_name(node.func).endswith(("setup", "dict", "update")):
+        if isinstance(node, ast.Call) and last_name(node.func).endswith(("setup", "dict", "update")):
             pairs = [*((None, given) for given in node.args), *((k.arg, k.value) for k in node.keywords)]
         elif isinstance(node, ast.Dict) and all(isinstance(key, ast.Constant | None) for key in node.keys):
             pairs = [(getattr(key, "value", None), v) for key, v in zip(node.keys, node.values, strict=True)]
@@ -204,7 +205,7 @@ class Script:
         for change in (self._parents[node] for node in changes):
             if isinstance(change, ast.Subscript) and isinstance(change.slice, ast.Constant):
                 yield str(change.slice.value), change
-            elif _last_name(change) == "update":
+            elif last_name(change) == "update":
                 yield from ((key, change) for key, _ in self._entries(self._parents[change]))
             else:
                 self.has_hidden_arguments = True
@@ -234,10 +235,6 @@ class Script:
             case ast.Name(name) if not (assigned := self._assigned(name))[1]:
                 return self._value(assigned[0])
         raise NotLiteral
-
-
-def _last_name(node: ast.AST) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def _has_own_names(call: ast.Call) -> bool:

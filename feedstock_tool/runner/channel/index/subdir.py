@@ -62,8 +62,8 @@ class Subdir:
         self.store, self.name, self._describe = store, name, describe
         self.entries = store.entries(name)
         self.listing = self._listing(LISTING, anew)
-        self._stored_patches = self._parsed(PATCHES, Patches)
-        self._stored_notes = self._parsed(NOTES, Notes)
+        self._stored_patches = self._parsed(PATCHES, self.read(PATCHES), Patches)
+        self._stored_notes = self._parsed(NOTES, self.read(NOTES), Notes)
         if self._stored_notes.format > _FORMAT or self._stored_patches.patch_instructions_version > 1:
             raise ToolError(f"a newer tool wrote the patches of {store}", help="upgrade feedstock-tool")
         self.patches = self._stored_patches.copy()
@@ -184,16 +184,15 @@ class Subdir:
 
     def _listing(self, file: str, may_be_damaged: bool) -> Record:
         try:
-            self._parsed(file, _Listing)
+            self._parsed(file, content := self.read(file), _Listing)
         except ToolError as error:
             if may_be_damaged:
                 return {}
             raise ToolError(error.message, help="restore it, or run `feedstock-tool index`") from None
-        listing: Record = json.loads(self.read(file) or "{}")
+        listing: Record = json.loads(content or "{}")
         return listing
 
-    def _parsed(self, file: str, kind: type[_Parsed]) -> _Parsed:
-        content = self.read(file)
+    def _parsed(self, file: str, content: bytes | None, kind: type[_Parsed]) -> _Parsed:
         try:
             return kind() if content is None else msgspec.convert(json.loads(content), kind)
         except (ValueError, msgspec.ValidationError) as error:
