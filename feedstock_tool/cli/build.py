@@ -40,6 +40,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 @channel_option
 @output_option("output", "The local channel, which also gets the logs.")
 @click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
+@click.option("--rehearse", is_flag=True, help="Run the real script, but only check each costly file.")
 @click.option(
     "-j",
     "--jobs",
@@ -63,6 +64,7 @@ def build(
     ids: tuple[str, ...],
     output: Path,
     dry_run: bool,
+    rehearse: bool,
     at_once: int | None,
     keep_going: bool,
     timeout: str | None,
@@ -82,6 +84,7 @@ def build(
     Examples:
       feedstock-tool build --capabilities 9.0 --python 3.12
       feedstock-tool build feedstocks --dry-run
+      feedstock-tool build --rehearse
       feedstock-tool build --jobs 2 --keep-going --timeout 6h
       feedstock-tool build --source cupy=./cupy --gpu-test
     """
@@ -93,6 +96,9 @@ def build(
     from feedstock_tool.runner.results import Status
     from feedstock_tool.upstream.channels import as_channel
 
+    if rehearse and (dry_run or gpu_test):
+        other = "--dry-run, which runs no script" if dry_run else "--gpu-test, which needs the real kernels"
+        raise UsageError(f"--rehearse does not go with {other}")
     options = Options(
         at_once,
         keep_going,
@@ -101,6 +107,7 @@ def build(
         gpu_test,
         force,
         not no_compile_cache,
+        rehearse,
     )
     if (address := os.environ.get(REMOTE_CACHE_VARIABLE)) is not None:
         settings = replace(
@@ -121,7 +128,7 @@ def build(
                         f"  {result.job.id}: {report.label(result)} after {result.seconds:.0f} s"
                     )
         except (KeyboardInterrupt, SystemExit):
-            if not dry_run:
+            if not dry_run and not rehearse:
                 progress.announce(report.after_stopping(results, options.compile_cache))
             raise
     places = {entry.job.id: place for place, entry in enumerate(jobs)}
@@ -134,7 +141,7 @@ def build(
     else:
         debug_options = "" if output == Path("output") else f" -o {shlex.quote(str(output))}"
         show(report.as_text(results, debug_options))
-        if not dry_run and (advice := report.how_to_install(results, output, settings)):
+        if not dry_run and not rehearse and (advice := report.how_to_install(results, output, settings)):
             show(f"\n{advice}")
     if any(result.status is Status.FAILED for result in results):
         raise SystemExit(1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from feedstock_tool.cuda.capabilities import Capability
 
 _LISTED = re.compile(r"^(ELF|PTX) file .*\.(sm_\w+)\.(?:cubin|ptx)\s*$", re.MULTILINE)
+_NAMES_ITS_TARGET = re.compile(r"(?<![a-z])(?:sm|compute)_?(\d\d?)(\d)(?!\d)")
 
 
 @dataclass(frozen=True, order=True)
@@ -31,6 +32,17 @@ def listed_code(listing: str) -> frozenset[DeviceCode]:
     """Parses the output of `cuobjdump --list-elf --list-ptx`."""
     found = ((kind, Capability.in_text(name)) for kind, name in _LISTED.findall(listing))
     return frozenset(DeviceCode(capability, kind == "PTX") for kind, capability in found if capability)
+
+
+def named_code(targets: Iterable[str]) -> list[DeviceCode]:
+    """The code that names such as `sm_90` and `compute_90` stand for."""
+    found = ((Capability.in_text(name), name.startswith("compute_")) for name in targets)
+    return sorted({DeviceCode(capability, is_ptx) for capability, is_ptx in found if capability})
+
+
+def targets_in_name(name: str) -> set[Capability]:
+    """The cards that a file is named for, as `kernels_sm90.so` is for 9.0."""
+    return {Capability(int(major), int(minor)) for major, minor in _NAMES_ITS_TARGET.findall(name)}
 
 
 def ptx_target(text: str) -> frozenset[DeviceCode]:

@@ -6,26 +6,28 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job, is_static
 from feedstock_tool.runner import sources
 from feedstock_tool.runner.channel.listing import write_listing
 from feedstock_tool.runner.channel.package_files import packages_in
 from feedstock_tool.runner.channel.records import JobRecord
-from feedstock_tool.runner.compile_cache import cache
 from feedstock_tool.runner.context import Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Failure, Stage, during
-from feedstock_tool.runner.hook import write_hook
-from feedstock_tool.runner.kernels import has_compilers
+from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.own_trees import copy_of_source
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.solve.solver import sibling_records
+from feedstock_tool.runner.watch.kernel_sources import kernel_file_in
+from feedstock_tool.runner.watch.record import read_calls
+from feedstock_tool.runner.watching import watching
 from feedstock_tool.upstream.package_store import local_file
 
+_KERNEL_FILE = "kernel-file"
 
-def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
+
+def compile_job(run: Run, engine: Engine, kept: Path, findings: Findings) -> JobRecord:
     """Builds a job's packages into the folder `kept`, unless an earlier run left them there."""
     job, scratch = engine.job, engine.place.scratch
     inputs = run.inputs(job)
@@ -36,7 +38,7 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
     engine.commands.say("solving")
     siblings = write_listing(scratch / "siblings", job.platform, sibling_records(job))
     with during(Stage.SOLVE):
-        records = run.solver.environments(job, [siblings, run.channel.url]).records
+        records = run.solver.environments(job, [siblings, *run.folders]).records
     used = _local_packages(run, records)
     makers = run.channel.makers(used)
     built_with = {id: made for id, made in makers.items() if id != job.id}
@@ -47,24 +49,29 @@ def compile_job(run: Run, engine: Engine, kept: Path) -> JobRecord:
         local = sources.prefetch(job, sources.source_cache(), run.settings.mirrors, given)
         if 0 not in given and (copy := copy_of_source(job, run.settings.mirrors, scratch / "source")):
             given[0] = copy
-    uses_cache = run.options.compile_cache and has_compilers(job)
-    write_hook(scratch, _prepare_cache(run, engine) if uses_cache else None)
-    packages = packages_in(engine.build(records, local, given, stamp.as_extra()))
-    write_hook(scratch)  # the tests use the real compilers
-    cache.trim(scratch)
+    with watching(run, engine, findings):
+        packages = packages_in(engine.build(records, local, given, stamp.as_extra()))
     _check_names(job, packages)
     hashes = {f"{p.parent.name}/{p.name}": digest_of(p) for p in packages}
-    record = JobRecord(inputs, hashes, built_with, built_with_copies=copies)
-    _keep(packages, record, scratch / "kept", kept)
+    record = JobRecord(inputs, hashes, built_with, warnings=findings.remarks, built_with_copies=copies)
+    (stage := scratch / "kept").mkdir()
+    (stage / _KERNEL_FILE).write_text(
+        _find_uncompiled_kernels(run, engine), encoding="utf-8", errors="replace"
+    )
+    _keep(packages, record, stage, kept)
     return record
 
 
-def _prepare_cache(run: Run, engine: Engine) -> str | None:
-    try:
-        return cache.prepare(engine.place.scratch, run.settings)
-    except ToolError as error:
-        engine.commands.say(f"building without the compile cache: {error.message}")
-        return None
+def uncompiled_kernels(kept: Path) -> str:
+    """A file of the source that has kernels, if the build of the packages in a folder compiled none."""
+    path = kept / _KERNEL_FILE
+    return path.read_text(encoding="utf-8") if path.exists() else ""
+
+
+def _find_uncompiled_kernels(run: Run, engine: Engine) -> str:
+    if any(call.targets and not call.is_probe for call in read_calls(run.calls_path(engine.job))):
+        return ""
+    return next(filter(None, map(kernel_file_in, engine.source_folders)), "")
 
 
 def _local_packages(run: Run, records: Sequence[RepoDataRecord]) -> set[str]:

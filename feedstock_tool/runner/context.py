@@ -30,6 +30,17 @@ class Options:
     gpu_test: bool = False
     force: bool = False
     compile_cache: bool = True
+    rehearse: bool = False
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What the rehearsals of a run leave for the jobs that need them. It ends with the run."""
+
+    channel: LocalChannel  # in a temporary folder
+    needs: Mapping[str, Sequence[str]]
+    with_stand_ins: set[str] = field(default_factory=set)  # the jobs whose packages cannot be used
+    unfinished: set[str] = field(default_factory=set)  # those that could not make their packages
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,19 @@ class Run:
     suppliers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     published: Published | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+    rehearsal: Rehearsal | None = None
+
+    @property
+    def folders(self) -> list[str]:
+        """The addresses of the channels that hold the packages of earlier jobs."""
+        return [self.rehearsal.channel.url, self.channel.url] if self.rehearsal else [self.channel.url]
+
+    def log_path(self, job: Job) -> Path:
+        return self.channel.log_path(f"{job.id}.rehearsal" if self.rehearsal else job.id)
+
+    def calls_path(self, job: Job) -> Path:
+        """The record of the job's compiler calls."""
+        return self.log_path(job).with_suffix(".calls.jsonl")
 
     @property
     def secrets(self) -> Secrets:

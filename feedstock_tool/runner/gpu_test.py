@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rattler import RepoDataRecord
-from rattler.shell import ActivationVariables, Shell, activate
 
 from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
@@ -18,7 +17,7 @@ from feedstock_tool.recipe.selectors import SelectedText, selector_names
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Stage
 from feedstock_tool.runner.verify.device_code import claimed_cards
-from feedstock_tool.upstream.channels import install_records
+from feedstock_tool.runner.verify.installed import activated
 
 
 def requirements(job: Job) -> list[str]:
@@ -63,7 +62,7 @@ def run_gpu_test(
     job, scratch = engine.job, engine.place.scratch
     prefix, source, recipe = scratch / "gpu", scratch / "source", job.feedstock.recipe_folder.absolute()
     engine.commands.say(f"installing {len(records)} packages for the GPU test")
-    install_records(records, prefix)
+    engine.install(records, prefix)
     if job.sources and "SRC_DIR" in (job.folder.text(GPU_TEST) or ""):
         unpack_source(source)
     python = next((short_python(str(r.version)) for r in records if r.name.normalized == "python"), "")
@@ -80,7 +79,5 @@ def run_gpu_test(
         "CUDA_VISIBLE_DEVICES": card,
         "target_platform": job.platform,
     }
-    variables = ActivationVariables(current_path=environment["PATH"].split(":"))
-    activation = activate(prefix, variables, Shell.bash).script
-    script = f"{activation}\nexec bash -e {shlex.quote(str(recipe / GPU_TEST))}"
-    engine.commands.run(Stage.GPU_TEST, ["bash", "-c", script], scratch / "home", environment)
+    command = activated(prefix, environment, f"exec bash -e {shlex.quote(str(recipe / GPU_TEST))}")
+    engine.commands.run(Stage.GPU_TEST, command, scratch / "home", environment)

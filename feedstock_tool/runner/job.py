@@ -1,7 +1,6 @@
 """One job, from its sources to verified and tested packages in the channel."""
 
 import hashlib
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -14,23 +13,24 @@ from filelock import FileLock, Timeout
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.channel.index.indexer import index_for_trial
 from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.commands.execution import Commands, Interrupted
-from feedstock_tool.runner.compile import compile_job
-from feedstock_tool.runner.compile_cache.cache import Counts, troubles
+from feedstock_tool.runner.compile import compile_job, uncompiled_kernels
+from feedstock_tool.runner.compile_cache.cache import troubles
 from feedstock_tool.runner.context import FAILED_ON_GPU, Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.engines.conda_build import CondaBuild
 from feedstock_tool.runner.engines.rattler_build import RattlerBuild
-from feedstock_tool.runner.failures import Failure, Stage, as_failure, during
+from feedstock_tool.runner.failures import Failure, Stage, as_failure
+from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
+from feedstock_tool.runner.rehearsal import rehearse
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.solve.solver import card_channel
 from feedstock_tool.runner.test import Trial
-from feedstock_tool.runner.verify.device_code import check_some_code
-from feedstock_tool.runner.verify.package import verify
+from feedstock_tool.runner.verifying import verify_packages
+from feedstock_tool.runner.watch.record import Counts, Record
 from feedstock_tool.runner.workspace import discard_kept, job_environment, kept_jobs, workspace
 from feedstock_tool.upstream.cache import cache_folder
 
@@ -49,7 +49,7 @@ def attempt(run: Run, job: Job, compilers: int, listener: Listener) -> Result:
         with _alone(run, job, listener.on_line):
             record = run.finished(job)
             result = run.result(job, Status.SKIPPED, record) if record else None
-            if result is None and not run.options.gpu_test and run.failed_on_gpu(job):
+            if result is None and not (run.options.gpu_test or run.rehearsal) and run.failed_on_gpu(job):
                 raise _held_back()
             if result is None or run.options.gpu_test:
                 result = _work(run, job, compilers, listener, result)
@@ -69,7 +69,7 @@ def _failed(run: Run, job: Job, failure: Failure) -> Result:
     return Result(
         job,
         Status.FAILED,
-        log=run.channel.log_path(job.id),
+        log=run.log_path(job),
         problem=failure.describe(),
         failure=failure.stage,
         gpu_test="failed" if failure.stage is Stage.GPU_TEST else "",
@@ -101,74 +101,70 @@ def _alone(run: Run, job: Job, on_line: Callable[[str], None]) -> Iterator[None]
 def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Result | None) -> Result:
     """Runs a job in a fresh workspace. With an `earlier` result, only its GPU test is left to do."""
     kept = cache_folder("untested") / _key(run, job)
-    mode: Literal["a", "w"] = "a" if earlier or kept.exists() else "w"
-    with run.channel.log_path(job.id).open(mode, encoding="utf-8", buffering=1) as log, workspace() as place:
+    mode: Literal["a", "w"] = "a" if earlier or (kept.exists() and not run.rehearsal) else "w"
+    with run.log_path(job).open(mode, encoding="utf-8", buffering=1) as log, workspace() as place:
         commands = Commands(log, run.secrets, listener.on_line, run.stop, run.options.seconds)
         environment = job_environment(
             job, place, compilers, run.solver.driver_for(job), recipe_environment(run.settings)
         )
         write_hook(place.scratch)
-        folders = [card_channel(job), run.channel.url]
+        folders = [card_channel(job), *run.folders]
         engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
             job, place, commands, folders, run.solver.channels, environment
         )
         try:
-            result = (
-                _only_on_gpu(run, engine, earlier) if earlier else _all_stages(run, engine, kept, listener)
-            )
-            discard_kept(job.id, run.channel.folder)
+            if run.rehearsal:
+                result = rehearse(run, run.rehearsal, engine)
+            else:
+                result = (
+                    _only_on_gpu(run, engine, earlier)
+                    if earlier
+                    else _all_stages(run, engine, kept, listener)
+                )
+                discard_kept(job.id, run.channel.folder)
         except (Failure, OSError, ToolError) as error:
-            result = _after_failure(run, engine, as_failure(error, Stage.COMPILE))
-            if not earlier and result.failure is not Stage.DISK_FULL:
+            result = _failed(run, job, as_failure(error, Stage.COMPILE))
+        if result.failure and result.failure is not Stage.DISK_FULL:
+            result = _after_failure(run, engine, result)
+            if not earlier and not run.rehearsal:
                 # Only a check that fails speaks against the packages that the same inputs gave before.
                 is_verdict = result.failure in (Stage.VERIFY, Stage.TEST)
                 run.channel.note_later_build(job.id, "failed", run.inputs(job) if is_verdict else "")
         return replace(
             result,
-            compile_cache=Counts.of_job(place.scratch),
+            compile_cache=Counts.of(Record(place.scratch).calls()),
+            calls=run.calls_path(job) if run.calls_path(job).exists() else None,
             warnings=[*result.warnings, *troubles(place.scratch)],
         )
 
 
-def _after_failure(run: Run, engine: Engine, failure: Failure) -> Result:
+def _after_failure(run: Run, engine: Engine, result: Result) -> Result:
     """Logs a failure, and keeps the workspace for `debug` if a script ran in it.
 
     Otherwise the workspace of an earlier failure stays, as it has more to show.
     """
-    job, result = engine.job, _failed(run, engine.job, failure)
-    if failure.stage is Stage.DISK_FULL:
-        return result
-    engine.commands.note(f"failed ({failure.stage}): {failure.describe()}")
+    job = engine.job
+    engine.commands.note(f"failed ({result.failure}): {result.problem}")
     if (engine.place.scratch / LAST_ENVIRONMENT).exists():
         discard_kept(job.id, run.channel.folder)
-        engine.place.keep(job.id, run.channel.folder, failure.stage)
+        engine.place.keep(job.id, run.channel.folder, str(result.failure))
     is_kept = any((kept.job, kept.channel) == (job.id, run.channel.folder) for kept in kept_jobs())
     return replace(result, is_kept=is_kept)
 
 
 def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Result:
     """Compiles, verifies and tests a job. Its packages wait in `kept` until they enter the channel."""
-    job = engine.job
-    record = compile_job(run, engine, kept)
+    job, findings = engine.job, Findings(engine.job)
+    record = compile_job(run, engine, kept, findings)
     listener.on_compiled()
-    # The tools move and index what they test, so they get links.
-    folder = Path(shutil.copytree(kept, engine.place.scratch / "trial", copy_function=os.link))
-    index_for_trial(folder, job.platform)
-    trial = Trial(run, engine, [folder / name for name in record.packages], [folder.as_uri()])
-    engine.commands.say("verifying")
-    with during(Stage.VERIFY):
-        verdicts = [
-            verify(job, trial.unpacked(package), run.secrets, run.settings.channels)
-            for package in trial.packages
-        ]
-    code = sorted({part for verdict in verdicts for part in verdict.code})
-    check_some_code(job, code, run.channel.log_path(job.id))
+    trial = Trial.of(run, engine, kept, record)
     with engine.build_set_aside():
+        code = verify_packages(trial, findings, uncompiled_kernels(kept))
+        findings.raise_faults()
         trial.test()
         on_gpu = _first_on_gpu(run, trial, record) if run.options.gpu_test else ""
-    record = replace(
-        record, device_code=list(map(str, code)), warnings=[w for v in verdicts for w in v.warnings]
-    )
+    warnings = list(dict.fromkeys([*record.warnings, *findings.remarks]))
+    record = replace(record, device_code=list(map(str, code)), warnings=warnings)
     run.channel.add([kept / name for name in record.packages], job.id, record)
     run.channel.forget_gpu_failure(job.id)
     shutil.rmtree(kept)

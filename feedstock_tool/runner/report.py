@@ -12,9 +12,9 @@ from feedstock_tool.diagnostics import counted, shown
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.installing import install_advice, with_requirements
 from feedstock_tool.runner.channel.local import LocalChannel
-from feedstock_tool.runner.compile_cache.cache import Counts
 from feedstock_tool.runner.published.channel import PublishedChannel
 from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.watch.record import Counts
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.channels import native_platform
 
@@ -36,8 +36,11 @@ def _tables(results: Sequence[Result]) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _remarks(result: Result) -> list[str]:
-    warnings = [f"warning: {text}" for text in result.warnings]
-    return [*warnings, f"GPU test {result.gpu_test}"] if result.gpu_test else warnings
+    remarks = [f"warning: {text}" for text in result.warnings]
+    remarks += (f"not checked: {text}" for text in result.unchecked)
+    if result.estimate:
+        remarks.append(f"the real build will take {result.estimate}")
+    return [*remarks, f"GPU test {result.gpu_test}"] if result.gpu_test else remarks
 
 
 def _total(results: Sequence[Result]) -> str:
@@ -149,4 +152,7 @@ def as_json(result: Result) -> dict[str, object]:
         "gpu_test": result.gpu_test or None,
         "compile_cache": asdict(result.compile_cache),
         "solved": result.solved or None,
+        "calls": result.calls and shown(result.calls),
+        "unchecked": list(result.unchecked),
+        "estimate": result.estimate and asdict(result.estimate),
     }

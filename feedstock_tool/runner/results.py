@@ -1,20 +1,21 @@
 """What became of a job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.compile_cache.cache import Counts
 from feedstock_tool.runner.failures import Stage
-
-Solved = Mapping[str, Mapping[str, Mapping[str, str]]]
+from feedstock_tool.runner.solve.solver import Solved
+from feedstock_tool.runner.watch.estimate import Estimate
+from feedstock_tool.runner.watch.record import Counts
 
 
 class Status(StrEnum):
     PLANNED = "planned"
     BUILT = "built"
+    REHEARSED = "rehearsed"
     SKIPPED = "skipped"  # an earlier run built it from the same inputs, or it is published
     FAILED = "failed"
     NOT_RUN = "not run"
@@ -37,3 +38,6 @@ class Result:
     # In a dry run, the version of each package, by output and by environment.
     solved: Solved = field(default_factory=dict)
     compile_cache: Counts = field(default_factory=Counts)
+    calls: Path | None = None  # the record of its compiler calls
+    unchecked: Sequence[str] = ()  # what a rehearsal could not check
+    estimate: Estimate | None = None  # of the real build, after a rehearsal

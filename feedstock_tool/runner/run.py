@@ -13,7 +13,7 @@ from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.cards import floor_package
 from feedstock_tool.runner.channel.local import LocalChannel
-from feedstock_tool.runner.context import Options, Run, suppliers_of
+from feedstock_tool.runner.context import Options, Rehearsal, Run, suppliers_of
 from feedstock_tool.runner.engines.conda_build import check_folder
 from feedstock_tool.runner.failures import Failure
 from feedstock_tool.runner.own_trees import check_version
@@ -69,10 +69,14 @@ def build(
     for note in run.channel.notes:
         progress.announce(note)
     known = _before_building(run, jobs, progress)
-    _note_later_builds(run, known.values())
+    if not options.rehearse:
+        _note_later_builds(run, known.values())
     for entry in jobs:  # so that no job compiles for hours and then cannot be verified
         if known[entry.job.id].status is Status.PLANNED and uses_cuda(entry.job):
             cuobjdump_for(entry.job, settings.channels)
+    if options.rehearse:
+        yield from _rehearse(run, jobs, known, progress)
+        return
     if any(output.named(CAPABILITY_PACKAGE) for entry in jobs for output in entry.job.outputs):
         _supply_capability_package(run, any(r.status is Status.PLANNED for r in known.values()), progress)
     # With `--gpu-test`, the jobs that are built still have that test to run.
@@ -83,6 +87,18 @@ def build(
     }
     yield from known.values()
     yield from Schedule(run, jobs, known, progress).results()
+
+
+def _rehearse(
+    run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
+) -> Iterator[Result]:
+    known = {id: result for id, result in known.items() if result.status is not Status.PLANNED}
+    yield from known.values()
+    with tempfile.TemporaryDirectory(dir=cache_folder("untested")) as folder:
+        channel = LocalChannel(Path(folder), run.channel.platform)
+        channel.add([])
+        rehearsal = Rehearsal(channel, {entry.job.id: entry.needs for entry in jobs})
+        yield from Schedule(replace(run, rehearsal=rehearsal), jobs, known, progress).results()
 
 
 def _new_run(

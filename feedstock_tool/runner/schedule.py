@@ -43,7 +43,7 @@ class Schedule:
         self.waiting = [entry for entry in jobs if entry.job.id not in known]
         self.running: dict[str, threading.Thread] = {}
         self.ended: queue.Queue[Result | BaseException | None] = queue.Queue()  # None only wakes it up
-        uses_cache = run.options.compile_cache
+        uses_cache = run.options.compile_cache and not run.rehearsal
         self.kernels = {e.job.id: kernels_of(e.job) for e in jobs if uses_cache and has_compilers(e.job)}
         self.cached: set[Hashable] = set()  # the kernels that a job of this run has compiled
         self.resources = Resources.detected()
@@ -87,7 +87,7 @@ class Schedule:
 
     def _is_ready(self, entry: OrderedJob) -> bool:
         needed = self.ids.intersection(entry.needs)
-        return all(self.statuses.get(id) in (Status.BUILT, Status.SKIPPED) for id in needed)
+        return all(self.statuses.get(id) in (Status.BUILT, Status.REHEARSED, Status.SKIPPED) for id in needed)
 
     def _without_followers(self, entries: Iterator[OrderedJob]) -> Iterator[OrderedJob]:
         """Leaves out each job whose kernels another is compiling, or is about to."""

@@ -1,6 +1,8 @@
 """The stage that installs a job's packages and runs their tests."""
 
 import json
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +10,15 @@ from pathlib import Path
 from rattler import RepoDataRecord
 from rattler.package_streaming import extract
 
+from feedstock_tool.recipe.model import Output
 from feedstock_tool.runner import gpu_test, sources
+from feedstock_tool.runner.channel.index.indexer import index_for_trial
+from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.context import Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Stage, during
 from feedstock_tool.runner.solve.solver import specs_of
+from feedstock_tool.runner.verify.installed import Installed
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,31 @@ class Trial:
     engine: Engine
     packages: Sequence[Path]
     channels: Sequence[str]
+
+    @classmethod
+    def of(cls, run: Run, engine: Engine, folder: Path, record: JobRecord) -> "Trial":
+        """The trial of new packages. The tools move and index what they test, so they get links."""
+        links = Path(shutil.copytree(folder, engine.place.scratch / "trial", copy_function=os.link))
+        index_for_trial(links, engine.job.platform)
+        return cls(run, engine, [links / name for name in record.packages], [links.as_uri()])
+
+    def installed(self, package: Path, more: Sequence[str] = ()) -> Installed:
+        """A package in an environment of its own, with only what it requires, and `more`."""
+        engine, name = self.engine, self._index(package)["name"]
+        prefix = engine.place.scratch / "installed" / name
+        engine.install(self._solved("run", [package], more), prefix)
+        return Installed(name, prefix, engine.commands, engine.environment)
+
+    def pip_check(self) -> None:
+        """Runs only `pip check`, for the packages whose tests have it."""
+        with during(Stage.TEST):
+            for package in self.packages:
+                for output in filter(_tests_with_pip_check, self._outputs(package)):
+                    installed = self.installed(package, [*specs_of(output, "test"), "pip"])
+                    installed.run("python -m pip check", Stage.TEST)
+
+    def _outputs(self, package: Path) -> list[Output]:
+        return [output for output in self.engine.job.outputs if output.name == self._index(package)["name"]]
 
     def unpacked(self, package: Path) -> Path:
         folder = self.engine.place.scratch / "contents" / package.name
@@ -55,9 +86,8 @@ class Trial:
         return "passed"
 
     def _test(self, package: Path) -> None:
-        info, name = self.unpacked(package) / "info", self._index(package)["name"]
-        outputs = (output for output in self.engine.job.outputs if output.name == name)
-        more = [spec for output in outputs for spec in specs_of(output, "test")]
+        info = self.unpacked(package) / "info"
+        more = [spec for output in self._outputs(package) for spec in specs_of(output, "test")]
         if (info / "test/run_test.py").exists():
             more.append("python")
         records = self._solved("test", [package], more)
@@ -72,5 +102,13 @@ class Trial:
         exact = [
             f"{index['name']} =={index['version']} {index['build']}" for index in map(self._index, packages)
         ]
-        folders = [*self.channels, self.run.channel.url]
+        folders = [*self.channels, *self.run.folders]
         return self.run.solver.solve(self.engine.job, title, [*exact, *more], folders)
+
+
+def _tests_with_pip_check(output: Output) -> bool:
+    test = output.node["test"]
+    by_default = (
+        t["python"] and t["python"]["pip_check"].text.lower() != "false" for t in test["others"].items
+    )
+    return any(by_default) or any(command.strip().endswith("pip check") for command in test["commands"].texts)

@@ -136,8 +136,10 @@ def as_channel(name: str) -> str:
     return Path(name).absolute().as_uri() if "/" in name and Path(name).is_dir() else name
 
 
-def install_records(records: Sequence[rattler.RepoDataRecord], prefix: Path) -> None:
-    packages = cache_folder("packages")
+def install_records(
+    records: Sequence[rattler.RepoDataRecord], prefix: Path, cache: Path | None = None
+) -> None:
+    packages = cache or cache_folder("packages")
     try:
         complete(
             rattler.install(list(records), prefix, cache_dir=packages, show_progress=False, client=client())

@@ -98,12 +98,23 @@ def run_exports(records: Sequence[RepoDataRecord]) -> list[dict[str, list[str]]]
         return list(pool.map(read, records))
 
 
-def link_entry(entry: Path, target: Path, own: str = "info") -> None:
+def link_from_store(records: Sequence[RepoDataRecord], cache: Path) -> dict[Path, RepoDataRecord]:
+    """Fills a package cache with views of the store's entries. Returns the new ones."""
+    linked = {}
+    for record, entry in zip(records, unpack_all(records), strict=True):
+        target = cache / record.file_name.removesuffix(".conda").removesuffix(".tar.bz2")
+        if not target.exists():
+            _link_entry(entry, target)
+            linked[target] = record
+    return linked
+
+
+def _link_entry(entry: Path, target: Path, own: str = "info") -> None:
     """A view of an entry, made of links, whose folder `own` can take further files."""
     target.mkdir(parents=True)
     for child in entry.iterdir():
         if child.name == own:
-            link_entry(child, target / own, "")
+            _link_entry(child, target / own, "")
         elif child.is_dir() and not child.is_symlink():
             (target / child.name).symlink_to(child)
         else:

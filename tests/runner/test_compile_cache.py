@@ -1,6 +1,5 @@
 """The compile cache around real compilers. Each job here is a folder with its own copy of a toolchain."""
 
-import ctypes
 import json
 import os
 import re
@@ -11,93 +10,15 @@ import subprocess
 import pytest
 
 from feedstock_tool.runner.compile_cache import cache
-from feedstock_tool.runner.compile_cache.cache import Counts
-from feedstock_tool.settings import Settings
+from feedstock_tool.runner.watch.record import Counts
 from feedstock_tool.upstream.channels import tool_environment
 from tests.runner.support import wait_until
-from tests.support import write
 
 pytestmark = pytest.mark.conda
 
-USUAL = ("cuda-nvcc 12.9.*", "gxx 14.*")
-SOURCES = {
-    "include/value.h": "#define VALUE 1\n",
-    "include/host_only.h": "#define HOST_ONLY 0\n",
-    "k.cu": """
-        #include <value.h>
-        #ifndef __CUDA_ARCH__
-        #include <host_only.h>
-        #else
-        #define HOST_ONLY 0
-        #endif
-        #ifndef MORE
-        #define MORE 0
-        #endif
-        __global__ void fill(float *x) { x[0] = x[1] / x[2] + VALUE; }
-        extern "C" int answer() { return VALUE + HOST_ONLY + MORE; }
-        """,
-    "c.c": "#include <value.h>\nint answer(void) { return VALUE; }\n",
-}
 CUDA = "nvcc -arch=sm_80 -Xcompiler -fPIC -I$SRC_DIR/include -c k.cu -o k.o && $CXX -shared k.o -o lib.so $CUDART"
 PLAIN_C = "$CC -fPIC -I$SRC_DIR/include -c c.c -o k.o && $CC -shared k.o -o lib.so"
 HIT, MISS = Counts(hits=1), Counts(misses=1)
-
-
-class Job:
-    def __init__(self, scratch, toolchain, files, settings):
-        self.scratch, self.source = scratch, scratch / "work"
-        self.build, host = scratch / "build_env", scratch / "host_env"
-        write(self.source, SOURCES | files)
-        for path in scratch.rglob("*"):  # ccache does not trust a file that was written just now
-            os.utime(path, (0, 0))
-        host.mkdir(exist_ok=True)
-        shutil.copytree(tool_environment(*toolchain), self.build, symlinks=True, copy_function=os.link)
-        cxx = self.build / "bin/x86_64-conda-linux-gnu-c++"
-        self.environment = {
-            "PATH": f"{self.build / 'bin'}:/usr/bin:/bin",
-            "CC": self.build / "bin/x86_64-conda-linux-gnu-cc",
-            "CXX": cxx,
-            "NVCC_PREPEND_FLAGS": f"-ccbin={cxx}",
-            "CUDART": f"-L{self.build}/targets/x86_64-linux/lib -lcudart_static -lrt -ldl -lpthread",
-            "SRC_DIR": self.source,
-            "PREFIX": host,
-        }
-        self.shell(f"{cache.prepare(scratch, settings)} {self.build} {host} {self.source}")
-
-    def shell(self, script, check=True):
-        self.process = subprocess.run(
-            ["bash", "-ec", script], cwd=self.source, env=self.environment, capture_output=True, text=True
-        )
-        assert not check or not self.process.returncode, self.process.stderr
-        return self
-
-    @property
-    def counts(self):
-        return Counts.of_job(self.scratch)
-
-    @property
-    def answer(self):
-        return ctypes.CDLL(str(self.source / "lib.so")).answer()
-
-    @property
-    def troubles(self):
-        return list(cache.troubles(self.scratch))
-
-
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    """The folder of an empty compile cache."""
-    monkeypatch.setattr(cache, "_store", lambda: tmp_path / "compiled")
-    return tmp_path / "compiled"
-
-
-@pytest.fixture
-def job(store, tmp_path_factory):
-    def run(script, files=None, toolchain=USUAL, check=True, **settings):
-        made = Job(tmp_path_factory.mktemp("job"), toolchain, files or {}, Settings(store.parent, **settings))
-        return made.shell(script, check)
-
-    return run
 
 
 def targets(job, programs):

@@ -7,6 +7,7 @@ import pytest
 
 from feedstock_tool.credentials import Secrets
 from feedstock_tool.runner.failures import Failure
+from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.verify.package import verify
 from tests.support import jobs_of, write
 
@@ -20,7 +21,10 @@ def warnings(here):
         write("recipe", recipe or {"meta.yaml": RECIPE, "build.sh": "make install"})
         index = {"name": "a", "version": "1.4", "subdir": "linux-64", **index}
         write("package", files | {"info/index.json": json.dumps(index)})
-        return verify(jobs_of(here / "recipe")[0], here / "package", Secrets([]), []).warnings
+        findings = Findings(job := jobs_of(here / "recipe")[0])
+        findings.add(verify(job, here / "package", Secrets([]), []).findings)
+        findings.raise_faults()
+        return findings.remarks
 
     return of
 

@@ -78,7 +78,7 @@ def test_code_for_another_card_never_enters_the_channel(tool, here):
     edit(RECIPE / "build.sh", '"${PYTHON}"', 'SAXPY_ARCHITECTURES=$((40 * 2)) "${PYTHON}"')
     (job,) = tool("build", "--output-format", "json").json
     assert job["failure"] == "verify"
-    assert "holds sm_80, which cannot run on 9.0" in job["problem"]
+    assert "kernel.cu is compiled for sm_80, which cannot run on 9.0" in job["problem"]
     assert not list(here.glob("output/linux-64/*.conda"))
 
 

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from feedstock_tool.runner.failures import Failure
+from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.verify.contents import check_contents
 from tests.support import jobs_of, write
 
@@ -34,9 +35,10 @@ def test_binaries_in_the_wrong_place(tmp_path, package, subdir, file, accepted, 
     write(tmp_path, {"meta.yaml": recipe, "a.c": "int f(void) { return 1; }"})
     subprocess.run(["cc", "-shared", "a.c", "-o", "a.so"], cwd=tmp_path, check=True)
     index, files = {"name": package, "version": "1", "subdir": subdir}, {file: tmp_path / "a.so"}
-    findings = check_contents(jobs_of(tmp_path)[0], index, files, files)
+    findings = Findings(job := jobs_of(tmp_path)[0])
+    findings.add(check_contents(job, index, files, files))
     if said:
         with pytest.raises(Failure, match=said):
-            list(findings)
+            findings.raise_faults()
     else:
-        assert list(findings) == []
+        assert findings.failure() is None

@@ -1,7 +1,7 @@
 import pytest
 
 from feedstock_tool.cuda.device_code import listed_code
-from feedstock_tool.runner.failures import Failure
+from feedstock_tool.runner.findings import Weight
 from feedstock_tool.runner.verify.device_code import claimed_cards, judge
 
 
@@ -12,17 +12,9 @@ def verdict(bounds, optional=(), **files):
             for c in code.split()
         )
 
-    try:
-        return " ".join(
-            judge(
-                {name: listed_code(listing(code)) for name, code in files.items()},
-                claimed_cards([f"cuda-arch {bounds}"]),
-                optional,
-                False,
-            )
-        )
-    except Failure as failure:
-        return f"fails: {failure.message}"
+    code = {name: listed_code(listing(code)) for name, code in files.items()}
+    findings = judge(code, claimed_cards([f"cuda-arch {bounds}"]), optional, False)
+    return " ".join(f"fails: {f.message}" if f.weight is Weight.FAULT else f.message for f in findings)
 
 
 @pytest.mark.parametrize(

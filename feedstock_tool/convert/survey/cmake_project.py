@@ -58,7 +58,7 @@ def findings(files: Files) -> Iterator[Finding]:
         yield from filter(None, [off])
         if off or (_certainty(plain) < 2 and not _finds_torch(site)):
             yield _finding(Kind.CPU_BUILD, "cmake", site)
-        yield from _targets(run, files.text(files.in_project("setup.py")))
+        yield from _targets(run)
     yield from _toolkit(run)
     yield from _libraries(run)
     yield from _standards(run)
@@ -144,9 +144,7 @@ def _toolkit(run: _Run) -> Iterator[Finding]:
             yield _finding(Kind.TOOLKIT_PATH, path[0], command)
 
 
-def _targets(run: _Run, script: str) -> Iterator[Finding]:
-    """A list that the project's setup.py hands to CMake is judged with that script."""
-    settable = {name for name in re.findall(r"-D(\w+)=\{", script) if TARGET_NAME.fullmatch(name)}
+def _targets(run: _Run) -> Iterator[Finding]:
     for command, _ in run:
         for flag in (
             TARGET_FLAG.findall(" ".join(command.arguments)) if command.name not in ("message", "if") else ()
@@ -158,19 +156,11 @@ def _targets(run: _Run, script: str) -> Iterator[Finding]:
         if not TARGET_NAME.fullmatch(name) and name != "CUDA_ARCHITECTURES":
             continue
         if "CACHE" in command.arguments and "FORCE" not in command.arguments:
-            settable.add(name)
             yield _finding(Kind.CMAKE_TARGET_VARIABLE, f"{name}={';'.join(values)}", command)
         elif values == ["OFF"]:
             yield _finding(Kind.NO_TARGETS, "", command)
         elif values and all(map(_LITERAL_LIST.fullmatch, values)):
-            settable.add(name)
             yield _finding(Kind.FIXED_LIST, command.code, command)
-        elif name.endswith("CUDA_ARCHITECTURES") and not settable and _is_another_list("".join(values)):
-            yield _finding(Kind.FIXED_OTHERWISE, f"it sets {name} from a list of its own", command)
-
-
-def _is_another_list(value: str) -> bool:
-    return "${" in value and _TARGETS not in value
 
 
 def _assigned(command: Command) -> tuple[str, list[str]]:

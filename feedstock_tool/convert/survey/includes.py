@@ -39,8 +39,8 @@ def findings(files: Files) -> Iterator[Finding]:
     seen, has_headers = set(pending), any(files.ending(*HEADER_SUFFIXES))
     yield from _cuda_headers_everywhere(files, [n for n in pending if not n.endswith(".cu")], by_name)
     for file in pending:  # a list that grows by the headers that are found
-        for header, is_quoted, line in _included(files.text(file), with_cuda=True):
-            if found := _resolved(header, file, by_name):
+        for header, is_quoted, line in included(files.text(file), with_cuda=True):
+            if found := resolved(header, file, by_name):
                 if found not in seen and len(seen) < _MOST_FILES:
                     seen.add(found)
                     pending.append(found)
@@ -58,10 +58,10 @@ def _cuda_headers_everywhere(
     for source in sources[:20]:
         pending, needed = [source], None
         for file in pending:  # a list that grows by the headers that are found
-            for header, _, line in _included(files.text(file), with_cuda=False):
+            for header, _, line in included(files.text(file), with_cuda=False):
                 if re.match(r"cuda(_runtime\w*)?\.h|(ATen|c10)/cuda/", header):
                     needed = Finding(Kind.CUDA_HEADERS_EVERYWHERE, header, file, line)
-                elif (own := _resolved(header, file, by_name)) and own not in pending and len(pending) < 100:
+                elif (own := resolved(header, file, by_name)) and own not in pending and len(pending) < 100:
                     pending.append(own)
         if needed is None:
             return []
@@ -77,7 +77,7 @@ def _is_own(header: str) -> bool:
     return not is_foreign and header.endswith(HEADER_SUFFIXES) and "/" not in header.removeprefix("../")
 
 
-def _resolved(header: str, includer: str, by_name: Mapping[str, list[str]]) -> str | None:
+def resolved(header: str, includer: str, by_name: Mapping[str, list[str]]) -> str | None:
     """The source's file that an `#include` means.
 
     The search path is unknown, so this is the nearest file whose path ends in `header`.
@@ -88,8 +88,11 @@ def _resolved(header: str, includer: str, by_name: Mapping[str, list[str]]) -> s
     return max(fitting, key=lambda name: len(posixpath.commonpath([name, includer])), default=None)
 
 
-def _included(text: str, with_cuda: bool) -> Iterator[tuple[str, bool, int]]:
-    """Each header that a build with no further options may read, whether it is quoted, and its line."""
+def included(text: str, with_cuda: bool, surely: bool = False) -> Iterator[tuple[str, bool, int]]:
+    """Each header that a build with no further options may read, whether it is quoted, and its line.
+
+    With `surely`, a header is left out if a condition around it is in doubt.
+    """
     defined: set[str] = set()
     blocks: list[tuple[Truth, Truth]] = []  # whether each is read, and whether all before it were passed over
     for found in _DIRECTIVE.finditer(text):
@@ -102,7 +105,7 @@ def _included(text: str, with_cuda: bool) -> Iterator[tuple[str, bool, int]]:
             blocks[-1] = all_of([is_left, truth]), all_of([is_left, negated(truth)])
         elif name == "endif":
             del blocks[-1:]
-        elif name and all(truth is not False for truth, _ in blocks):
+        elif name and all(truth if surely else truth is not False for truth, _ in blocks):
             if name == "define":
                 defined.update(_TOKEN.findall(rest)[:1])
             elif name == "include" and (header := re.match(r'([<"])([^>"]+)', rest)):

@@ -27,17 +27,11 @@ def findings(files: Files) -> Iterator[Finding]:
 
 def _needed(member: Member) -> list[str]:
     """The libraries that an ELF binary links. A damaged binary, or one for another system, gives none."""
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.dynamic import DynamicSegment
-    from elftools.elf.elffile import ELFFile
+    from feedstock_tool.binaries import linking_of
 
     with tempfile.TemporaryFile() as copy:
         copy.writelines(member.chunks())
-        try:
-            segments = (s for s in ELFFile(copy).iter_segments() if isinstance(s, DynamicSegment))
-            return [vars(tag)["needed"] for segment in segments for tag in segment.iter_tags("DT_NEEDED")]
-        except ELFError:
-            return []
+        return list(linking_of(copy).needed)
 
 
 def _uses_of_nvidia_folder(files: Files) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.python_files import Module, text_of
 from feedstock_tool.convert.survey.reachability import Builder
 from feedstock_tool.convert.survey.switches import TARGET_NAME, Read, example_of, variables_of
-from feedstock_tool.project.python_syntax import last_name
 
 # The flags that follow_capability.sh edits. A path such as `kernels/sm_80` does not match.
 TARGET_FLAG = re.compile(
@@ -60,8 +59,6 @@ def _flags(module: Module, reads: Sequence[Read], with_variable: Builder | None)
             continue
         for flag in (flag for flag in flags if "{" not in flag or not has_variable):
             yield module.finding(Kind.FIXED_FLAG, flag, node)
-        if not flags and not has_variable and _OPEN_FLAG.search(text):
-            yield module.finding(Kind.FIXED_OTHERWISE, "it puts nvcc's targets together itself", node)
 
 
 def _assigned_lists(module: Module, reads: Sequence[Read]) -> Iterator[Finding]:
@@ -69,13 +66,10 @@ def _assigned_lists(module: Module, reads: Sequence[Read]) -> Iterator[Finding]:
     for name, node in module.strings():
         holder, *above = module.above(node)
         is_item = isinstance(holder, ast.Subscript) and isinstance(holder.ctx, ast.Store)
-        is_update = isinstance(holder, ast.Dict) and last_name(getattr(above[0], "func", holder)) == "update"
-        if not TARGET_NAME.fullmatch(name) or not (is_item or is_update):
+        if not TARGET_NAME.fullmatch(name) or not is_item:
             continue
         tests = [part for test in module.guards(node, 0) for part in module.feeding(test)]
         if any(read.node in {*tests, *module.feeding(above[0])} for read in reads):
             continue  # a default, or a value that comes from the environment
         if text_of(getattr(above[0], "value", None)):
             yield module.finding(Kind.FIXED_LIST, ast.get_source_segment(module.text, above[0]) or "", node)
-        else:
-            yield module.finding(Kind.FIXED_OTHERWISE, f"it sets {name} to a list of its own", node)

@@ -37,8 +37,8 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
                 channel.add([part.folder / name for name in record.packages], job_id, record)
         if withdrawn := {name: why for name, why in part.withdrawn().items() if not is_guard(name)}:
             channel.withdraw(withdrawn)
-        for log in part.folder.glob("logs/*.log"):
-            shutil.copyfile(log, channel.log_path(log.stem))
+        for log in (*part.folder.glob("logs/*.log"), *part.folder.glob("logs/*.calls.jsonl")):
+            shutil.copyfile(log, channel.folder / "logs" / log.name)
     for part in parts:
         for name in (name for record in part.job_records().values() for name in record.packages):
             if not (channel.folder / name).exists():

@@ -167,6 +167,12 @@ class Evidence:
         if _CAUSE.search(line) and not _SIGN_PATTERNS[Stage.OUT_OF_MEMORY].search(line):
             self._signs.pop(Stage.OUT_OF_MEMORY, None)
 
+    @property
+    def causes(self) -> list[str]:
+        """The last run of lines that name a cause. One far above those was a probe that was meant to fail."""
+        last = self._causes[-1][0] if self._causes else 0
+        return list(dict.fromkeys(line for place, line in self._causes if last - place < _NEAR_THE_END))
+
     def failure(self, stage: Stage, program: str, status: int) -> Failure:
         """The failure that the log shows, with the lines that explain it.
 
@@ -179,9 +185,7 @@ class Evidence:
                 return Failure(cause, message, lines)
         if status == _KILLED:
             return Failure(Stage.OUT_OF_MEMORY, f"{program} was killed", list(self.recent)[-4:])
-        # The first of the last run of causes: one far above those was a probe that was meant to fail.
-        last = self._causes[-1][0] if self._causes else 0
-        causes = list(dict.fromkeys(line for place, line in self._causes if last - place < _NEAR_THE_END))
+        causes = self.causes
         others = (
             line
             for line in self._errors

@@ -5,7 +5,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -41,6 +42,17 @@ class Commands:
         self._stop = stop
         self._seconds = seconds
         self._started = time.monotonic()
+        self._objection: Callable[[], Failure | None] = lambda: None
+
+    @contextmanager
+    def stopping_at(self, objection: Callable[[], Failure | None]) -> Iterator[None]:
+        """Ends a command as soon as `objection` gives a failure. It is asked ten times a second."""
+        usual, self._objection = self._objection, objection
+        try:
+            yield
+            self._check()
+        finally:
+            self._objection = usual
 
     def note(self, text: str) -> None:
         """Writes to the log only."""
@@ -73,7 +85,7 @@ class Commands:
         ) as process:
 
             def watch() -> None:
-                while not done.wait(0.1) and not self._stop.is_set() and not self._is_late():
+                while not (done.wait(0.1) or self._stop.is_set() or self._is_late() or self._objection()):
                     self._on_line("")  # a sign of life, while one long compile prints nothing
                 assert process.stdin
                 process.stdin.close()
@@ -99,6 +111,8 @@ class Commands:
     def _check(self, evidence: Evidence | None = None) -> None:
         if self._stop.is_set():
             raise Interrupted
+        if failure := self._objection():
+            raise failure
         if self._is_late():
             lines = list(evidence.recent)[-8:] if evidence else []
             raise Failure(Stage.TIME_OUT, f"the job passed its time limit of {self._seconds:.0f} s", lines)

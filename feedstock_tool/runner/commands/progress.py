@@ -40,10 +40,10 @@ class CompileProgress:
         steps.append((now, done))
         seconds, finished = now - steps[0][0], done - steps[0][1]
         if finished and seconds >= _SECONDS_TO_ESTIMATE:
-            text += f", about {_duration((total - done) * seconds / finished)} left"
+            text += f", about {duration((total - done) * seconds / finished)} left"
         self._summary = f"compiled {text}" if done < total else ""
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     hours, minutes = divmod(max(1, round(seconds / 60)), 60)
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"

@@ -2,18 +2,11 @@
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedstock_tool.runner.compile_cache.request import (
-    PortablePaths,
-    Request,
-    Uncacheable,
-    path_mappings,
-    sources_in,
-    value_of,
-)
+from feedstock_tool.runner.compile_cache.request import PortablePaths, Request, Uncacheable, path_mappings
+from feedstock_tool.runner.compilers.arguments import sources_in, value_of
 
 # These depend on the machine or on a plugin, or write further files.
 _UNCACHEABLE = re.compile(
@@ -25,7 +18,6 @@ _WRITING_VARIABLES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 
 def host_request(arguments: Sequence[str], paths: PortablePaths) -> Request | None:
     """The cache's request for a call of gcc or clang, or None if it does not just compile."""
-    arguments = [part for argument in arguments for part in _expanded(argument)]
     sources = sources_in(arguments)
     if "-c" not in arguments or "-E" in arguments or not sources:
         return None
@@ -40,14 +32,3 @@ def host_request(arguments: Sequence[str], paths: PortablePaths) -> Request | No
         dependency_file = value_of(arguments, "-MF") or str(Path(output).with_suffix(".d"))
     portable = paths.of_arguments(arguments)
     return Request(portable, sources[0], output, path_mappings(portable), [], dependency_file)
-
-
-def _expanded(argument: str) -> list[str]:
-    """Expands a response file into its arguments, and splits an option such as `-ofile` in two."""
-    if argument.startswith("@"):
-        parts = shlex.split(Path(argument[1:]).read_text(encoding="utf-8"))
-        return [part for inner in parts for part in ([inner] if inner[:1] == "@" else _expanded(inner))]
-    for option in ("-o", "-MF", "-MT", "-MQ"):
-        if argument.startswith(option) and argument != option and not argument.startswith("-obj"):
-            return [option, argument.removeprefix(option)]
-    return [argument]

@@ -2,23 +2,17 @@
 
 ccache alone would take different calls of nvcc for the same. It does not read `NVCC_APPEND_FLAGS`, it leaves
 the values of `-Xcompiler` out of some keys, and `nvcc -E` hides the code that only the host compiles. So the
-call is described by the commands that nvcc would run, which `--dryrun` lists.
+call is described by the commands that nvcc would run.
 """
 
-import os
 import re
-import shlex
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedstock_tool.runner.compile_cache.request import (
-    PortablePaths,
-    Request,
-    Uncacheable,
-    path_mappings,
-    value_of,
-)
+from feedstock_tool.runner.compile_cache.request import PortablePaths, Request, Uncacheable, path_mappings
+from feedstock_tool.runner.compilers.arguments import value_of
+from feedstock_tool.runner.compilers.call import Call
+from feedstock_tool.runner.compilers.nvcc_steps import Steps
 
 _COMPILING = {"-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"}
 _DEVICE_ONLY = {"-cubin", "--cubin", "-ptx", "--ptx", "-fatbin", "--fatbin"}
@@ -30,39 +24,27 @@ _UNCACHEABLE = re.compile(
 )
 _DEPENDENCY_STYLE = re.compile(r"-MM?D|-MP|--generate-(nonsystem-)?dependenc")
 _TEMPORARY = re.compile(r"[^=,]*tmpxft_[0-9a-f]+_[0-9a-f]+")
-# These hand the next argument to another program. ccache stores what that prints, such as ptxas's report.
-_FORWARDING = re.compile(r"-X[a-z]+|--[a-z]+-options")
-# With `--threads`, nvcc collects what each step prints in files of its own.
-_REDIRECTIONS = re.compile(r" > .*tmpxft_\S+_stdout 2>.*tmpxft_\S+_stderr\s*$")
-_DEPENDENCY_STEP = "-- Filter Dependencies -- > "
 
 
-def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: PortablePaths) -> Request | None:
+def nvcc_request(call: Call, steps: Steps, paths: PortablePaths) -> Request | None:
     """The cache's request for a call of nvcc, or None if it does not just compile."""
-    from_environment = (os.environ.get(f"NVCC_{place}_FLAGS", "") for place in ("PREPEND", "APPEND"))
-    words = [*arguments, *" ".join(from_environment).split()]
-    options = [
-        word for before, word in zip(["", *words], words, strict=False) if not _FORWARDING.fullmatch(before)
-    ]
+    options = call.options
     if (_COMPILING | _DEVICE_ONLY).isdisjoint(options):
         return None
     for option in filter(_REPORTING.match, options):
         raise Uncacheable.for_option(option)
-    variables, commands, dependency_file = _dry_run(wrapper, real, arguments)
-    preprocessing = [command for command in commands if "-E" in command]
+    commands, preprocessing, dependency_file = steps.commands, steps.preprocessing, steps.dependency_file
     others = [command for command in commands if "-E" not in command and command[0] != "rm"]
     sources = {command[-3] for command in preprocessing}
     outputs = {
         output for command in commands if (output := value_of(command, "-o", "--create")) and _is_kept(output)
     }
-    if not sources or not others:  # nvcc hands a C or C++ file to the host compiler, whose wrapper sees it
-        return None
     if len(sources) != 1 or len(outputs) != 1:
         raise Uncacheable("several sources or outputs in one call")
     (source,), (output,) = sources, outputs
     # A host compiler from elsewhere is not part of the toolchain's packages, and could change unseen.
-    host_compiler = _found(preprocessing[0][0], variables.get("PATH", ""))
-    if host_compiler is None or host_compiler.resolve().parent != real.parent:
+    host_compiler = _found(preprocessing[0][0], steps.variables.get("PATH", ""))
+    if host_compiler is None or host_compiler.resolve().parent != call.compiler.real.parent:
         raise Uncacheable("a host compiler from outside the build environment")
     for option in (part for command in commands for part in command if _UNCACHEABLE.search(part)):
         raise Uncacheable.for_option(option)
@@ -82,24 +64,6 @@ def nvcc_request(wrapper: str, real: Path, arguments: Sequence[str], paths: Port
         sorted([str(host_compiler), *paths.of_arguments(command[1:-2])] for command in preprocessing),
         dependency_file,
     )
-
-
-def _dry_run(
-    wrapper: str, real: Path, arguments: Sequence[str]
-) -> tuple[dict[str, str], list[list[str]], str | None]:
-    """The variables that nvcc would set, the commands that it would run, and its dependency file."""
-    listing = subprocess.run(
-        [wrapper, "--dryrun", *arguments], executable=real, capture_output=True, text=True, check=True
-    )
-    variables, commands, dependency_file = {}, [], None
-    for line in (line[3:] for line in listing.stderr.splitlines() if line.startswith("#$ ")):
-        if line.startswith(_DEPENDENCY_STEP):
-            dependency_file = line.removeprefix(_DEPENDENCY_STEP).strip()
-        elif assignment := re.match(r"(\w+)=(.*)", line):
-            variables[assignment[1]] = assignment[2]
-        else:
-            commands.append(shlex.split(_REDIRECTIONS.sub("", line)))
-    return variables, commands, dependency_file
 
 
 def _is_kept(output: str) -> bool:

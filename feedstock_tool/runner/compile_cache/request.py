@@ -22,8 +22,6 @@ Request = namedtuple(
 )
 
 SITE_PACKAGES = "site-packages"
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
-_OPTIONS_WITH_A_FILE = ("-o", "--output-file", "-include", "--pre-include", "-MF", "-MT", "-MQ")
 
 
 class Uncacheable(Exception):
@@ -37,29 +35,6 @@ class Uncacheable(Exception):
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:40]
-
-
-def real_compiler(wrapper: Path) -> Path:
-    """The path of the real compiler behind a wrapper. It stays in its folder, to find its other parts."""
-    return wrapper.with_name(f".{wrapper.name}.real")
-
-
-def sources_in(arguments: Sequence[str]) -> list[str]:
-    return [
-        argument
-        for before, argument in zip(["", *arguments], arguments, strict=False)
-        if argument.endswith(_SOURCE_SUFFIXES) and argument[0] != "-" and before not in _OPTIONS_WITH_A_FILE
-    ]
-
-
-def value_of(arguments: Sequence[str], *options: str) -> str | None:
-    """The last value that any of the options has, as the next argument or after `=`."""
-    found = None
-    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
-        name, equals, value = argument.partition("=")
-        if name in options:
-            found = value if equals else following
-    return found
 
 
 class PortablePaths:

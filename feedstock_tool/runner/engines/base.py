@@ -48,6 +48,15 @@ class Engine(ABC):
     def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
         """`package` lies in a channel of its own, and `records` are the others of its test environment."""
 
+    @abstractmethod
+    def install(self, records: Sequence[RepoDataRecord], prefix: Path) -> None:
+        """Makes an environment from the packages that this build tool has fetched, where it has them."""
+
+    @property
+    @abstractmethod
+    def source_folders(self) -> list[Path]:
+        """The folders in which the scripts ran."""
+
     @property
     @abstractmethod
     def build_folder(self) -> Path:

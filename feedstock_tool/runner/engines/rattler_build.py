@@ -17,6 +17,7 @@ from feedstock_tool.runner.engines.rattler_logins import configuration_options, 
 from feedstock_tool.runner.engines.variant_file import variant_file
 from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.sources import replaced_sources
+from feedstock_tool.upstream.channels import install_records
 from feedstock_tool.upstream.downloads import file_name
 
 RATTLER_BUILD = "rattler-build >=0.63"
@@ -31,6 +32,17 @@ class RattlerBuild(Engine):
     @property
     def build_folder(self) -> Path:
         return self.place.scratch / "packages/bld"
+
+    @property
+    def source_folders(self) -> list[Path]:
+        return sorted(self.build_folder.glob("*/work"))
+
+    @property
+    def _cache(self) -> Path:
+        return Path(self.environment.get("RATTLER_CACHE_DIR", self.place.caches / "rattler"))
+
+    def install(self, records: Sequence[RepoDataRecord], prefix: Path) -> None:
+        install_records(records, prefix, self._cache / "pkgs")
 
     def build(
         self,
@@ -97,7 +109,7 @@ class RattlerBuild(Engine):
             for name, value in self.environment.items()
             if _PASSED.fullmatch(name) or name in named
         }
-        environment.setdefault("RATTLER_CACHE_DIR", str(self.place.caches / "rattler"))
+        environment["RATTLER_CACHE_DIR"] = str(self._cache)
         program = self._program()
         environment["PATH"] += f"{os.pathsep}{program.parent}"  # it looks for patchelf there
         environment |= login_variables(self.channels, self.place.scratch)

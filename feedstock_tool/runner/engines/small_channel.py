@@ -11,23 +11,20 @@ from pathlib import Path
 from rattler import RepoDataRecord
 
 from feedstock_tool.runner.channel.listing import write_listing
-from feedstock_tool.upstream.package_store import link_entry, unpack_all
+from feedstock_tool.upstream.package_store import link_from_store
 
 
 def write_small_channel(folder: Path, cache: Path, platform: str, records: Sequence[RepoDataRecord]) -> str:
     """Adds the packages to the channel in `folder` and to the package cache. Gives the channel's address."""
     cache.mkdir(exist_ok=True)
     (cache / "urls.txt").touch()
-    for record, entry in zip(records, unpack_all(records), strict=True):
-        target = cache / record.file_name.removesuffix(".conda").removesuffix(".tar.bz2")
-        if not target.exists():
-            link_entry(entry, target)
-            address = f"{folder.as_uri()}/{record.subdir}"
-            described = json.loads(record.to_json()) | {
-                "channel": address,
-                "url": f"{address}/{record.file_name}",
-            }
-            (target / "info/repodata_record.json").unlink(missing_ok=True)
-            (target / "info/repodata_record.json").write_text(json.dumps(described), encoding="utf-8")
+    for target, record in link_from_store(records, cache).items():
+        address = f"{folder.as_uri()}/{record.subdir}"
+        described = json.loads(record.to_json()) | {
+            "channel": address,
+            "url": f"{address}/{record.file_name}",
+        }
+        (target / "info/repodata_record.json").unlink(missing_ok=True)
+        (target / "info/repodata_record.json").write_text(json.dumps(described), encoding="utf-8")
     listed = (json.loads(path.read_bytes()) for path in sorted(cache.glob("*/info/repodata_record.json")))
     return write_listing(folder, platform, (r for r in listed if r["url"].startswith(folder.as_uri())))

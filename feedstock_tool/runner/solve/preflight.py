@@ -9,8 +9,8 @@ from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.listing import write_listing
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.failures import Failure
-from feedstock_tool.runner.results import Solved
 from feedstock_tool.runner.solve.solver import (
+    Solved,
     Solver,
     planned_records,
     sibling_records,

@@ -25,6 +25,7 @@ from feedstock_tool.upstream.channels import (
 from feedstock_tool.upstream.package_store import run_exports
 from feedstock_tool.versions import package_name
 
+Solved = Mapping[str, Mapping[str, Mapping[str, str]]]  # versions by output, environment and package
 _CONFLICT_LINES = 30
 # What a recent machine of each system offers, for platforms other than this one.
 _FOREIGN = {

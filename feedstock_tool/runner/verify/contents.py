@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from feedstock_tool.recipe.model import Job, Output
-from feedstock_tool.runner.compile_cache.wrappers import WRAPPER_START
-from feedstock_tool.runner.failures import Failure, Stage
-from feedstock_tool.runner.verify.accepted import how_to_accept, is_accepted
+from feedstock_tool.runner.compilers.compiler import WRAPPER_START
+from feedstock_tool.runner.findings import Finding, fault, warning
 
 # ELF's numbers for x86, PowerPC, s390, x86_64, aarch64 and RISC-V. Code for a GPU runs on any platform.
 _PROCESSORS = {3, 21, 22, 62, 183, 243}
@@ -18,45 +17,46 @@ _DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so(\.\d+)*")
 _FOR_ONE_PLATFORM = re.compile(r"_(linux|osx|win)-\w+$|-(x86_64|aarch64|ppc64le|s390x)$")
 _SITE_PACKAGES = re.compile(r"(?:lib/python[^/]*/)?site-packages/([^/]+)")
 _NO_VERSION = re.compile(r".+-0\.0\.0(?:-py[\d.]+)?\.(?:dist|egg)-info")
-_OF_THE_REPOSITORY = ("benchmarks", "build", "doc", "docs", "example", "examples", "test", "tests")
+OF_THE_REPOSITORY = ("benchmarks", "build", "doc", "docs", "example", "examples", "test", "tests")
 
 
 def check_contents(
     job: Job, index: Mapping[str, Any], names: Collection[str], files: Mapping[str, Path]
-) -> Iterator[str]:
-    """Checks a package's files: raises for an error, and yields warnings.
-
-    `files` holds its regular files, and `names` also its folders and links.
-    """
+) -> Iterator[Finding]:
+    """Checks a package's files. `files` holds its regular files, and `names` also its folders and links."""
     is_pure = index["subdir"] == "noarch" and not _FOR_ONE_PLATFORM.search(index["name"])
     for name in filter(_is_driver, names):
-        if not is_accepted(job, "driver"):
-            message = f"the package holds {name}, which would be loaded in place of the machine's driver"
-            help = f"install it into a folder `stubs`, or not at all; {how_to_accept('driver')}"
-            raise Failure(Stage.VERIFY, message, help=help)
+        message = f"the package holds {name}, which would be loaded in place of the machine's driver"
+        yield fault(message, "install it into a folder `stubs`, or not at all", "driver")
+    compiled = []
     for name, path in files.items():
         with path.open("rb") as file:
             head = file.read(256)
-        if is_pure and _is_machine_code(head) and not is_accepted(job, "noarch-binary"):
-            help = f"remove `noarch`, and add the compilers; {how_to_accept('noarch-binary')}"
-            raise Failure(Stage.VERIFY, f"the noarch package holds the compiled file {name}", help=help)
+        if is_pure and _is_machine_code(head):
+            compiled.append(name)
         if head.startswith(WRAPPER_START.encode()):
-            message = f"{name} is a copy of the compile cache's wrapper, and not of the compiler"
-            raise Failure(Stage.VERIFY, message, help="build this package with --no-compile-cache")
+            message = f"{name} is a copy of the wrapper that watches the compiler, and not of the compiler"
+            yield fault(message, "take the compiler from `host`, where nothing is wrapped")
+    if compiled:
+        message = f"the noarch package holds the compiled file {compiled[0]}"
+        yield fault(message, "remove `noarch`, and add the compilers", "noarch-binary")
     top_level = sorted({found[1] for name in names if (found := _SITE_PACKAGES.match(name))})
     if index["version"] != "0.0.0" and (metadata := next(filter(_NO_VERSION.fullmatch, top_level), None)):
         message = f"the package of version {index['version']} holds {metadata}, so pip takes it for 0.0.0"
         help = "add the project's version plugin, such as setuptools-scm, to `host`, or tell it the version"
-        raise Failure(Stage.VERIFY, message, help=help)
+        yield fault(message, help)
     for name in top_level:
-        if name in _OF_THE_REPOSITORY and index["name"].removeprefix("python-") != name:
-            yield f"it installs site-packages/{name}, which other packages overwrite; remove it in the script"
+        if name in OF_THE_REPOSITORY and index["name"].removeprefix("python-") != name:
+            help = "remove it in the script"
+            yield warning(f"it installs site-packages/{name}, which other packages overwrite; {help}")
     output = next((output for output in job.outputs if output.name == index["name"]), None)
     if not names and output and not _is_metapackage(job, output):
         if job.sources and (output.toolchain or output.named("pip", "host")):
-            help = "check that the script installs into $PREFIX"
-            raise Failure(Stage.VERIFY, f"{output.name} is empty: it holds no files", help=help)
-        yield "it is empty: it holds no files, though it has a build script"
+            yield fault(
+                f"{output.name} is empty: it holds no files", "check that the script installs into $PREFIX"
+            )
+        else:
+            yield warning("it is empty: it holds no files, though it has a build script")
 
 
 def _is_driver(name: str) -> bool:

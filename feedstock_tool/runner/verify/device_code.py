@@ -11,17 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from feedstock_tool.cuda.capabilities import Capability, bounds_on, cards_range
-from feedstock_tool.cuda.device_code import DeviceCode, listed_code, ptx_target, spelled
-from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, CAPABILITY_PACKAGE, CARD_PACKAGE, known_capabilities
+from feedstock_tool.cuda.device_code import DeviceCode, listed_code, ptx_target, spelled, targets_in_name
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARD_PACKAGE, known_capabilities
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.findings import Finding, fault, warning
 from feedstock_tool.upstream.channels import tool_program
 from feedstock_tool.versions import admits, package_name, version_range
 
 OPTIONAL_KEY = "optional-device-code"
 _FATBIN = b"\x50\xed\x55\xba"
 _ELF_FOR_CUDA = re.compile(rb"\x7fELF.{14}\xbe\x00", re.DOTALL)
-_NAMES_ITS_TARGET = re.compile(r"(?<![a-z])(?:sm|compute)_?(\d\d?)(\d)(?!\d)")
 _LATER_CARD = Capability(99, 0)
 
 Files = Mapping[str, frozenset[DeviceCode]]
@@ -30,7 +29,7 @@ Files = Mapping[str, frozenset[DeviceCode]]
 @dataclass(frozen=True)
 class Verdict:
     code: frozenset[DeviceCode]
-    warnings: list[str]
+    findings: list[Finding]
 
 
 def uses_cuda(job: Job) -> bool:
@@ -48,51 +47,47 @@ def cuobjdump_for(job: Job, channels: Sequence[str]) -> Path:
 
 
 def check_device_code(
-    job: Job, index: Mapping[str, Any], names: Mapping[str, Path], channels: Sequence[str]
+    job: Job,
+    index: Mapping[str, Any],
+    names: Mapping[str, Path],
+    channels: Sequence[str],
+    stood_in: Collection[DeviceCode] = (),
 ) -> Verdict:
     """Checks a package's device code against the cards that it claims.
 
-    `index` is the package's index.json, and `names` holds its regular files.
+    `index` is the package's index.json, and `names` holds its regular files. `stood_in` is the code of a
+    rehearsal's stand-ins, which counts for a job's only package even where the linker has left them out.
     """
     cuobjdump = cache(partial(cuobjdump_for, job, channels))
     files = {name: code for name, path in names.items() if (code := _device_code(path, cuobjdump))}
+    if stood_in and not files and len(job.outputs) == 1:
+        files = {"the package": frozenset(stood_in)}
     depends = [*index.get("depends", ()), *index.get("constrains", ())]
-    warnings = []
+    findings = []
     cards = claimed_cards(depends)
     if cards is None and files and (capability := Capability.parse(job.capability or "")):
         cards = claimed_cards([f"{CAPABILITY_PACKAGE} {cards_range([capability])}"])
-        warnings.append(f"it does not require {CAPABILITY_PACKAGE}, so any card can install it")
+        findings.append(warning(f"it does not require {CAPABILITY_PACKAGE}, so any card can install it"))
     if files and not any(part.is_ptx for code in files.values() for part in code):
-        warnings.append(
+        without_ptx = (
             f"it holds no PTX, and does not say with {CAPABILITY_PACKAGE} which cards it runs on"
             if cards is None
             else "it holds no PTX, so an environment that is moved to a later card may compute wrong numbers"
         )
+        findings.append(warning(without_ptx))
     if cards is not None:
         optional = job.document["extra"][OPTIONAL_KEY].texts
-        bounds_driver = any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends)
         if job.platform != "linux-aarch64":
             cards = [card for card in cards if not card.is_jetson] or cards
-        warnings += judge(files, cards, optional, bounds_driver)
+        findings += judge(files, cards, optional, bounds_driver(depends))
         if not files and len(job.outputs) == 1:
-            warnings.append("it claims a capability, but holds no device code")
-    return Verdict(frozenset().union(*files.values()), warnings)
+            findings.append(warning("it claims a capability, but holds no device code"))
+    return Verdict(frozenset().union(*files.values()), findings)
 
 
-def check_some_code(job: Job, code: Collection[DeviceCode], log: Path) -> None:
-    """Raises if a job for a capability made no device code. Many builds silently fall back to the CPU."""
-    if code or not job.capability or not any("cuda_compiler" in output.toolchain for output in job.outputs):
-        return
-    message = f"the job is for capability {job.capability}, and its packages hold no device code"
-    if re.search(
-        r"(?m)^\W*(\[\d+/\d+\] )?\S*nvcc .*\.cu\b|Building CUDA object", log.read_text(encoding="utf-8")
-    ):
-        cause = "nvcc compiled kernels, so they were probably left out of the installation"
-    else:
-        cause = "the log shows no kernel being compiled, so the build probably chose the CPU"
-        cause += "; set the source's own switch, such as FORCE_CUDA=1 or -DUSE_CUDA=ON"
-    help = f"{cause}. If the package has no kernels, take `{CAPABILITY_KEY}` out of its recipe"
-    raise Failure(Stage.VERIFY, message, help=help)
+def bounds_driver(depends: Sequence[str]) -> bool:
+    """Whether some requirements ask for a driver that is new enough to compile the package's PTX."""
+    return any(package_name(spec) == "__cuda" and version_range(spec) != "*" for spec in depends)
 
 
 def claimed_cards(depends: Sequence[str]) -> list[Capability] | None:
@@ -109,16 +104,16 @@ def claimed_cards(depends: Sequence[str]) -> list[Capability] | None:
 
 def judge(
     files: Files, cards: Sequence[Capability], optional: Sequence[str], bounds_driver: bool
-) -> Iterator[str]:
-    """Raises if a claimed card cannot run a package's device code, and yields warnings.
+) -> Iterator[Finding]:
+    """Finds the files whose device code a claimed card cannot run.
 
     A file that is listed as optional, or whose name has a capability, need not run on every card.
     """
-    if not files:  # `check_some_code` looks at the job's packages together
+    if not files:  # `without_device_code` looks at the job's packages together
         return
     everything = frozenset().union(*files.values())
     for name, code in {**files, "the package": everything}.items():
-        named = {Capability(int(major), int(minor)) for major, minor in _NAMES_ITS_TARGET.findall(name)}
+        named = targets_in_name(name)
         is_optional = name in files and any(fnmatchcase(name, pattern) for pattern in optional)
         users = [] if is_optional else [card for card in cards if card in named or not named]
         # Beside machine code for other cards, a card's own PTX shows that the build ignored the capability.
@@ -135,12 +130,15 @@ def judge(
                 f"pass the capability to the compiler, or narrow the bounds of {CAPABILITY_PACKAGE}; "
                 f"list a file that only some cards load under `extra.{OPTIONAL_KEY}`"
             )
-            raise Failure(Stage.VERIFY, message, help=help)
+            yield fault(message, help)
+            return
     if extra := [part for part in everything if not any(part.runs_on(card) for card in cards)]:
-        yield f"it also holds {spelled(extra)}, which none of its cards can use"
+        yield warning(f"it also holds {spelled(extra)}, which none of its cards can use")
     machine_code = [part for part in everything if not part.is_ptx]
     if not bounds_driver and any(not any(part.runs_on(card) for part in machine_code) for card in cards):
-        yield "some cards depend on its PTX, which needs a driver as new as the toolkit; bound `__cuda`"
+        yield warning(
+            "some cards depend on its PTX, which needs a driver as new as the toolkit; bound `__cuda`"
+        )
 
 
 def _device_code(path: Path, cuobjdump: Callable[[], Path]) -> frozenset[DeviceCode]:

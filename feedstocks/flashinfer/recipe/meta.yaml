@@ -54,6 +54,8 @@ requirements:
     - python
     # Kernels that were not compiled ahead of time are compiled on first use.
     - cuda-nvcc
+    - libcublas-dev
+    - libcurand-dev
     - ninja
     - numpy
     - pytorch

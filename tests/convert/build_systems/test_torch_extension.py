@@ -94,9 +94,6 @@ def test_fixed_targets_follow_the_capability(surveyed, here, line, edited):
     ("line", "cause"),
     [
         ('flags = ["arch=compute_90a,code=sm_90a"]', "setup.py:3 compiles some kernels for compute_90a"),
-        ('flags = ["-arch=sm_%d" % 80]', "setup.py:3: it puts nvcc's targets together itself"),
-        ('os.environ["TORCH_CUDA_ARCH_LIST"] = ";".join(ALL)', "it sets TORCH_CUDA_ARCH_LIST to a list"),
-        ('os.environ.update({"TORCH_CUDA_ARCH_LIST": "7.0"})', "it sets TORCH_CUDA_ARCH_LIST to a list"),
         ('if "--cuda_ext" not in sys.argv: raise SystemExit', "the test `'--cuda_ext' not in sys.argv`"),
         ("card = torch.cuda.get_device_capability()", "setup.py:3: it asks the builder's own card"),
     ],

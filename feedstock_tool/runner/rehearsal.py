@@ -1,0 +1,90 @@
+"""Rehearses a job: runs its real script, with each costly file checked and not compiled."""
+
+import re
+import time
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+
+from feedstock_tool.diagnostics import counted
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.compile import compile_job, uncompiled_kernels
+from feedstock_tool.runner.context import Rehearsal, Run
+from feedstock_tool.runner.engines.base import Engine
+from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.findings import Findings, Weight, from_failure, unchecked
+from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.test import Trial
+from feedstock_tool.runner.verifying import verify_packages
+from feedstock_tool.runner.watch.estimate import estimate
+from feedstock_tool.runner.watch.record import read_calls
+from feedstock_tool.runner.watch.rehearsing import STAND_IN_SAYS
+
+# How a script ends when it runs or imports what it has built from stand-ins.
+_USED_A_STAND_IN = re.compile(
+    f"{STAND_IN_SAYS}|undefined symbol|does not define module export function|Segmentation fault"
+)
+_LAST_LINES = 300
+
+
+def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
+    """Gives the result of a rehearsal, which has failed if it found a fault."""
+    job, findings, started = engine.job, Findings(engine.job), time.monotonic()
+    result = Result(job, Status.REHEARSED, log=run.log_path(job))
+    if earlier := rehearsal.unfinished.intersection(rehearsal.needs[job.id]):
+        rehearsal.unfinished.add(job.id)
+        return replace(result, unchecked=[f"anything, as the rehearsal of {min(earlier)} made no package"])
+    try:
+        result = replace(result, device_code=_all_stages(run, rehearsal, engine, findings))
+    except Failure as failure:
+        if failure.stage in (Stage.DISK_FULL, Stage.TIME_OUT):
+            raise
+        if (
+            failure.stage is Stage.COMPILE
+            and _has_stand_ins(run, job)
+            and _used_a_stand_in(run.log_path(job))
+        ):
+            rehearsal.unfinished.add(job.id)
+            findings.add(
+                [unchecked("the end of the script, and the packages: the script runs what it builds")]
+            )
+        else:
+            findings.add([from_failure(failure), unchecked(f"what follows the stage `{failure.stage}`")])
+    result = replace(
+        result, warnings=findings.messages(Weight.WARNING), unchecked=findings.messages(Weight.UNCHECKED)
+    )
+    if faults := findings.failure():
+        return replace(result, status=Status.FAILED, problem=faults.describe(), failure=faults.stage)
+    compilers = int(engine.environment["MAX_JOBS"])
+    calls = read_calls(run.calls_path(job))
+    return replace(result, estimate=estimate(calls, time.monotonic() - started, compilers))
+
+
+def _all_stages(run: Run, rehearsal: Rehearsal, engine: Engine, findings: Findings) -> list[str]:
+    job, made = engine.job, engine.place.scratch / "rehearsed"
+    record = compile_job(run, engine, made, findings)
+    checked = [call for call in read_calls(run.calls_path(job)) if call.has_stand_in]
+    if checked:
+        files = counted(len(checked), "file")
+        findings.add([unchecked(f"the device code of {files}, and the symbols and libraries that they need")])
+    if has_stand_ins := bool(checked or rehearsal.with_stand_ins.intersection(rehearsal.needs[job.id])):
+        rehearsal.with_stand_ins.add(job.id)
+    trial = Trial.of(run, engine, made, record)
+    with engine.build_set_aside():
+        code = verify_packages(trial, findings, uncompiled_kernels(made), has_stand_ins)
+        if has_stand_ins:
+            findings.add([unchecked("the recipe's tests other than `pip check`, which need the real code")])
+            trial.pip_check()
+        else:
+            trial.test()
+    rehearsal.channel.add(made / name for name in record.packages)
+    return list(map(str, code))
+
+
+def _has_stand_ins(run: Run, job: Job) -> bool:
+    return any(call.has_stand_in for call in read_calls(run.calls_path(job)))
+
+
+def _used_a_stand_in(log: Path) -> bool:
+    with log.open(encoding="utf-8") as lines:
+        return any(map(_USED_A_STAND_IN.search, deque(lines, _LAST_LINES)))

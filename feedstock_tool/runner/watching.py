@@ -1,0 +1,68 @@
+"""Watches the compilers while a job's scripts run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.files import write_files
+from feedstock_tool.runner.commands.diagnosis import Evidence, shortened
+from feedstock_tool.runner.compile_cache import cache
+from feedstock_tool.runner.context import Run
+from feedstock_tool.runner.engines.base import Engine
+from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.findings import Finding, Findings, Weight, unchecked
+from feedstock_tool.runner.hook import write_hook
+from feedstock_tool.runner.kernels import has_compilers
+from feedstock_tool.runner.watch.preparing import host_environment, prepare
+from feedstock_tool.runner.watch.record import CompilerCall, Counts, Record, as_lines
+from feedstock_tool.runner.watch.wrong_calls import Judge, extensions_everywhere
+
+_COMPILERS = {"c_compiler", "cxx_compiler", "cuda_compiler"}
+
+
+@contextmanager
+def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
+    """Stops the scripts at the first wrong call, unless this is a rehearsal, and keeps the record."""
+    job, scratch = engine.job, engine.place.scratch
+    record, judge = Record(scratch), Judge(job, scratch)
+
+    def objection() -> Failure | None:
+        for call in record.started():
+            findings.add(judge.findings(call))
+        return None if run.rehearsal else findings.failure()
+
+    if has_compilers(job):
+        write_hook(scratch, prepare(scratch, _cache(run, engine), rehearses=bool(run.rehearsal)))
+    try:
+        with engine.commands.stopping_at(objection):
+            yield
+    finally:
+        write_hook(scratch)  # the tests use the real compilers
+        objection()
+        calls, path = record.calls(), run.calls_path(job)
+        findings.add(_failed(call) for call in calls if call.went_on)
+        write_files(path.parent, {path.name: run.secrets.hidden(as_lines(calls)).encode() if calls else None})
+    if Counts.of(calls).misses:
+        cache.trim(scratch)
+    findings.add(extensions_everywhere(job, calls))
+    if any(output.toolchain & _COMPILERS for output in job.outputs) and not host_environment(scratch):
+        findings.add([unchecked("the compiler calls, as no compiler is in a build environment of its own")])
+
+
+def _cache(run: Run, engine: Engine) -> dict[str, str]:
+    try:
+        return cache.configure(engine.place.scratch, run.settings) if run.options.compile_cache else {}
+    except ToolError as error:
+        engine.commands.say(f"building without the compile cache: {error.message}")
+        return {}
+
+
+def _failed(call: CompilerCall) -> Finding:
+    """The fault of a file that a rehearsal went on after. Files that fail for one cause count once."""
+    evidence = Evidence()
+    for line in call.messages.splitlines():
+        evidence.add(shortened(line))
+    lines = evidence.causes or evidence.failure(Stage.COMPILE, call.compiler, call.status or 1).lines
+    message = f"{call.sources[0].removeprefix('$SRC_DIR/')} does not compile"
+    cause = lines[0].rpartition("error")[2] if lines else ""
+    return Finding(Weight.FAULT, message, subject=cause, lines=lines[:4], stage=Stage.COMPILE)
