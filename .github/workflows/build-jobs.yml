@@ -58,10 +58,14 @@ jobs:
         env:
           JOBS: ${{ inputs.jobs }}
           PLATFORM: ${{ inputs.platform }}
+          REHEARSES: ${{ github.event_name == 'pull_request' }}
         run: |
           mkdir -p output new
           if [[ -d parts && -n "$(ls parts)" ]]; then feedstock-tool index output parts/*; fi
           touch started
+          if [[ "$REHEARSES" == true ]]; then
+            feedstock-tool build --job "$JOBS" --platform "$PLATFORM" --keep-going --rehearse
+          fi
           feedstock-tool build --job "$JOBS" --platform "$PLATFORM" --keep-going
       - name: Save the compile cache
         if: ${{ !cancelled() && runner.environment == 'github-hosted' }}
@@ -75,7 +79,7 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           cd output
-          find . -type f -newer ../started \( -name '*.conda' -o -name '*.tar.bz2' -o -name '*.log' -o -path './.state/jobs/*' \) |
+          find . -type f -newer ../started \( -name '*.conda' -o -name '*.tar.bz2' -o -path './logs/*' -o -path './.state/jobs/*' \) |
             tar -cf - -T - | tar -xf - -C ../new
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2

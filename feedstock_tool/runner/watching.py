@@ -63,6 +63,6 @@ def _failed(call: CompilerCall) -> Finding:
     for line in call.messages.splitlines():
         evidence.add(shortened(line))
     lines = evidence.causes or evidence.failure(Stage.COMPILE, call.compiler, call.status or 1).lines
-    message = f"{call.sources[0].removeprefix('$SRC_DIR/')} does not compile"
+    message = f"{call.source} does not compile"
     cause = lines[0].rpartition("error")[2] if lines else ""
     return Finding(Weight.FAULT, message, subject=cause, lines=lines[:4], stage=Stage.COMPILE)

@@ -57,6 +57,20 @@ def test_a_wrong_call_ends_the_build_at_once(tool, example):
     assert "-march=native" in Path(job["calls"]).read_text()
 
 
+@pytest.mark.parametrize("finds_cuda", [True, False])
+def test_cmake_must_find_cuda_where_it_looks_for_it(tool, example, finds_cuda):
+    project = r"cmake_minimum_required(VERSION 3.20)\nproject(a C)\ninclude(CheckLanguage)\ncheck_language(CUDA)\nadd_library(a a.c)"
+    nvcc = "nvcc" if finds_cuda else "false"
+    example(
+        f"printf '{project}' >CMakeLists.txt; touch a.c; CUDACXX=$(type -P {nvcc}) cmake -GNinja -B b; ninja -C b; exit 1"
+    )
+    recipe = SCRIPT.with_name("recipe.yaml")
+    recipe.write_text(recipe.read_text().replace("  host:\n", "    - cmake\n    - ninja\n  host:\n"))
+    job = one_job(tool)
+    assert job["failure"] == ("compile" if finds_cuda else "verify")
+    assert ("did not find CMAKE_CUDA_COMPILER" in job["problem"]) != finds_cuda
+
+
 def test_a_rehearsal_reports_every_fault(tool, example):
     example('export CFLAGS="$CFLAGS -march=native"\necho "import absent_module" >>tiny_saxpy/__init__.py')
     problem = one_job(tool, "--rehearse")["problem"]

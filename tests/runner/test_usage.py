@@ -116,6 +116,10 @@ def test_a_module_in_a_namespace_must_be_there_itself(verdict):
         ("from os import gone", "cannot import name 'gone'"),
         ("import click\ndef main(): pass", "imports click"),
         ("import yaml\ndef main(): pass", ""),
+        (
+            "try:\n    import yaml\nexcept ImportError:\n    raise ImportError('install tern[yaml]') from None",
+            "",
+        ),
         ("raise RuntimeError('Found no NVIDIA driver')", "warning: not checked: whether tern loads"),
         ("import os\nos.abort()", "warning: not checked: whether tern loads"),
     ],

@@ -136,5 +136,12 @@ def test_the_abi_is_that_of_the_dependencies(job, theirs, own, said):
     assert ("a.cpp is compiled" in found) == bool(found) == bool(said)
 
 
+@pytest.mark.parametrize(("run", "is_stopped"), [("cuda-nvcc", True), ("numpy", False)])
+def test_a_package_for_cuda_whose_cmake_has_it_off(job, run, is_stopped):
+    """The cache is that of `option(USE_CUDA "" OFF)`. test_rehearsal.py has a real CMake."""
+    built = job("$CC -c a.c", FILES | {"CMakeCache.txt": "//Use it\nUSE_CUDA:BOOL=OFF\n"})
+    assert ("USE_CUDA is off" in faults(built, more=f"  run:\n    - {run}\n")) == is_stopped
+
+
 def test_the_old_abi_is_no_fault_without_a_library_that_has_the_other(job):
     assert faults(job("$CXX -D_GLIBCXX_USE_CXX11_ABI=0 -c a.cpp", FILES)) == ""

@@ -70,7 +70,8 @@ def load(module: str, attribute: str) -> dict[str, str]:
     try:
         reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
     except BaseException as error:
-        lacks = error.name if isinstance(error, ModuleNotFoundError) else ""
+        causes = error, error.__context__  # a package may tell of a missing module in its own words
+        lacks = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), "")
         return {"error": type(error).__name__, "message": str(error), "lacking": lacks or ""}
     return {}
 

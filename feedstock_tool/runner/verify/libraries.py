@@ -149,7 +149,7 @@ def _is_optional(binary: _Binary, library: str, binaries: Sequence[_Binary], ins
     own = re.sub(r"\d+", "", binary.name)
     working = [other for other in binaries if not other.problems]
     in_package = binary.name.rpartition("site-packages/")[2].partition("/")[2]
-    is_named = stem in in_package.lower() and not _has_another_version(library, installed)
+    is_named = stem.rpartition("_")[2] in in_package.lower() and not _has_another_version(library, installed)
     return (
         installed.is_optional(stem)
         or any(re.sub(r"\d+", "", other.name) == own for other in working)

@@ -29,7 +29,8 @@ _NEEDS = {
     "c++": ("a C++ compiler",),
 }
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
-_CXX_COMMAND = re.compile(r"(?i)[\"'](g\+\+|c\+\+|clang\+\+)( -[^\"']*)?[\"']|cxx.* -o\b")
+# A compiler's name as a string, or a command that is put together from a variable for it.
+_CXX_COMMAND = re.compile(r"""(?i)["']((g|clang)\+\+["' ]|c\+\+["', ]+-)|\{[^}\n]*cxx.* -o\b""")
 _LARGE_PROJECT = 200  # Python files
 _OF_THE_TOOLCHAIN = re.compile(r"lib/gcc/|[^/]*-conda-[^/]*/|lib/clang/")
 _CUDA_HEADER = re.compile(r"cuda\w*\.h")

@@ -9,7 +9,7 @@ These run inside the build, so they keep to the rules of `compilers`:
 These run in the runner:
 
 - `preparing` writes the programs that start the modules above, and `record` reads what they write.
-- `wrong_calls` finds the calls that would make a package wrong, with the help of `abi`.
+- `wrong_calls` finds the calls that would make a package wrong, with the help of `abi` and `cmake_cache`.
 - `kernel_sources` judges a job that compiled no kernel.
 - `estimate` tells from a rehearsal how long the real build will take.
 """

@@ -37,6 +37,11 @@ class CompilerCall(msgspec.Struct, frozen=True):
     reads_python: bool | None = None  # whether it includes Python's headers; known for a miss
 
     @property
+    def source(self) -> str:
+        """The first source, as a message names it."""
+        return _spelled(self.sources[0]).removeprefix("$SRC_DIR/")
+
+    @property
     def has_stand_in(self) -> bool:
         return self.went_on or (self.outcome == "checked" and bool(self.targets))
 
@@ -61,8 +66,6 @@ class Record:
         for facts in map(json.loads, whole.splitlines()):
             if (id := facts.pop("id")) not in self._calls:
                 new.append(id)
-                facts |= {key: _spelled(facts[key]) for key in ("output", "folder")}
-                facts |= {key: list(map(_spelled, facts[key])) for key in ("sources", "flags")}
             self._calls.setdefault(id, {}).update(facts)
         return [msgspec.convert(self._calls[id], CompilerCall) for id in new]
 
@@ -77,7 +80,14 @@ def _spelled(argument: str) -> str:
 
 
 def as_lines(calls: Iterable[CompilerCall]) -> str:
-    return msgspec.json.Encoder().encode_lines(calls).decode()
+    """The record as it is kept with a job."""
+    lines = []
+    for call in calls:
+        facts = msgspec.structs.asdict(call)
+        facts |= {key: _spelled(facts[key]) for key in ("output", "folder")}
+        facts |= {key: list(map(_spelled, facts[key])) for key in ("sources", "flags")}
+        lines.append(json.dumps(facts) + "\n")
+    return "".join(lines)
 
 
 def read_calls(path: Path) -> list[CompilerCall]:

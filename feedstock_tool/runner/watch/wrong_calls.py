@@ -8,10 +8,12 @@ from pathlib import Path
 from feedstock_tool.cuda.capabilities import Capability, architecture_of
 from feedstock_tool.cuda.device_code import DeviceCode, named_code, spelled, targets_in_name
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.commands.diagnosis import shortened
 from feedstock_tool.runner.findings import Finding, fault, warning
 from feedstock_tool.runner.solve.solver import specs_of
 from feedstock_tool.runner.verify.device_code import OPTIONAL_KEY, bounds_driver, claimed_cards
 from feedstock_tool.runner.watch.abi import libraries_by_abi
+from feedstock_tool.runner.watch.cmake_cache import without_cuda
 from feedstock_tool.runner.watch.preparing import host_environment
 from feedstock_tool.runner.watch.record import CompilerCall
 
@@ -28,6 +30,7 @@ class Judge:
         self._job = job
         self._scratch = scratch
         self._without_own_code: int | None = 0  # None once a file had machine code for the job's cards
+        self._folders: set[str] = set()
         self._abis: dict[Path, dict[bool, str]] = {}
 
     def findings(self, call: CompilerCall) -> Iterator[Finding]:
@@ -35,13 +38,16 @@ class Judge:
             yield from self._processor(call)
             yield from self._targets(call)
             yield from self._abi(call)
+            if call.folder not in self._folders:
+                self._folders.add(call.folder)
+                yield from without_cuda(self._job, Path(call.folder), self._scratch)
 
     def _processor(self, call: CompilerCall) -> Iterator[Finding]:
         """Only the last of each option counts. `-mtune=native` gives code that runs anywhere."""
         last = {flag.partition("=")[0]: flag for flag in call.processor}
         for flag in (flag for flag in last.values() if flag in ("-march=native", "-mcpu=native")):
             yield fault(
-                f"{_source(call)} is compiled with {flag}, so it could crash on other processors",
+                f"{call.source} is compiled with {flag}, so it could crash on other processors",
                 "turn the source's own switch for that off, such as -DGGML_NATIVE=OFF, or remove the flag",
                 "native-code",
                 flag.lstrip("-"),
@@ -50,7 +56,7 @@ class Judge:
     def _targets(self, call: CompilerCall) -> Iterator[Finding]:
         help = "pass the capability to the compiler, in place of the targets that the source chooses"
         if call.targets == ["native"]:
-            message = f"{_source(call)} is compiled for the builder's own card, with -arch=native"
+            message = f"{call.source} is compiled for the builder's own card, with -arch=native"
             yield fault(message, help, "native-code", "arch=native")
         code = named_code(call.targets)
         # The package's own files are judged later. These patterns name those, and no sources.
@@ -61,13 +67,13 @@ class Judge:
             self._without_own_code = None
         elif not _is_picked_at_run_time(call, code):
             own = " or ".join(card.card for card in self._cards[:3])
-            message = f"{_source(call)} is compiled for {spelled(code)}"
+            message = f"{call.source} is compiled for {spelled(code)}"
             # A recipe may add PTX for its capability to every call. Only the source's own PTX is a choice.
             chosen = [
                 p for p in code if not compiled or DeviceCode(p.capability) in code or self._may_use_ptx
             ]
             if not self._can_run(chosen):
-                message = f"{_source(call)} is compiled for {spelled(chosen)}, which cannot run on {own}"
+                message = f"{call.source} is compiled for {spelled(chosen)}, which cannot run on {own}"
                 yield fault(message, help, "wrong-targets", spelled(chosen).replace(", ", "+"))
             elif compiled and not self._may_use_ptx and self._without_own_code is not None:
                 self._without_own_code += 1
@@ -106,15 +112,11 @@ class Judge:
         if libraries and call.cxx11_abi not in libraries:
             own, theirs = int(call.cxx11_abi), int(not call.cxx11_abi)
             yield fault(
-                f"{_source(call)} is compiled with _GLIBCXX_USE_CXX11_ABI={own}, "
+                f"{call.source} is compiled with _GLIBCXX_USE_CXX11_ABI={own}, "
                 f"and {libraries[not call.cxx11_abi]} in `host` with {theirs}",
                 f"compile with -D_GLIBCXX_USE_CXX11_ABI={theirs}",
                 "cxx-abi",
             )
-
-
-def _source(call: CompilerCall) -> str:
-    return call.sources[0].removeprefix("$SRC_DIR/")
 
 
 def _is_picked_at_run_time(call: CompilerCall, code: Sequence[DeviceCode]) -> bool:
@@ -123,7 +125,7 @@ def _is_picked_at_run_time(call: CompilerCall, code: Sequence[DeviceCode]) -> bo
     Such a file, or its module, is named for its target. Or it has machine code only in the forms for one
     architecture, such as sm_90a.
     """
-    places = (place.rpartition("/job/")[2] for place in (*call.sources, call.output))
+    places = (shortened(place).rpartition("/job/")[2] for place in (*call.sources, call.output))
     names = " ".join([*places, *filter(_NAMES_ITS_MODULE.fullmatch, call.flags)]).lower()
     compiled = [part.capability for part in code if not part.is_ptx] or [part.capability for part in code]
     cards = {Capability(target.major, target.minor) for target in compiled}
