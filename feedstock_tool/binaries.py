@@ -17,6 +17,7 @@ class Linking:
     machine: str = ""
     needed: tuple[str, ...] = ()
     is_program: bool = False
+    has_own_search: bool = False  # with DT_RUNPATH, the search path of the program that loads it is not used
 
 
 def linking_of(file: IO[bytes]) -> Linking:
@@ -24,8 +25,13 @@ def linking_of(file: IO[bytes]) -> Linking:
         binary = ELFFile(file)
         segments = list(binary.iter_segments())
         dynamic = (segment for segment in segments if isinstance(segment, DynamicSegment))
-        needed = tuple(vars(tag)["needed"] for segment in dynamic for tag in segment.iter_tags("DT_NEEDED"))
-        return Linking(binary["e_machine"], needed, any(s["p_type"] == "PT_INTERP" for s in segments))
+        tags = [tag for segment in dynamic for tag in segment.iter_tags()]
+        return Linking(
+            binary["e_machine"],
+            tuple(vars(tag)["needed"] for tag in tags if tag["d_tag"] == "DT_NEEDED"),
+            any(segment["p_type"] == "PT_INTERP" for segment in segments),
+            any(tag["d_tag"] == "DT_RUNPATH" for tag in tags),
+        )
     return Linking()
 
 

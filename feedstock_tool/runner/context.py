@@ -42,6 +42,9 @@ class Rehearsal:
     with_stand_ins: set[str] = field(default_factory=set)  # the jobs whose packages cannot be used
     unfinished: set[str] = field(default_factory=set)  # those that could not make their packages
 
+    def needs_stand_ins(self, job: Job) -> bool:
+        return not self.with_stand_ins.isdisjoint(self.needs[job.id])
+
 
 @dataclass(frozen=True)
 class Run:

@@ -1,5 +1,6 @@
 """What watching a build and verifying its packages find."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -71,6 +72,13 @@ class Findings:
             if not finding.is_accepted(self._job):
                 key = finding.weight, finding.name, finding.subject or finding.message
                 self._found.setdefault(key, finding)
+
+    def doubt(self, sign: re.Pattern[str], reason: str) -> None:
+        """Turns the faults that show a sign into things that could not be checked."""
+        for key, finding in self._found.items():
+            shown = next(filter(sign.search, [finding.message, *finding.lines]), None)
+            if shown and finding.weight is Weight.FAULT:
+                self._found[key] = unchecked(f"{reason}: {shown.strip()}")
 
     def of(self, weight: Weight) -> list[Finding]:
         return [finding for finding in self._found.values() if finding.weight is weight]

@@ -17,13 +17,15 @@ from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.test import Trial
 from feedstock_tool.runner.verifying import verify_packages
 from feedstock_tool.runner.watch.estimate import estimate
-from feedstock_tool.runner.watch.record import read_calls
+from feedstock_tool.runner.watch.record import CompilerCall, read_calls
 from feedstock_tool.runner.watch.rehearsing import STAND_IN_SAYS
 
 # How a script ends when it runs or imports what it has built from stand-ins.
 _USED_A_STAND_IN = re.compile(
-    f"{STAND_IN_SAYS}|undefined symbol|does not define module export function|Segmentation fault"
+    f"{STAND_IN_SAYS}|[Uu]ndefined (symbol|reference)|not define module export function|Segmentation fault"
 )
+# Even code that is only unoptimised can need a symbol that the real code does not.
+_LACKS_A_SYMBOL = re.compile(r"[Uu]ndefined (symbol|reference)|uses the symbol")
 _LAST_LINES = 300
 
 
@@ -39,35 +41,31 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
     except Failure as failure:
         if failure.stage in (Stage.DISK_FULL, Stage.TIME_OUT):
             raise
-        if (
-            failure.stage is Stage.COMPILE
-            and _has_stand_ins(run, job)
-            and _used_a_stand_in(run.log_path(job))
-        ):
-            rehearsal.unfinished.add(job.id)
-            findings.add(
-                [unchecked("the end of the script, and the packages: the script runs what it builds")]
-            )
+        rehearsal.unfinished.add(job.id)
+        has_stand_ins = rehearsal.needs_stand_ins(job) or any(call.has_stand_in for call in _calls(run, job))
+        if failure.stage is Stage.COMPILE and has_stand_ins and _used_a_stand_in(run.log_path(job)):
+            findings.add([unchecked("the rest of the script, and the packages: it needs the real kernels")])
         else:
             findings.add([from_failure(failure), unchecked(f"what follows the stage `{failure.stage}`")])
+    if any(call.outcome == "checked" for call in _calls(run, job)):
+        findings.doubt(_LACKS_A_SYMBOL, "whether the real code lacks this symbol too")
     result = replace(
         result, warnings=findings.messages(Weight.WARNING), unchecked=findings.messages(Weight.UNCHECKED)
     )
     if faults := findings.failure():
         return replace(result, status=Status.FAILED, problem=faults.describe(), failure=faults.stage)
     compilers = int(engine.environment["MAX_JOBS"])
-    calls = read_calls(run.calls_path(job))
-    return replace(result, estimate=estimate(calls, time.monotonic() - started, compilers))
+    return replace(result, estimate=estimate(_calls(run, job), time.monotonic() - started, compilers))
 
 
 def _all_stages(run: Run, rehearsal: Rehearsal, engine: Engine, findings: Findings) -> list[str]:
     job, made = engine.job, engine.place.scratch / "rehearsed"
     record = compile_job(run, engine, made, findings)
-    checked = [call for call in read_calls(run.calls_path(job)) if call.has_stand_in]
+    checked = [call for call in _calls(run, job) if call.has_stand_in]
     if checked:
         files = counted(len(checked), "file")
         findings.add([unchecked(f"the device code of {files}, and the symbols and libraries that they need")])
-    if has_stand_ins := bool(checked or rehearsal.with_stand_ins.intersection(rehearsal.needs[job.id])):
+    if has_stand_ins := bool(checked or rehearsal.needs_stand_ins(job)):
         rehearsal.with_stand_ins.add(job.id)
     trial = Trial.of(run, engine, made, record)
     with engine.build_set_aside():
@@ -81,8 +79,8 @@ def _all_stages(run: Run, rehearsal: Rehearsal, engine: Engine, findings: Findin
     return list(map(str, code))
 
 
-def _has_stand_ins(run: Run, job: Job) -> bool:
-    return any(call.has_stand_in for call in read_calls(run.calls_path(job)))
+def _calls(run: Run, job: Job) -> list[CompilerCall]:
+    return read_calls(run.calls_path(job))
 
 
 def _used_a_stand_in(log: Path) -> bool:

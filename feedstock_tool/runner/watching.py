@@ -13,7 +13,7 @@ from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.findings import Finding, Findings, Weight, unchecked
 from feedstock_tool.runner.hook import write_hook
 from feedstock_tool.runner.kernels import has_compilers
-from feedstock_tool.runner.watch.preparing import host_environment, prepare
+from feedstock_tool.runner.watch.preparing import expect_stand_ins, host_environment, prepare
 from feedstock_tool.runner.watch.record import CompilerCall, Counts, Record, as_lines
 from feedstock_tool.runner.watch.wrong_calls import Judge, extensions_everywhere
 
@@ -33,6 +33,8 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
 
     if has_compilers(job):
         write_hook(scratch, prepare(scratch, _cache(run, engine), rehearses=bool(run.rehearsal)))
+        if run.rehearsal and run.rehearsal.needs_stand_ins(job):
+            expect_stand_ins(scratch)
     try:
         with engine.commands.stopping_at(objection):
             yield

@@ -83,7 +83,7 @@ def test_a_script_that_runs_a_stand_in_is_no_fault(tool, example):
     example("nvcc -arch=sm_90 kernel.cu -o program && ./program || exit 1")
     job = one_job(tool, "--rehearse")
     assert job["status"] == "rehearsed"
-    assert "the script runs what it builds" in job["unchecked"][0]
+    assert "it needs the real kernels" in job["unchecked"][0]
 
 
 def test_a_rehearsal_serves_the_jobs_that_need_it(build, here):

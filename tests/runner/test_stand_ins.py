@@ -48,9 +48,9 @@ def test_code_that_needs_optimisation_is_no_fault(job):
 
 def test_each_file_that_fails_is_found(job):
     files = {
-        "a.cu": "#include <absent.h>",
+        "a.cu": "#include <absent.h>\n__global__ void k() {}",
         "b.cu": "__global__ void k() { undeclared(); }",
-        "c.cpp": "int f() { return nothing; }",
+        "c.cpp": "int f() { return nothing; }" + "\n// long enough to be no probe" * 100,
     }
     calls = job(f"{NVCC} -c a.cu && {NVCC} -c b.cu && $CXX -c c.cpp", files, rehearses=True).calls
     assert all(call.went_on for call in calls)
@@ -58,9 +58,34 @@ def test_each_file_that_fails_is_found(job):
         assert cause in call.messages
 
 
-def test_a_probe_that_the_build_writes_still_fails(job):
-    script = "echo '#include <absent.h>' >try.cpp; if $CXX -c try.cpp; then exit 1; fi"
-    assert not job(script, rehearses=True).calls[0].went_on
+@pytest.mark.parametrize(
+    "probe",
+    [
+        "echo '#include <absent.h>' >try.cpp; $CXX -c try.cpp",
+        "$CXX -c given.cpp",
+        "echo 'int gone(); int main() { gone(); }' >$TMPDIR/p.c; $CC $TMPDIR/p.c -o $TMPDIR/p",
+        "cd $TMPDIR; echo 'int gone(); int main() { gone(); }' >p.c; $CC -c p.c; $CC p.o -o p",
+    ],
+)
+def test_a_probe_still_fails(job, probe):
+    script = f"export TMPDIR=$PWD/tmp; mkdir tmp; {NVCC} -c k.cu; ({probe}) || touch failed"
+    assert (job(script, {"given.cpp": "#include <absent.h>"}, rehearses=True).source / "failed").exists()
+
+
+def test_a_real_relocatable_object_is_not_linked_with_stand_ins(job):
+    files = {
+        "f.cu": "__device__ int f() { return 1; }",
+        "u.cu": "__device__ int f();\n__global__ void k(int *x) { *x = f(); }",
+    }
+    job(f"{NVCC} -dc u.cu", files)
+    script = f"{NVCC} -dc f.cu; for n in {{1..9}}; do {NVCC} -dc u.cu; done; {NVCC} -dlink f.o u.o -o d.o"
+    assert outcomes(job(script, files, rehearses=True)) == ["checked"] * 9 + ["hit", "linked"]
+
+
+def test_a_precompiled_header_is_real(job):
+    files = {"h.hpp": "", "h.cxx": '#include "h.hpp"', "main.cpp": "int main() {}"}
+    script = "$CXX -g -O2 -x c++-header -c h.cxx -o h.hpp.gch; $CXX -g -O2 -Winvalid-pch -Werror -include h.hpp -c main.cpp"
+    assert "checked" not in outcomes(job(script, files, rehearses=True))
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def verdict(tmp_path):
             ["bash", "-ec", f"mkdir -p $PREFIX/bin; {script}"], cwd=tmp_path, env=variables, check=True
         )
         files = [path.relative_to(own).as_posix() for path in own.rglob("*") if not path.is_dir()]
-        shutil.copytree(own, prefix, dirs_exist_ok=True)
+        shutil.copytree(own, prefix, symlinks=True, dirs_exist_ok=True)
         write(prefix, others or {})
         for name, names in {"tern": files, "other": list(others or ())}.items():
             (prefix / f"conda-meta/{name}.json").write_text(json.dumps({"name": name, "files": names}))
@@ -88,6 +88,7 @@ def check(found, said):
             "",
         ),
         (EXTRA | {"tern/config.py": "import yaml"}, ""),
+        (EXTRA | {"tern/config.py": "import yam"}, "imports yam,"),
         (EXTRA | {"tern/__init__.py": "import yaml"}, "imports yaml"),
         (
             {f"tern/m{n}.py": "" for n in range(20)} | {"tern/plots.py": "import seaborn"},
@@ -97,6 +98,13 @@ def check(found, said):
 )
 def test_imports(verdict, modules, said):
     check(verdict(modules), said)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "said"), [("", ""), ("test:\n  imports:\n    - birds.gull\n", "imports torch")]
+)
+def test_a_part_of_a_namespace_counts_where_it_is_tested(verdict, recipe, said):
+    check(verdict({"birds/gull/__init__.py": "import torch"}, recipe=recipe), said)
 
 
 def test_a_module_in_a_namespace_must_be_there_itself(verdict):
@@ -177,6 +185,19 @@ CORE = "cc -shared -fPIC shore.c -Wl,--no-as-needed -o $SP/tern/libcore.so"
             f"mkdir $PREFIX/lib/own; {SHORE} $PREFIX/lib/own/libshore.so.1; cc -shared -fPIC user.c $PREFIX/lib/own/* -o $SP/tern/_k.so",
             "_k.so cannot be imported: libshore.so.1",
         ),
+        (
+            f"{SHORE} $PREFIX/lib/libshore.so.1; ln -s libshore.so.1 $PREFIX/lib/libsame.so.1; cc -shared shore.c -Wl,-soname,libsame.so.1 -o s.so; cc user.c -Wl,--no-as-needed $PREFIX/lib/libshore.so.1 s.so {ORIGIN.format('../lib')} -o $PREFIX/bin/p",
+            "",
+        ),
+        (
+            f"echo 'int lazy(); int later() {{ return lazy(); }}' >>shore.c; {SHORE} $PREFIX/lib/libshore.so.1; cc user.c $PREFIX/lib/libshore.so.1 -Wl,--allow-shlib-undefined {ORIGIN.format('../lib')} -o $PREFIX/bin/p",
+            "",
+        ),
+        (
+            f"{SHORE} $PREFIX/lib/libshore.so.1; cc -shared -fPIC user.c $PREFIX/lib/libshore.so.1 -Wl,--enable-new-dtags {ORIGIN.format('')} -o $SP/tern/_k.so",
+            "_k.so cannot be imported: libshore.so.1",
+        ),
+        (f"{CORE}; cc -shared -fPIC user.c -Wl,--no-as-needed -o $SP/tern/_k.so", "warning: lib/"),
         ("cc -shared -fPIC user.c -Wl,--no-as-needed -o $SP/tern/_k.so", "undefined symbol: shore"),
     ],
 )

@@ -57,6 +57,15 @@ def test_each_call_is_recorded(job, cached):
     assert (linking.outcome, linking.sources, linking.output) == ("linked", [], "a.so")
 
 
+def test_a_call_does_what_it_would_without_the_wrapper(job):
+    script = "echo -c >flags; $CXX @flags a.cpp -o a.o; test -s a.o; echo 'int marker;' | nvcc -x cu -c - -o s.o; grep marker s.o"
+    assert [call.status for call in job(script, FILES).calls] == [0, 0]
+
+
+def test_nvcc_s_own_macros_decide_the_abi(job):
+    assert job("nvcc -D_GLIBCXX_USE_CXX11_ABI=0 -c a.cu", FILES).calls[0].cxx11_abi is False
+
+
 def test_the_record_tells_which_files_read_the_headers_of_python(job):
     files = FILES | {"include/python3.12/Python.h": "int version;", "module.c": "#include <Python.h>"}
     calls = job("for f in a.c module.c; do $CC -I$PWD/include/python3.12 -c $f; done", files).calls
@@ -80,6 +89,7 @@ def test_the_record_tells_which_files_read_the_headers_of_python(job):
         (f"nvcc {SM80} -shared -Xcompiler -fPIC a.cu -o a.so", "for sm_80, which cannot run on 9.0"),
         (f"{OWN_PTX} nvcc {SM80} -c a.cu", "a.cu is compiled for sm_80, which cannot run on 9.0"),
         ("nvcc -arch=sm_80 -cubin a.cu", "for sm_80, which cannot run on 9.0"),
+        ("echo -arch=native >flags; nvcc -optf flags -c a.cu", "for the builder's own card"),
         ("nvcc -arch=sm_100 -c a.cu", "which cannot run on 9.0"),
         ("nvcc -arch=sm_80 -c a.cu", ""),  # its own PTX
         ("for n in {1..8}; do nvcc -arch=sm_80 -c a.cu; done", "no file before it has machine code for 9.0"),

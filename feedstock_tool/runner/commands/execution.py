@@ -85,10 +85,10 @@ class Commands:
         ) as process:
 
             def watch() -> None:
-                while not (done.wait(0.1) or self._stop.is_set() or self._is_late() or self._objection()):
-                    self._on_line("")  # a sign of life, while one long compile prints nothing
                 assert process.stdin
-                process.stdin.close()
+                with process.stdin:  # the guard ends the command once this is closed
+                    while not (done.wait(0.1) or self._stop.is_set() or self._is_late() or self._objection()):
+                        self._on_line("")  # a sign of life, while one long compile prints nothing
 
             watcher = threading.Thread(target=watch, daemon=True)
             watcher.start()

@@ -35,6 +35,20 @@ def own_options(arguments: Sequence[str]) -> list[str]:
     return [argument for before, argument in pairs if not _FORWARDING.fullmatch(before)]
 
 
+def with_option_files(arguments: Sequence[str]) -> list[str]:
+    """nvcc's arguments, with each file of options replaced by what it holds."""
+    found: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, equals, value = argument.partition("=")
+        if name in ("-optf", "--options-file"):
+            for file in (value if equals else next(remaining, "")).split(","):
+                found += shlex.split(Path(file).read_text(encoding="utf-8"))
+        else:
+            found.append(argument)
+    return found
+
+
 def expanded(argument: str) -> list[str]:
     """Expands a response file of gcc into its arguments, and splits an option such as `-ofile` in two."""
     if argument.startswith("@"):

@@ -3,7 +3,13 @@
 import os
 from collections.abc import Sequence
 
-from feedstock_tool.runner.compilers.arguments import expanded, own_options, sources_in, value_of
+from feedstock_tool.runner.compilers.arguments import (
+    expanded,
+    own_options,
+    sources_in,
+    value_of,
+    with_option_files,
+)
 from feedstock_tool.runner.compilers.compiler import Compiler
 from feedstock_tool.runner.compilers.nvcc_steps import Steps
 
@@ -20,8 +26,11 @@ class Call:
         try:
             if compiler.kind == "nvcc":
                 before, after = (os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))
-                self.words = [*before.split(), *arguments, *after.split()]
-                self.steps = Steps(compiler, arguments)
+                self.words = with_option_files([*before.split(), *arguments, *after.split()])
+                # Even a dry run would use up a source that comes through standard input.
+                if "-" not in arguments and _ONLY_READING.isdisjoint(own_options(self.words)):
+                    self.steps = Steps(compiler, arguments)
+                self.is_readable = self.steps is not None
             else:
                 self.words = [part for argument in arguments for part in expanded(argument)]
         except (OSError, ValueError):
@@ -49,5 +58,6 @@ class Call:
     @property
     def host_flags(self) -> list[str]:
         """The arguments with which the code for the processor is compiled."""
-        commands = self.steps.commands if self.steps else [self.words]
-        return next((command for command in commands if "-c" in command), self.words)
+        # nvcc gives its macros only to the preprocessor.
+        commands = [*self.steps.preprocessing, *self.steps.commands] if self.steps else []
+        return next((command for command in commands if "-E" in command or "-c" in command), self.words)

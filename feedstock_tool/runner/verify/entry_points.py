@@ -19,7 +19,7 @@ def check_entry_points(installed: Installed, has_stand_ins: bool) -> Iterator[Fi
         commands.items(), installed.load(list(commands.values())), strict=True
     ):
         top = loading.lacking.partition(".")[0]
-        is_own = any(name.partition(".")[0] == top for name in installed.modules) or module.startswith(top)
+        is_own = any(name.partition(".")[0] == top for name in (module, *installed.modules))
         if loading.error in ("", "SystemExit") or (top and not is_own and installed.is_optional(top)):
             continue
         message = f"the command {command} cannot load {module}:{function}: {loading}"
@@ -36,5 +36,6 @@ def check_entry_points(installed: Installed, has_stand_ins: bool) -> Iterator[Fi
 def _entry_points(installed: Installed) -> Iterator[tuple[str, tuple[str, str]]]:
     for path in (installed.prefix / name for name in installed.files if name.startswith("bin/")):
         is_short = path.is_file() and path.stat().st_size < _LONGEST
-        if is_short and (found := _SCRIPT.search(path.read_text(encoding="utf-8", errors="replace"))):
+        text = path.read_text(encoding="utf-8", errors="replace") if is_short else ""
+        if (found := _SCRIPT.search(text)) and "sys.path" not in text:  # as in one that a person wrote
             yield path.name, (found[1], found[3])

@@ -124,16 +124,19 @@ def check_imports(installed: Installed, tested: Collection[str]) -> Iterator[Fin
 
 
 def _top_level(installed: Installed, tested: Collection[str]) -> list[str]:
-    """The modules by which users import a package. In a namespace, these are the first that have code."""
-    modules = installed.modules.keys()
+    """The modules by which users import a package.
+
+    In a namespace, these are the first that have code. They count only if a test imports from it, since
+    several packages may share a namespace and work only together.
+    """
+    modules, tested_tops = installed.modules.keys(), {module.partition(".")[0] for module in tested}
+    first = (module for module in modules if modules.isdisjoint(_with_parents(module)[:-1]))
     tops = [
         module
-        for module in modules
-        if modules.isdisjoint(_with_parents(module)[:-1])
-        and module.partition(".")[0] not in OF_THE_REPOSITORY
+        for module in first
+        if module not in OF_THE_REPOSITORY
+        and ("." not in module or (module.partition(".")[0] in tested_tops and not _ASIDE.search(module)))
     ]
-    names = {installed.name.replace("-", "_"), *(module.partition(".")[0].lower() for module in tested)}
-    named = [top for top in tops if top.partition(".")[0].lower() in names]
-    return [
-        top for top in named or tops if "." not in top or not _ASIDE.search(top) if named or top[0] != "_"
-    ]
+    own_name = installed.name.replace("-", "_")
+    named = [top for top in tops if top.partition(".")[0] in tested_tops or top.lower() == own_name]
+    return named or [top for top in tops if not top.startswith("_")]

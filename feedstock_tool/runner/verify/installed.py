@@ -13,6 +13,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from rattler.shell import ActivationVariables, Shell, activate
 
+from feedstock_tool.files import read_table
 from feedstock_tool.runner.commands.execution import Commands
 from feedstock_tool.runner.failures import Stage
 from feedstock_tool.versions import package_name
@@ -20,6 +21,7 @@ from feedstock_tool.versions import package_name
 _HELPER = Path(__file__).with_name("in_environment.py")
 _IN_SITE_PACKAGES = re.compile(r"lib/python[^/]*/site-packages/(.+)")
 _MODULE = re.compile(r"((?:\w+/)*\w+)(?:\.py|(?:\.[\w-]+)?\.so)")
+_FILLER = re.compile(r"py|python|nvidia|cu(da)?\d+x?|binary|headless|base|core|dev")
 # BASH_ENV would record a command for `debug`, in place of the build's script.
 _OF_THE_BUILDER = ("BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -95,19 +97,15 @@ class Installed:
             if name.endswith((".dist-info/METADATA", ".egg-info/PKG-INFO")):
                 for text in message_from_bytes(path.read_bytes()).get_all("Requires-Dist", []):
                     try:
-                        if (requirement := Requirement(str(text))).marker:
+                        if "extra" in str((requirement := Requirement(str(text))).marker):
                             names.add(requirement.name)
                     except InvalidRequirement:
                         continue
-        return {_letters(name) for name in names}
+        return set(map(_bare, names))
 
-    def is_optional(self, module: str) -> bool:
-        """Whether a module or library is named like something optional, as `yaml` is like PyYAML."""
-        own = _letters(module)
-        return any(
-            own == name or (min(len(own), len(name)) > 2 and (own in name or name in own))
-            for name in self.optional
-        )
+    def is_optional(self, name: str) -> bool:
+        """Whether a module or a library is named as something optional is."""
+        return _bare(read_table("sources")["modules"].get(name, name)) in self.optional
 
     def ask(self, function: str, arguments: Sequence[Sequence[str]]) -> list[Any]:
         """Calls a function of `in_environment` with each list of arguments. A crash gives None."""
@@ -136,5 +134,7 @@ class Installed:
         self.commands.run(stage, activated(self.prefix, environment, command), folder, environment)
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", name.lower())
+def _bare(name: str) -> str:
+    """A name without what a project, its conda package, its module and its library differ by."""
+    words = [word for word in re.split(r"[-_.]+", name.lower()) if not _FILLER.fullmatch(word)]
+    return re.sub(r"^(py|lib|open)|py$", "", "".join(words))

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from feedstock_tool.binaries import Linking, linking_of
-from feedstock_tool.runner.findings import Finding, fault
+from feedstock_tool.runner.findings import Finding, fault, warning
 from feedstock_tool.runner.verify.installed import Installed
 
 # What every user's machine has: the C library, and NVIDIA's driver.
@@ -23,7 +23,9 @@ _BACK_END = re.compile(
 )
 _RESOLVED = re.compile(r"(?m)^\s*(\S+) => (?:not found|(.+) \(0x)")
 _NO_VERSION = re.compile(r"(?m)^(.+?): (.+): version `(\S+)' not found \(required by \1\)")
-_UNDEFINED = re.compile(r"(?m)^\s*undefined symbol: ([^\s,]+)")
+_UNDEFINED = re.compile(r"(?m)^\s*undefined symbol: ([^\s,]+).*\t\((.+)\)$")
+_NAME = "missing-library"
+_LACKING = "which the package's environment lacks"
 _PYTHONS_OWN = ("Py", "_Py")
 
 
@@ -44,25 +46,22 @@ def check_libraries(installed: Installed, allowed: Sequence[str], has_stand_ins:
         _load(binary, installed, allowed, has_stand_ins)
     doubted = [b for b in binaries if b.is_in_doubt and b.module and not b.problems and installed.has_python]
     for binary, loading in zip(doubted, installed.load([(b.module, "") for b in doubted]), strict=True):
-        culprit = re.match(r"(\S+): cannot open shared object|.*: undefined symbol: (\S+)", loading.message)
-        is_own = culprit and (culprit[1] in binary.linking.needed or binary.name in loading.message)
-        if (
-            culprit
-            and is_own
-            and not _OF_THE_SYSTEM.fullmatch(culprit[1] or "")
-            and not (culprit[2] and has_stand_ins)
-        ):
-            binary.problems[culprit[1] or Path(binary.name).name] = (
-                f"cannot be imported: {loading.message[:300]}"
-            )
+        problem, file = f"cannot be imported: {loading.message[:300]}", Path(binary.name).name
+        library = loading.message.partition(": cannot open shared object")[0]
+        symbol = loading.message.partition(f"{binary.name}: undefined symbol: ")[2]
+        if library in binary.linking.needed and not _OF_THE_SYSTEM.fullmatch(library):
+            binary.problems[library] = problem
+        elif symbol and not has_stand_ins:
+            # One of several extensions may be a bridge to a C library that its users load first.
+            if symbol.startswith("_Z") or all(other.is_in_doubt for other in binaries):
+                binary.problems[file] = problem
+            else:
+                yield warning(f"{binary.name} lacks {symbol}, unless something loads that first", _NAME, file)
     for binary in binaries:
         for library, problem in binary.problems.items():
             if not _is_optional(binary, library, binaries, installed):
                 help = "add the library's package to `run`, or its development package to `host`"
-                is_missing = "lacks" in problem
-                yield fault(
-                    f"{binary.name} {problem}", help if is_missing else "", "missing-library", library
-                )
+                yield fault(f"{binary.name} {problem}", help if _LACKING in problem else "", _NAME, library)
 
 
 def _binaries(installed: Installed) -> Iterator[_Binary]:
@@ -84,13 +83,14 @@ def _load(binary: _Binary, installed: Installed, allowed: Sequence[str], has_sta
     prefix, path = installed.prefix.resolve(), installed.prefix / binary.name
     is_program = binary.linking.is_program and ".so" not in path.name
     # The programs of an environment, such as its Python, lend their search path to the libraries they load.
-    lent = {} if is_program else {"LD_LIBRARY_PATH": f"{prefix}/lib"}
+    lent = {} if is_program or binary.linking.has_own_search else {"LD_LIBRARY_PATH": f"{prefix}/lib"}
     environment = {"PATH": os.defpath, "LC_ALL": "C", **lent}
     listing = subprocess.run(
         ["ldd", "-r", path], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ).stdout.decode(errors="replace")
     resolved = dict(_RESOLVED.findall(listing))
-    for library in binary.linking.needed:
+    # The loader lists a file once, though a binary may need it under two names, as with BLAS and LAPACK.
+    for library in (name for name in binary.linking.needed if name in resolved or "/" in name):
         place = Path(library if "/" in library else resolved.get(library, "")).resolve()
         is_found = bool(resolved.get(library)) or "/" in library
         others = [
@@ -110,13 +110,14 @@ def _load(binary: _Binary, installed: Installed, allowed: Sequence[str], has_sta
             )
         else:
             on_builder = f"; only the builder has it, in {place.parent}" if is_found else ""
-            binary.problems[library] = f"needs {library}, which the package's environment lacks{on_builder}"
+            binary.problems[library] = f"needs {library}, {_LACKING}{on_builder}"
     for user, library, version in _NO_VERSION.findall(listing):
         if Path(user) == path and Path(library).resolve().is_relative_to(prefix):
             binary.problems[Path(library).name] = (
                 f"needs {version}, which the environment's {Path(library).name} is too old for"
             )
-    undefined = [name for name in _UNDEFINED.findall(listing) if not name.startswith(_PYTHONS_OWN)]
+    own = (name for name, user in _UNDEFINED.findall(listing) if Path(user) == path)
+    undefined = [name for name in own if not name.startswith(_PYTHONS_OWN)]
     if undefined and not has_stand_ins and all(resolved.values()):
         binary.is_in_doubt = True
         if is_program:
@@ -143,7 +144,7 @@ def _is_from_outside(library: str, place: Path, allowed: Sequence[str]) -> bool:
 
 def _is_optional(binary: _Binary, library: str, binaries: Sequence[_Binary], installed: Installed) -> bool:
     """Whether a binary is one of several back ends, which the package loads only where its library is."""
-    if "lacks" not in binary.problems[library] or binary.name.startswith("bin/"):
+    if _LACKING not in binary.problems[library] or binary.name.startswith("bin/"):
         return False
     stem = re.sub(r"^lib|[-_.\d]*\.so.*", "", library).lower()
     own = re.sub(r"\d+", "", binary.name)

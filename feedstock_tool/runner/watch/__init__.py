@@ -4,7 +4,7 @@ These run inside the build, so they keep to the rules of `compilers`:
 
 - `wrappers` runs just before the build script, and puts a wrapper in place of each compiler.
 - `launcher` runs for each call of a wrapper, and writes the record. `splitting` parts compiling from linking.
-- `rehearsing` checks a file in place of compiling it.
+- `rehearsing` checks a file in place of compiling it. `probes` knows the calls that only try something.
 
 These run in the runner:
 

@@ -11,20 +11,19 @@ import resource
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from feedstock_tool.runner.compile_cache.ccache import compile_cached, request_for, take_from_cache
-from feedstock_tool.runner.compile_cache.request import Uncacheable
+from feedstock_tool.runner.compile_cache.request import Request, Uncacheable
 from feedstock_tool.runner.compilers.arguments import value_of
 from feedstock_tool.runner.compilers.call import Call
 from feedstock_tool.runner.compilers.compiler import Compiler
 from feedstock_tool.runner.watch import rehearsing
+from feedstock_tool.runner.watch.probes import is_probe
 from feedstock_tool.runner.watch.splitting import compiles_and_links, split
 
 RECORD = "calls.jsonl"
 _ABI = re.compile(r"-([DU]) ?_GLIBCXX_USE_CXX11_ABI(?:=(\w+))?")
-_SMALL = 1000  # bytes
 _REFUSED = (1, 2, 4, 255)  # a compiler's statuses for a faulty source, as against those for a signal
 
 
@@ -33,7 +32,7 @@ def launch(folder: Path, command: Sequence[str]) -> int:
     if not call.makes_code:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         return os.execv(call.compiler.real, list(command))
-    if "ccache" in call.compiler.job and compiles_and_links(call):
+    if "ccache" in call.compiler.job and compiles_and_links(call) and not is_probe(call):
         return _compile_then_link(call)
     return _recorded(call)
 
@@ -95,7 +94,7 @@ def _described(call: Call) -> dict[str, object]:
         "targets": _targets(call),
         "processor": [flag for flag in flags if flag.startswith("-m")],
         "cxx11_abi": (definitions[-1:] != [("D", "0")]) if call.sources and is_cxx else None,
-        "is_probe": bool(call.sources) and all(map(_is_probe, call.sources)),
+        "is_probe": is_probe(call),
     }
 
 
@@ -104,16 +103,6 @@ def _targets(call: Call) -> list[str]:
     if value_of(call.options, "-arch", "--gpu-architecture", "--offload-arch", "--cuda-gpu-arch") == "native":
         return ["native"]
     return call.steps.targets if call.steps and call.cuda_sources else []
-
-
-def _is_probe(source: str) -> bool:
-    """Whether a source is a few lines in a temporary file, with which a setup.py tries a flag."""
-    path = Path(source).absolute()
-    is_temporary = any(path.is_relative_to(top) for top in (os.environ.get("TMPDIR", "/tmp"), "/var/tmp"))
-    if path.parent == Path("/tmp") or is_temporary:
-        with suppress(OSError):
-            return path.stat().st_size < _SMALL and b"main" in (path.read_bytes().strip() or b"main")
-    return False
 
 
 def _carry_out(call: Call) -> dict[str, object]:
@@ -129,10 +118,19 @@ def _carry_out(call: Call) -> dict[str, object]:
     except Uncacheable as reason:
         uncached = str(reason)
     if rehearsing.is_on(call) and rehearsing.is_costly(call):
-        if request and take_from_cache(call, request):
+        # The device linker refuses a real object whose functions are in a stand-in.
+        is_relocatable = rehearsing.is_relocatable(call)
+        if request and not is_relocatable and take_from_cache(call, request):
             return {"outcome": "hit", "status": 0}
         if not rehearsing.is_sample(call):
             return {"outcome": "checked", "status": rehearsing.check(call)}
+        if is_relocatable:
+            facts = _compile(call, request, uncached)
+            return facts | {"status": facts["status"] or rehearsing.stand_in(call)}
+    return _compile(call, request, uncached)
+
+
+def _compile(call: Call, request: Request | None, uncached: str) -> dict[str, object]:
     if request:
         return compile_cached(call, request)
     return {"outcome": "compiled", "uncached": uncached, "status": rehearsing.run(call, call.arguments)}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import feedstock_tool
 from feedstock_tool.runner.compilers.compiler import FOLDER, JOB
+from feedstock_tool.runner.watch.rehearsing import STAND_INS
 
 _PROGRAMS = {
     "wrap": ("watch.wrappers", "wrap_compilers"),
@@ -29,6 +30,11 @@ def prepare(scratch: Path, cache: Mapping[str, str], rehearses: bool = False) ->
         (folder / name).write_text(_script(folder, module, function), encoding="utf-8")
         (folder / name).chmod(0o755)
     return shlex.quote(str(folder / "wrap"))
+
+
+def expect_stand_ins(scratch: Path) -> None:
+    """Lets a rehearsal's links lack symbols from the start, as a dependency holds stand-ins."""
+    (scratch / FOLDER / STAND_INS).mkdir()
 
 
 def host_environment(scratch: Path) -> Path | None:

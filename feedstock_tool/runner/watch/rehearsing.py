@@ -11,25 +11,25 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from feedstock_tool.runner.compile_cache.request import digest
 from feedstock_tool.runner.compilers.arguments import value_of
 from feedstock_tool.runner.compilers.call import Call
 from feedstock_tool.runner.compilers.nvcc_steps import Steps
+from feedstock_tool.runner.watch.probes import SMALL, is_small_program, links_a_probe, size_of
 
 STAND_IN_SAYS = "this program holds a stand-in of the rehearsal"
 _STAND_IN = f"""#include <stdio.h>
 __attribute__((weak)) int main(void) {{ puts("{STAND_IN_SAYS}"); return 1; }}
 """
-_STAND_INS = "stand-ins"  # a folder, which is there once the first is made
+STAND_INS = "stand-ins"  # a folder, which is there once the first is made
 _CHEAP_C = 100_000  # bytes
-_SMALL = 2000
 _FIRST_SAMPLE = 10
 _SAMPLE_EVERY = 100
 _MOST_MESSAGES = 20  # lines
-_UNDEFINED = re.compile(rb"undefined (reference|symbol)|isn't defined|Undefined reference")
+_UNDEFINED = re.compile(rb"undefined (reference|symbol)|isn't defined")
 _RELOCATABLE = re.compile(r"-dc$|--device-c$|-rdc|--relocatable-device-code")
 
 
@@ -39,21 +39,18 @@ def is_on(call: Call) -> bool:
 
 def is_costly(call: Call) -> bool:
     """Whether a call is worth leaving out. A small program is not: it may be a probe that the build runs."""
-    if not call.is_readable or any(map(_is_small_program, call.sources)):
+    if not call.is_readable or any(map(is_small_program, call.sources)):
         return False
     if call.compiler.kind == "nvcc":
         return bool(call.cuda_sources)
-    return any(not name.endswith(".c") or _size(name) > _CHEAP_C for name in call.sources)
+    # Assembly and precompiled headers are read again by what comes next, which expects the real flags.
+    if any(option == "-S" or option.endswith("-header") for option in call.options):
+        return False
+    return any(not name.endswith(".c") or size_of(name) > _CHEAP_C for name in call.sources)
 
 
-def _size(source: str) -> int:
-    with suppress(OSError):
-        return Path(source).stat().st_size
-    return 0
-
-
-def _is_small_program(source: str) -> bool:
-    return 0 < _size(source) < _SMALL and re.search(rb"\bmain\s*\(", Path(source).read_bytes()) is not None
+def is_relocatable(call: Call) -> bool:
+    return any(map(_RELOCATABLE.match, call.options))
 
 
 def is_sample(call: Call) -> bool:
@@ -73,7 +70,7 @@ def is_sample(call: Call) -> bool:
 
 def check(call: Call) -> int:
     if call.steps:
-        return _front_end(call.steps) or _stand_in(call)
+        return _front_end(call.steps) or stand_in(call)
     # Some code compiles only with optimisation, so only the call as it was given can show a fault.
     unoptimised = call.compiler.run_quietly([*call.arguments, "-O0", "-g0", "-fno-lto", "-U_FORTIFY_SOURCE"])
     return unoptimised.returncode and run(call, call.arguments)
@@ -82,7 +79,8 @@ def check(call: Call) -> int:
 def _front_end(steps: Steps) -> int:
     """Runs the steps of nvcc that read a file, and none of those that make code.
 
-    nvcc's front end reads the kernels too. A call that makes only device code has no such step.
+    nvcc's front end parses the kernels too, but instantiates none of their templates. A call that makes only
+    device code has no such step.
     """
     parsing = steps.of("cudafe++")
     read = {argument for command in parsing for argument in command}
@@ -105,9 +103,9 @@ def _front_end(steps: Steps) -> int:
             Path(name.rpartition("=")[2]).unlink(missing_ok=True)
 
 
-def _stand_in(call: Call) -> int:
+def stand_in(call: Call) -> int:
     """Makes a call's outputs from stand-ins for its sources. Most calls can share one object."""
-    folder = call.compiler.folder / _STAND_INS
+    folder = call.compiler.folder / STAND_INS
     (own := folder / os.urandom(8).hex()).mkdir(parents=True)
     sources = {name: str(own / Path(name).name) for name in call.cuda_sources or call.sources}
     for name in sources.values():
@@ -131,7 +129,7 @@ def _with_sources(call: Call, sources: Mapping[str, str]) -> list[str]:
 
 def _shared_object(call: Call, folder: Path) -> Path | None:
     """Where the stand-in for all calls with these flags is kept. Relocatable ones need names of their own."""
-    if call.links or not call.steps or len(call.sources) > 1 or any(map(_RELOCATABLE.match, call.options)):
+    if call.links or not call.steps or len(call.sources) > 1 or is_relocatable(call):
         return None
     files = (*call.sources, call.output, call.steps.dependency_file)
     return folder / f"{digest([word for word in call.words if word not in files])}.o"
@@ -161,18 +159,21 @@ def listening(call: Call) -> Iterator[list[str]]:
 def goes_on_after(call: Call) -> bool:
     """Gives a file that failed a stand-in, so that the rehearsal finds the faults of the others too.
 
-    A file that the build wrote itself may be a probe that is meant to fail, and so its failure stands.
+    A file that the build wrote itself, or a small one without kernels, may be a probe that is meant to fail.
+    So its failure stands.
     """
     if not is_on(call) or not call.sources or call.links or not is_costly(call):
         return False
-    began = call.compiler.job["began"]
-    is_given = all(_size(name) and Path(name).stat().st_ctime <= began for name in call.sources)
-    return is_given and not _stand_in(call)
+    if not all(map(size_of, call.sources)):
+        return False
+    is_given = all(Path(name).stat().st_ctime <= call.compiler.job["began"] for name in call.sources)
+    is_code = all(size_of(name) >= SMALL or b"__global__" in Path(name).read_bytes() for name in call.sources)
+    return is_given and is_code and not stand_in(call)
 
 
 def run(call: Call, arguments: list[str]) -> int:
     """Runs the compiler. In a link, a symbol that stand-ins lack is no fault, but a missing library is."""
-    if not call.links or not (call.compiler.folder / _STAND_INS).exists():
+    if not call.links or not (call.compiler.folder / STAND_INS).exists() or links_a_probe(call):
         return call.compiler.run(arguments)
     done = call.compiler.run_quietly(arguments)
     if done.returncode and _UNDEFINED.search(done.stderr):

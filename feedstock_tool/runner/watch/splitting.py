@@ -24,7 +24,7 @@ def compiles_and_links(call: Call) -> bool:
     pairs = list(zip(["", *arguments], arguments, strict=False))
     options = [
         argument
-        for before, argument in pairs
+        for before, argument in zip(["", *call.words], call.words, strict=False)
         if not argument.startswith(("-ccbin", "--compiler-", "-cudart", "--cudart"))
         and before not in ("-Xptxas", "--ptxas-options")
     ]

@@ -28,7 +28,8 @@ def wrap_compilers(folder: Path, prefixes: Sequence[str]) -> None:
     job = json.loads((folder / JOB).read_bytes()) | {"host": str(host), "began": time.time()}
     if "ccache" in job:
         job |= describe_environments(folder, build, host, source)
-    (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
+    (new := folder / "tmp" / JOB).write_text(json.dumps(job), encoding="utf-8")
+    new.replace(folder / JOB)  # which the runner may be reading
     for path in compilers:
         _wrap(path, folder / "launch")
 
