@@ -8,11 +8,12 @@ from pathlib import Path
 
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.commands.diagnosis import names_a_cause, shortened
 from feedstock_tool.runner.compile import compile_job, uncompiled_kernels
 from feedstock_tool.runner.context import Rehearsal, Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Failure, Stage
-from feedstock_tool.runner.findings import Findings, Weight, from_failure, unchecked
+from feedstock_tool.runner.findings import Finding, Findings, Weight, from_failure, unchecked
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.test import Trial
 from feedstock_tool.runner.verifying import verify_packages
@@ -43,8 +44,8 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
             raise
         rehearsal.unfinished.add(job.id)
         has_stand_ins = rehearsal.needs_stand_ins(job) or any(call.has_stand_in for call in _calls(run, job))
-        if failure.stage is Stage.COMPILE and has_stand_ins and _used_a_stand_in(run.log_path(job)):
-            findings.add([unchecked("the rest of the script, and the packages: it needs the real kernels")])
+        if failure.stage is Stage.COMPILE and has_stand_ins:
+            findings.add(_after_stand_ins(failure, run.log_path(job)))
         else:
             findings.add([from_failure(failure), unchecked(f"what follows the stage `{failure.stage}`")])
     if any(call.outcome == "checked" for call in _calls(run, job)):
@@ -83,6 +84,13 @@ def _calls(run: Run, job: Job) -> list[CompilerCall]:
     return read_calls(run.calls_path(job))
 
 
-def _used_a_stand_in(log: Path) -> bool:
+def _after_stand_ins(failure: Failure, log: Path) -> list[Finding]:
+    """The findings for a script that failed once it had stand-ins, which may be to blame."""
     with log.open(encoding="utf-8") as lines:
-        return any(map(_USED_A_STAND_IN.search, deque(lines, _LAST_LINES)))
+        ending = map(shortened, reversed(deque(lines, _LAST_LINES)))
+    last = next((line for line in ending if _USED_A_STAND_IN.search(line) or names_a_cause(line)), "")
+    rest = "the rest of the script, and the packages"
+    if _USED_A_STAND_IN.search(last):
+        return [unchecked(f"{rest}: it needs the real kernels ({last.strip()[-200:]})")]
+    # A script that looks into what it has built can fail for the stand-ins alone, without such a sign.
+    return [replace(from_failure(failure), name="" if last else "needs-real-kernels"), unchecked(rest)]

@@ -86,6 +86,11 @@ def test_a_script_that_runs_a_stand_in_is_no_fault(tool, example):
     assert "it needs the real kernels" in job["unchecked"][0]
 
 
+def test_a_stand_in_does_not_excuse_a_later_fault(tool, example):
+    example("nvcc -arch=sm_90 kernel.cu -o program; ./program || true; cp absent-file here")
+    assert "cp: cannot stat 'absent-file'" in one_job(tool, "--rehearse")["problem"]
+
+
 def test_a_rehearsal_serves_the_jobs_that_need_it(build, here):
     feedstock("base")
     feedstock("top", "test -f $PREFIX/base", host=["base"])

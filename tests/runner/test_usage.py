@@ -75,6 +75,15 @@ def check(found, said):
         ({"tern/__init__.py": "import torch, triton"}, "2 faults"),
         ({"tern/__init__.py": "import imp"}, "imports imp,"),
         ({"tern/__init__.py": "from ._native import f"}, "imports tern._native,"),
+        (
+            {"tern/__init__.py": "from . import _C"},
+            "tern cannot be imported: ImportError: cannot import name '_C'",
+        ),
+        ({"tern/__init__.py": "from . import old", "tern/old.py": "print 1"}, "SyntaxError"),
+        (
+            {"tern/__init__.py": "raise ImportError('choose a back end')"},
+            "warning: not checked: whether tern",
+        ),
         ({"tern/kernels.py": "type T = int\nimport triton"}, "tern/kernels.py:2 imports triton"),
         ({"tern/__init__.py": "try:\n    import torch\nexcept ImportError:\n    pass"}, ""),
         ({"tern/__init__.py": "def f():\n    from . import fast", "tern/fast.py": "import triton"}, ""),
@@ -121,6 +130,13 @@ def test_a_module_in_a_namespace_must_be_there_itself(verdict):
         ("def main(): pass", ""),
         (None, "the command tern cannot load tern.cli:main: ModuleNotFoundError"),
         ("def run(): pass", "has no attribute 'main'"),
+        ("main = 1", "'main' is not callable"),
+        ("print 'cuda'", "SyntaxError"),
+        (
+            "try:\n    import click\nexcept ImportError:\n    raise SystemExit('install click')",
+            "install click",
+        ),
+        ("raise SystemExit(0)", ""),
         ("from os import gone", "cannot import name 'gone'"),
         ("import click\ndef main(): pass", "imports click"),
         ("import yaml\ndef main(): pass", ""),
@@ -198,7 +214,15 @@ CORE = "cc -shared -fPIC shore.c -Wl,--no-as-needed -o $SP/tern/libcore.so"
             "_k.so cannot be imported: libshore.so.1",
         ),
         (f"{CORE}; cc -shared -fPIC user.c -Wl,--no-as-needed -o $SP/tern/_k.so", "warning: lib/"),
-        ("cc -shared -fPIC user.c -Wl,--no-as-needed -o $SP/tern/_k.so", "undefined symbol: shore"),
+        (
+            f"{CORE}; sed s/shore/PyUnicode_AsUnicode/g user.c >py.c; cc -shared -fPIC py.c -o $SP/tern/_k.so",
+            "undefined symbol: PyUnicode_AsUnicode",
+        ),
+        (
+            f"{SHORE} s.so; {CORE}; cc -shared -fPIC user.c s.so -o $SP/tern/liboffshore.so",
+            "needs libshore.so.1",
+        ),
+        ("cc -shared -fPIC user.c -o $SP/tern/_k.so", "undefined symbol: shore"),
     ],
 )
 def test_libraries(verdict, script, said):
@@ -233,6 +257,17 @@ FOR_THE_CPU = {"tern/jit.py": "COMMAND = ['g++', 'binder.cpp']", "tern/binder.cp
         (JIT, COMPILERS | TORCH | {"targets/x86_64-linux/include/cusparse.h": ""}, ""),
         (FOR_THE_CPU, {}, "lacks a C++ compiler"),
         (FOR_THE_CPU, COMPILERS, ""),
+        (
+            FOR_THE_CPU
+            | {"tern/jit.py": "try:\n    run(['g++', 'binder.cpp'])\nexcept Exception:\n    pass"},
+            {},
+            "",
+        ),
+        (
+            {"tern/jit.py": "COMMAND = ['gcc', '-shared', 'fast.c']", "tern/fast.c": ""},
+            {},
+            "lacks a C compiler",
+        ),
         ({"tern/k.cu": JIT["tern/k.cu"], "tern/compiled_already.cpp": ""}, {}, ""),
     ],
 )

@@ -79,6 +79,12 @@ def test_the_record_tells_which_files_read_the_headers_of_python(job):
         ("echo -march=native >flags; $CC @flags -c a.c", "a.c is compiled with -march=native"),
         ("nvcc -arch=sm_90 -Xcompiler -O2,-march=native -c a.cu", "a.cu is compiled with -march=native"),
         ("nvcc -Xcompiler -march=native -c a.cpp", "a.cpp is compiled with -march=native"),
+        ("cp a.cpp a.inc; $CXX -march=native -x c++ -shared -fPIC a.inc -o a.so", "a.inc is compiled with"),
+        ("cp a.c myconftest.c; $CC -march=native -c myconftest.c", "myconftest.c is compiled with"),
+        (
+            "echo 'int main() {}' >try.c; $CC -march=native try.c -o try; $CC -march=native -c a.c -o /dev/null",
+            "",
+        ),
         ("$CC -march=native -march=nocona -mtune=native -c a.c", ""),
         ("echo 'int main() {}' >/tmp/probe$$.c; $CC -march=native -c /tmp/probe$$.c; rm /tmp/probe$$.c", ""),
         ("mkdir CMakeFiles CMakeFiles/CMakeTmp; cd CMakeFiles/CMakeTmp; $CC -march=native -c ../../a.c", ""),

@@ -94,6 +94,11 @@ def shortened(line: str) -> str:
     return line
 
 
+def names_a_cause(line: str) -> bool:
+    """Whether a line, once it is `shortened`, tells why a compiler or a script's command failed."""
+    return _CAUSE.search(line.strip()) is not None and not line.strip().startswith("+ ")
+
+
 def _fitted(line: str) -> str:
     """Cuts the middle out of a long line, since a message often ends with what is missing."""
     return line if len(line) <= _WIDTH else f"{line[: _WIDTH // 2 - 1]}…{line[-_WIDTH // 2 :]}"
@@ -137,7 +142,7 @@ class Evidence:
 
     def _note_cause(self, line: str) -> None:
         self._script_went_on |= line.startswith("+ ")
-        if _CAUSE.search(line) and not line.startswith("+ "):
+        if names_a_cause(line):
             if self._script_went_on:  # so it survived the earlier causes
                 self._causes.clear()
             self._script_went_on = False

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cp", ".c++", ".C", ".CPP", ".cu")
 _OPTIONS_WITH_A_FILE = ("-o", "--output-file", "-include", "--pre-include", "-MF", "-MT", "-MQ")
 # With these, nvcc hands the next argument to another program.
 _FORWARDING = re.compile(r"-X[a-z]+|--[a-z]+-options")

@@ -37,8 +37,18 @@ class Call:
             self.is_readable = False
         self.options = own_options(self.words)
         self.cuda_sources = self.steps.cuda_sources if self.steps else []
-        self.sources = list(dict.fromkeys([*self.cuda_sources, *sources_in(self.options)]))
         self.output = value_of(self.options, "-o", "--output-file")
+        self.sources = list(dict.fromkeys([*self.cuda_sources, *sources_in(self.options), *self._typed()]))
+
+    def _typed(self) -> list[str]:
+        """The files of any name that `-x` declares to be C or C++."""
+        found, is_typed = [], False
+        for before, word in zip(["", *self.options], self.options, strict=False):
+            if word.startswith("-x") or before == "-x":
+                is_typed = word.removeprefix("-x") in ("c", "c++")
+            elif is_typed and not before.startswith(("-o", "-M", "-i", "-T")) and os.path.isfile(word):  # noqa: PTH113
+                found.append(word)
+        return found
 
     @property
     def links(self) -> bool:

@@ -15,15 +15,15 @@ _NEEDS_A_DRIVER = re.compile(r"libcuda\.so|libnvidia")
 
 def check_entry_points(installed: Installed, has_stand_ins: bool) -> Iterator[Finding]:
     commands = dict(_entry_points(installed))
-    for (command, (module, function)), loading in zip(
-        commands.items(), installed.load(list(commands.values())), strict=True
-    ):
+    loadings = installed.load(list(commands.values()))
+    for (command, (module, function)), loading in zip(commands.items(), loadings, strict=True):
         top = loading.lacking.partition(".")[0]
         is_own = any(name.partition(".")[0] == top for name in (module, *installed.modules))
-        if loading.error in ("", "SystemExit") or (top and not is_own and installed.is_optional(top)):
+        has_run = loading.error == "SystemExit" and not top  # as a module without a guard for `__main__` does
+        if not loading.error or has_run or (top and not is_own and installed.is_optional(top)):
             continue
         message = f"the command {command} cannot load {module}:{function}: {loading}"
-        is_certain = bool(top) or (loading.error == "AttributeError" and f"'{function}'" in loading.message)
+        is_certain = top or loading.error == "SyntaxError" or f"'{function}'" in loading.message
         device = _NEEDS_A_DRIVER if loading.error == "ImportError" else _NEEDS_A_DEVICE
         if not is_certain and (has_stand_ins or loading.error == "Ended" or device.search(loading.message)):
             yield unchecked(f"whether {command} loads; here it gave {loading}")

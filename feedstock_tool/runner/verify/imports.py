@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from feedstock_tool.runner.findings import Finding, fault, warning
+from feedstock_tool.runner.findings import Finding, fault, unchecked, warning
 from feedstock_tool.runner.verify.contents import OF_THE_REPOSITORY
 from feedstock_tool.runner.verify.installed import Installed
 
@@ -16,6 +16,7 @@ _ASIDE = re.compile(
 )
 
 
+_LACKS_A_PART = re.compile("cannot import name ")
 _FEW = 0.2  # of a package's modules
 
 
@@ -80,7 +81,7 @@ def _with_parents(module: str) -> list[str]:
     return [".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
-def check_imports(installed: Installed, tested: Collection[str]) -> Iterator[Finding]:
+def check_imports(installed: Installed, tested: Collection[str], has_stand_ins: bool) -> Iterator[Finding]:
     """`tested` are the modules that the recipe's tests import.
 
     What the package's top-level modules need is always a fault. Another module may be an optional part.
@@ -98,11 +99,15 @@ def check_imports(installed: Installed, tested: Collection[str]) -> Iterator[Fin
         return fault(message(name, module, line), help, "missing-import", name)
 
     reported: set[str] = set()
-    for top in tops:
-        # A package can make a module findable by itself, so only a real import settles it.
-        if (lacking := graph.lacking(graph.reached_from([top]))) and installed.load([(top, "")])[0].error:
+    # A package can make a module findable by itself, so only a real import settles it.
+    for top, loading in zip(tops, installed.load([(top, "") for top in tops]), strict=True):
+        if loading.error and (lacking := graph.lacking(graph.reached_from([top]))):
             yield from (missing(name, *place) for name, place in lacking.items())
             reported |= lacking.keys()
+        elif loading.error == "SyntaxError" or (_LACKS_A_PART.match(loading.message) and not has_stand_ins):
+            yield fault(f"{top} cannot be imported: {loading}", name="missing-import", subject=top)
+        elif loading.error and not tested and not has_stand_ins:  # it may want a GPU, or a choice of back end
+            yield unchecked(f"whether {top} can be imported; here it gave {loading}")
     core = graph.reached_from(tops)
     others = [m for m in graph.modules if m.partition(".")[0] in {t.partition(".")[0] for t in tops}]
     in_blocks = [found for imports in graph.imports.values() for found in imports if not found.sure]

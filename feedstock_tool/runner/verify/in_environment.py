@@ -65,10 +65,12 @@ def imports_of(module: str, path: str) -> list[dict[str, Any]]:
 
 
 def load(module: str, attribute: str) -> dict[str, str]:
-    """Imports a module and gets a name from it. Gives what went wrong."""
+    """Imports a module and gets a function from it. Gives what went wrong."""
     signal.alarm(_SECONDS_TO_LOAD)
     try:
-        reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
+        found = reduce(getattr, filter(None, attribute.split(".")), importlib.import_module(module))
+        if attribute and not callable(found):
+            raise TypeError(f"'{attribute}' is not callable")
     except BaseException as error:
         causes = error, error.__context__  # a package may tell of a missing module in its own words
         lacks = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), "")

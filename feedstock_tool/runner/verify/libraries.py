@@ -36,7 +36,8 @@ class _Binary:
     module: str  # the name by which Python imports it, if it does
     # What keeps it from loading, by the library that this is about.
     problems: dict[str, str] = field(default_factory=dict)
-    is_in_doubt: bool = False  # it can load only if Python has loaded something else before
+    is_in_doubt: bool = False  # it can load only with what Python has, or has loaded before
+    lacks_symbols: bool = False  # other than those of Python
 
 
 def check_libraries(installed: Installed, allowed: Sequence[str], has_stand_ins: bool) -> Iterator[Finding]:
@@ -53,7 +54,7 @@ def check_libraries(installed: Installed, allowed: Sequence[str], has_stand_ins:
             binary.problems[library] = problem
         elif symbol and not has_stand_ins:
             # One of several extensions may be a bridge to a C library that its users load first.
-            if symbol.startswith("_Z") or all(other.is_in_doubt for other in binaries):
+            if symbol.startswith(("_Z", *_PYTHONS_OWN)) or all(other.lacks_symbols for other in binaries):
                 binary.problems[file] = problem
             else:
                 yield warning(f"{binary.name} lacks {symbol}, unless something loads that first", _NAME, file)
@@ -74,7 +75,7 @@ def _binaries(installed: Installed) -> Iterator[_Binary]:
         if path.is_file() and not path.is_symlink() and not re.search("(^|/)(sysroot|stubs?)/", name):
             with path.open("rb") as file:
                 linking = linking_of(file) if file.read(4) == b"\x7fELF" else Linking()
-            if linking.needed and linking.machine == machine:
+            if (linking.needed or path in modules) and linking.machine == machine:
                 yield _Binary(name, linking, modules.get(path, ""))
 
 
@@ -116,10 +117,10 @@ def _load(binary: _Binary, installed: Installed, allowed: Sequence[str], has_sta
             binary.problems[Path(library).name] = (
                 f"needs {version}, which the environment's {Path(library).name} is too old for"
             )
-    own = (name for name, user in _UNDEFINED.findall(listing) if Path(user) == path)
-    undefined = [name for name in own if not name.startswith(_PYTHONS_OWN)]
+    undefined = [name for name, user in _UNDEFINED.findall(listing) if Path(user) == path]
     if undefined and not has_stand_ins and all(resolved.values()):
         binary.is_in_doubt = True
+        binary.lacks_symbols = not all(name.startswith(_PYTHONS_OWN) for name in undefined)
         if is_program:
             binary.problems.setdefault(
                 path.name, f"uses the symbol {undefined[0]}, which no library of it has"
@@ -150,7 +151,8 @@ def _is_optional(binary: _Binary, library: str, binaries: Sequence[_Binary], ins
     own = re.sub(r"\d+", "", binary.name)
     working = [other for other in binaries if not other.problems]
     in_package = binary.name.rpartition("site-packages/")[2].partition("/")[2]
-    is_named = stem.rpartition("_")[2] in in_package.lower() and not _has_another_version(library, installed)
+    words = [word.removeprefix("lib") for word in re.split("[^a-z]+", in_package.lower())]
+    is_named = stem.rpartition("_")[2] in words and not _has_another_version(library, installed)
     return (
         installed.is_optional(stem)
         or any(re.sub(r"\d+", "", other.name) == own for other in working)

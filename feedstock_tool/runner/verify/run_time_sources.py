@@ -7,7 +7,7 @@ from functools import cache
 from feedstock_tool.archives import file_member
 from feedstock_tool.convert.evidence import Kind, is_vendored
 from feedstock_tool.convert.survey import run_time
-from feedstock_tool.convert.survey.files import Files
+from feedstock_tool.convert.survey.files import Files, line_at
 from feedstock_tool.convert.survey.includes import included, resolved
 from feedstock_tool.convert.survey.python_files import Module
 from feedstock_tool.files import read_table
@@ -18,6 +18,7 @@ from feedstock_tool.runner.verify.installed import Installed
 _TOOLS = {
     "nvcc": (r"bin/nvcc", "cuda-nvcc"),
     "a C++ compiler": (r"bin/(.*-)?(g\+\+|c\+\+|clang\+\+)", "cxx-compiler"),
+    "a C compiler": (r"bin/(.*-)?(gcc|cc|clang)", "c-compiler"),
     "ninja": (r"bin/ninja", "ninja"),
     "NVRTC": (r".*lib/libnvrtc\.so[\d.]*", "cuda-nvrtc"),
 }
@@ -27,10 +28,14 @@ _NEEDS = {
     "nvrtc": ("NVRTC",),
     "torch for the CPU": ("a C++ compiler", "ninja"),
     "c++": ("a C++ compiler",),
+    "c": ("a C compiler",),
 }
-_CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
+_HOST_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 # A compiler's name as a string, or a command that is put together from a variable for it.
-_CXX_COMMAND = re.compile(r"""(?i)["']((g|clang)\+\+["' ]|c\+\+["', ]+-)|\{[^}\n]*cxx.* -o\b""")
+_COMMANDS = {
+    "c++": re.compile(r"""(?i)["']((g|clang)\+\+["' ]|c\+\+["', ]+-)|\{[^}\n]*cxx.* -o\b"""),
+    "c": re.compile(r"""["'](gcc|cc|clang)["', ]+-"""),
+}
 _LARGE_PROJECT = 200  # Python files
 _OF_THE_TOOLCHAIN = re.compile(r"lib/gcc/|[^/]*-conda-[^/]*/|lib/clang/")
 _CUDA_HEADER = re.compile(r"cuda\w*\.h")
@@ -40,7 +45,7 @@ _FEW = 0.1  # of the sources: so many may be an optional part, unless they lack 
 def check_run_time_sources(installed: Installed) -> Iterator[Finding]:
     tree = {name: file_member(path) for name, path in installed.in_site_packages.items() if path.is_file()}
     files = Files(tree, "")
-    if not any(files.ending(".cu", ".cuh", ".h", *_CXX_SUFFIXES)):
+    if not any(files.ending(".cu", ".cuh", ".h", *_HOST_SUFFIXES)):
         return
     calls = {
         found.value: f"{found.file}:{found.line}"
@@ -49,8 +54,8 @@ def check_run_time_sources(installed: Installed) -> Iterator[Finding]:
     }
     python = "\n".join(map(files.text, files.ending(".py")))
     sources = list(files.ending(".cu")) if calls else []
-    if named := _named_cxx_sources(files, python):
-        calls = dict(_cxx_calls(files)) | calls
+    if named := _named_host_sources(files, python):
+        calls = dict(_host_compiler_calls(files)) | calls
         sources += named if calls else []
     if calls.keys() > {"nvrtc"}:  # which is then a second way
         del calls["nvrtc"]
@@ -69,25 +74,31 @@ def check_run_time_sources(installed: Installed) -> Iterator[Finding]:
     yield from _missing_headers(installed, own, python, has_standard_headers)
 
 
-def _named_cxx_sources(files: Files, python: str) -> list[str]:
-    """The C++ files that the package's code names. Many packages ship others, which they have compiled."""
+def _named_host_sources(files: Files, python: str) -> list[str]:
+    """The C and C++ files that the package's code names. Many ship others, which they have compiled."""
     if sum(1 for _ in files.ending(".py")) > _LARGE_PROJECT:
         return []
-    stems = {name: name.rpartition("/")[2].partition(".")[0] for name in files.ending(*_CXX_SUFFIXES)}
+    stems = {name: name.rpartition("/")[2].partition(".")[0] for name in files.ending(*_HOST_SUFFIXES)}
     return [
-        name for name, stem in stems.items() if re.search(rf"[\"'/]{re.escape(stem)}(\.c\w+)?[\"']", python)
+        name for name, stem in stems.items() if re.search(rf"[\"'/]{re.escape(stem)}(\.c\w*)?[\"']", python)
     ]
 
 
-def _cxx_calls(files: Files) -> Iterator[tuple[str, str]]:
-    """Where the package's code runs a C++ compiler, unless it does so in a `try`."""
+def _host_compiler_calls(files: Files) -> Iterator[tuple[str, str]]:
+    """Where the package's code runs a C or C++ compiler, unless it does so in a `try`."""
     for name in reversed([name for name in files.ending(".py") if not re.search("setup|build", name)]):
         text = files.text(name)
-        if "cpp_extension" in text and (module := Module.parsed(name, text)):
+        lines = [
+            (way, line_at(text, m.start())) for way, sign in _COMMANDS.items() for m in sign.finditer(text)
+        ]
+        if not (lines or "cpp_extension" in text) or not (module := Module.parsed(name, text)):
+            continue
+        if "cpp_extension" in text:
             calls = (call for function, call in module.calls() if function == "load" and call.keywords)
-            yield from (("torch for the CPU", f"{name}:{c.lineno}") for c in calls if not module.is_tried(c))
-        if found := _CXX_COMMAND.search(text):
-            yield "c++", f"{name}:{text.count(chr(10), 0, found.start()) + 1}"
+            lines += (("torch for the CPU", call.lineno) for call in calls)
+        for way, line in reversed(lines):
+            if any(getattr(node, "lineno", 0) == line and not module.is_tried(node) for node in module.nodes):
+                yield way, f"{name}:{line}"
 
 
 def _missing_headers(

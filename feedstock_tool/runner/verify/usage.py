@@ -30,9 +30,8 @@ def _start(path: Path) -> bytes:
 def check_usage(job: Job, installed: Installed, has_stand_ins: bool) -> Iterator[Finding]:
     nodes = [job.document, *(output.node for output in job.outputs if output.name == installed.name)]
     if installed.has_python:
-        yield from check_imports(
-            installed, [name for node in nodes for name in node["test"]["imports"].texts]
-        )
+        tested = [name for node in nodes for name in node["test"]["imports"].texts]
+        yield from check_imports(installed, tested, has_stand_ins)
         yield from check_entry_points(installed, has_stand_ins)
     if sys.platform == "linux":
         allowed = [pattern for node in nodes for pattern in _allowed_libraries(node["build"])]

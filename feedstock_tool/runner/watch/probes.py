@@ -8,6 +8,7 @@ from pathlib import Path
 from feedstock_tool.runner.compilers.call import Call
 
 SMALL = 2000  # bytes
+_NAME_OF_A_TRIAL = re.compile(r"[._]?(try|z?test|check|probe|config|dummy|te?mp)")
 
 
 def size_of(source: str) -> int:
@@ -21,9 +22,10 @@ def is_small_program(source: str) -> bool:
 
 
 def is_probe(call: Call) -> bool:
-    """Whether a call compiles a temporary file that is empty or a small program, as a setup.py does."""
-    small = (_is_temporary(name) and (not size_of(name) or is_small_program(name)) for name in call.sources)
-    return bool(call.sources) and all(small)
+    """Whether a call's result is thrown away, or it compiles a small program only to try it."""
+    small = (name for name in call.sources if not size_of(name) or is_small_program(name))
+    tried = [name for name in small if _is_temporary(name) or _NAME_OF_A_TRIAL.match(Path(name).name)]
+    return bool(call.sources) and (call.output == os.devnull or tried == call.sources)
 
 
 def links_a_probe(call: Call) -> bool:

@@ -22,7 +22,7 @@ from feedstock_tool.runner.watch.probes import SMALL, is_small_program, links_a_
 
 STAND_IN_SAYS = "this program holds a stand-in of the rehearsal"
 _STAND_IN = f"""#include <stdio.h>
-__attribute__((weak)) int main(void) {{ puts("{STAND_IN_SAYS}"); return 1; }}
+__attribute__((weak)) int main(void) {{ fputs("{STAND_IN_SAYS}\\n", stderr); return 1; }}
 """
 STAND_INS = "stand-ins"  # a folder, which is there once the first is made
 _CHEAP_C = 100_000  # bytes
@@ -39,7 +39,7 @@ def is_on(call: Call) -> bool:
 
 def is_costly(call: Call) -> bool:
     """Whether a call is worth leaving out. A small program is not: it may be a probe that the build runs."""
-    if not call.is_readable or any(map(is_small_program, call.sources)):
+    if not call.is_readable or call.output == os.devnull or any(map(is_small_program, call.sources)):
         return False
     if call.compiler.kind == "nvcc":
         return bool(call.cuda_sources)

@@ -16,7 +16,7 @@ from feedstock_tool.runner.compilers.compiler import JOB, WRAPPER_START, real_co
 
 _COMPILER = re.compile(r"nvcc|(\w.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 # nvcc's own intermediate files, and the probes of CMake, Autoconf and Meson, reach no package.
-_UNWATCHED = "*tmpxft_*|*/CMakeScratch/*|*/CMakeTmp*|*/CompilerId*|*conftest.*|*/meson-private/*"
+_UNWATCHED = "*tmpxft_*|*/CMakeScratch/*|*/CMakeTmp*|*/CompilerId*|*[/\\ ]conftest.*|*/meson-private/*"
 
 
 def wrap_compilers(folder: Path, prefixes: Sequence[str]) -> None:

@@ -43,9 +43,10 @@ class Judge:
                 yield from without_cuda(self._job, Path(call.folder), self._scratch)
 
     def _processor(self, call: CompilerCall) -> Iterator[Finding]:
-        """Only the last of each option counts. `-mtune=native` gives code that runs anywhere."""
+        """Only the last of each option counts. `-mtune`, and x86's `-mcpu`, give code that runs anywhere."""
         last = {flag.partition("=")[0]: flag for flag in call.processor}
-        for flag in (flag for flag in last.values() if flag in ("-march=native", "-mcpu=native")):
+        native = ["-march=native"] if self._job.platform == "linux-64" else ["-march=native", "-mcpu=native"]
+        for flag in (flag for flag in last.values() if flag in native):
             yield fault(
                 f"{call.source} is compiled with {flag}, so it could crash on other processors",
                 "turn the source's own switch for that off, such as -DGGML_NATIVE=OFF, or remove the flag",
