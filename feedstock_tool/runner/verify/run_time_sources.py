@@ -1,5 +1,6 @@
 """Checks that the sources which a package compiles when it is used find a compiler and their headers."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -97,7 +98,9 @@ def _host_compiler_calls(files: Files) -> Iterator[tuple[str, str]]:
             calls = (call for function, call in module.calls() if function == "load" and call.keywords)
             lines += (("torch for the CPU", call.lineno) for call in calls)
         for way, line in reversed(lines):
-            if any(getattr(node, "lineno", 0) == line and not module.is_tried(node) for node in module.nodes):
+            nodes = [node for node in module.nodes if getattr(node, "lineno", 0) == line]
+            is_compared = any(isinstance(node, ast.Compare) for node in nodes)
+            if nodes and not is_compared and not module.is_tried(nodes[-1]):
                 yield way, f"{name}:{line}"
 
 
