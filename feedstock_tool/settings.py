@@ -62,6 +62,7 @@ class Settings:
     bump_step: Mapping[str, str] = field(default_factory=dict)  # by a pattern of feedstocks' names
     bump_ignore: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # ranges of versions, likewise
     bump_follows_upstream: bool = True  # the bot also edits requirements and patches
+    bump_mends: bool = False  # its workflow rehearses and mends before it opens a pull request
     compile_cache_size: str = "20GB"
     compile_cache_remote: str = ""  # an address of ccache's remote storage, with its options
     publish_to: str = ""  # a folder or an address
@@ -316,6 +317,7 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
     "bump-follows-upstream": _flag,
     "bump-ignore": _ranges_by_name,
+    "bump-mends": _flag,
     "bump-step": _steps,
     "channels": _texts,
     "compile-cache-remote": checked_remote_cache,

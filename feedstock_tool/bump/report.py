@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from feedstock_tool.bump.choice import UNPARSED
-from feedstock_tool.bump.outcome import Member, Outcome, Status
+from feedstock_tool.bump.outcome import Change, Member, Outcome, Status
 from feedstock_tool.bump.steps import step_between
 from feedstock_tool.derive.table import aligned
 from feedstock_tool.diagnostics import printable, shown
@@ -39,9 +39,9 @@ def _step(member: Member) -> str | None:
     return step_between(member.version, member.new_version) if member.new_version else None
 
 
-def diff(member: Member) -> str:
+def diff_of(changes: Sequence[Change]) -> str:
     lines: list[str] = []
-    for path, old, new in member.changes:
+    for path, old, new in changes:
         before, after = (
             (side or b"").decode(errors="replace").splitlines(keepends=True) for side in (old, new)
         )
@@ -74,7 +74,7 @@ def as_text(outcomes: Sequence[Outcome], with_diff: bool) -> Iterator[str]:
         yield from (plain(f"  {m.feedstock.name} from {': '.join(m.held_back or ())}") for m in held)
     if with_diff:
         for changed in (member for outcome in outcomes for member in outcome.members if member.changes):
-            yield from ("", diff(changed).removesuffix("\n"))
+            yield from ("", diff_of(changed.changes).removesuffix("\n"))
 
 
 def _row(outcome: Outcome, member: Member) -> list[str]:
@@ -107,7 +107,7 @@ def as_json(outcomes: Sequence[Outcome]) -> list[dict[str, object]]:
             "held_back": member.held_back and member.held_back._asdict(),
             "edits": [followed._asdict() for followed in member.followed],
             "notes": member.notes,
-            "diff": diff(member),
+            "diff": diff_of(member.changes),
             "remark": outcome.remark or None,
             "branch": outcome.branch or None,
             "pull_request": outcome.pull_request or None,

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,9 @@ from feedstock_tool.diagnostics import ToolError, UsageError, counted
 from feedstock_tool.settings import REMOTE_CACHE_VARIABLE, Matrix, Settings, checked_remote_cache
 
 if TYPE_CHECKING:
+    from feedstock_tool.mend.report import Mends
     from feedstock_tool.recipe.discovery import Feedstock
+    from feedstock_tool.runner.results import Result
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
@@ -41,6 +44,16 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 @output_option("output", "The local channel, which also gets the logs.")
 @click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
 @click.option("--rehearse", is_flag=True, help="Run the real script, but only check each costly file.")
+@click.option("--fix", is_flag=True, help="Mend a recipe that fails, from the evidence, and go on.")
+@click.option(
+    "--fix-rounds",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Remedies to try for a feedstock.  [default: 20]",
+)
+@click.option(
+    "--fix-time", metavar="TIME", help="The time after which no further remedy is tried.  [default: 3h]"
+)
 @click.option(
     "-j",
     "--jobs",
@@ -65,6 +78,9 @@ def build(
     output: Path,
     dry_run: bool,
     rehearse: bool,
+    fix: bool,
+    fix_rounds: int | None,
+    fix_time: str | None,
     at_once: int | None,
     keep_going: bool,
     timeout: str | None,
@@ -85,10 +101,16 @@ def build(
       feedstock-tool build --capabilities 9.0 --python 3.12
       feedstock-tool build feedstocks --dry-run
       feedstock-tool build --rehearse
+      feedstock-tool build --fix
       feedstock-tool build --jobs 2 --keep-going --timeout 6h
       feedstock-tool build --source cupy=./cupy --gpu-test
     """
+    from feedstock_tool.mend import report as mend_report
+    from feedstock_tool.mend.case import Surroundings
+    from feedstock_tool.mend.holders import Holders
+    from feedstock_tool.mend.loop import Limits, Mender
     from feedstock_tool.recipe.discovery import find_feedstocks
+    from feedstock_tool.recipe.editing.saving import finish_saving
     from feedstock_tool.runner import report, run
     from feedstock_tool.runner.cleaning import cache_in_use
     from feedstock_tool.runner.context import Options
@@ -96,65 +118,89 @@ def build(
     from feedstock_tool.runner.results import Status
     from feedstock_tool.upstream.channels import as_channel
 
-    if rehearse and (dry_run or gpu_test):
-        other = "--dry-run, which runs no script" if dry_run else "--gpu-test, which needs the real kernels"
-        raise UsageError(f"--rehearse does not go with {other}")
-    options = Options(
-        at_once,
-        keep_going,
-        _seconds(timeout),
-        sources,
-        gpu_test,
-        force,
-        not no_compile_cache,
-        rehearse,
-    )
+    if dry_run and (rehearse or fix):
+        raise UsageError(f"--{'fix' if fix else 'rehearse'} does not go with --dry-run, which runs no script")
+    if rehearse and gpu_test:
+        raise UsageError("--rehearse does not go with --gpu-test, which needs the real kernels")
+    if (fix_rounds or fix_time) and not fix:
+        raise UsageError("--fix-rounds and --fix-time are limits of --fix", help="add --fix")
+    limits = Limits(fix_rounds or 20, _seconds("--fix-time", fix_time or "3h"))
+    seconds = None if timeout is None else _seconds("--timeout", timeout)
+    options = Options(at_once, keep_going, seconds, sources, gpu_test, force, not no_compile_cache, rehearse)
     if (address := os.environ.get(REMOTE_CACHE_VARIABLE)) is not None:
         settings = replace(
             settings, compile_cache_remote=checked_remote_cache(REMOTE_CACHE_VARIABLE, address)
         )
     remote = list(map(as_channel, settings.channels))
-    start = run.dry_run if dry_run else run.build
-    results = []
-    with Progress("getting ready") as progress, cache_in_use():
-        jobs = plan(find_feedstocks(paths), matrix, listed(ids), settings)
-        _refuse_faulty(list(dict.fromkeys(entry.job.feedstock for entry in jobs)), settings, progress)
-        check_file_names([entry.job for entry in jobs])
+    results: list[Result] = []
+    with Progress("getting ready") as progress, cache_in_use(), tempfile.TemporaryDirectory() as scratch:
+        for feedstock in (feedstocks := find_feedstocks(paths)):
+            finish_saving(feedstock.root)
+        jobs = plan(feedstocks, matrix, listed(ids), settings)
+        feedstocks = list(dict.fromkeys(entry.job.feedstock for entry in jobs))
+        around = Surroundings(settings, matrix, sources, Holders(remote), Path(scratch))
+        chosen = [entry.job for entry in jobs] if ids else None
+        mender = Mender(feedstocks, chosen, output, around, progress, options, limits)
         try:
-            for result in start(jobs, output, remote, settings, progress, options):
-                results.append(result)
-                if result.seconds:
-                    progress.announce(
-                        f"  {result.job.id}: {report.label(result)} after {result.seconds:.0f} s"
-                    )
-        except (KeyboardInterrupt, SystemExit):
-            if not dry_run and not rehearse:
+            if fix:
+                results = mender.results()
+            else:
+                _refuse_faulty(feedstocks, settings, progress)
+                check_file_names([entry.job for entry in jobs])
+                for result in (run.dry_run if dry_run else run.build)(
+                    jobs, output, remote, settings, progress, options
+                ):
+                    results.append(result)
+                places = {entry.job.id: place for place, entry in enumerate(jobs)}
+                results.sort(key=lambda result: places[result.job.id])
+        except (KeyboardInterrupt, SystemExit, ToolError) as error:
+            for line in mend_report.as_text(mender.mends, {}):
+                progress.announce(line)
+            if not dry_run and not rehearse and not isinstance(error, ToolError):
                 progress.announce(report.after_stopping(results, options.compile_cache))
             raise
-    places = {entry.job.id: place for place, entry in enumerate(jobs)}
-    results.sort(key=lambda result: places[result.job.id])
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(report.as_summary(results))
-    if output_format == "json":
-        echo_json(list(map(report.as_json, results)))
-    else:
-        debug_options = "" if output == Path("output") else f" -o {shlex.quote(str(output))}"
-        show(report.as_text(results, debug_options))
-        if not dry_run and not rehearse and (advice := report.how_to_install(results, output, settings)):
-            show(f"\n{advice}")
+        proposed = {} if fix else mend_report.remedies_for(results, around)
+    _tell(results, mender.mends, proposed, output, output_format)
+    if (
+        output_format == "text"
+        and not dry_run
+        and not rehearse
+        and (advice := report.how_to_install(results, output, settings))
+    ):
+        show(f"\n{advice}")
     if any(result.status is Status.FAILED for result in results):
         raise SystemExit(1)
 
 
-def _seconds(text: str | None) -> float | None:
-    if text is None:
-        return None
+def _tell(
+    results: "Sequence[Result]", made: "Mends", proposed: "Mends", output: Path, output_format: str
+) -> None:
+    from feedstock_tool.mend import report as mend_report
+    from feedstock_tool.runner import report
+
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(report.as_summary(results))
+    if output_format == "json":
+        entries = []
+        for result in results:
+            edits, remedies = (mends.get(result.job.feedstock, ()) for mends in (made, proposed))
+            more = {"edits": edits, "remedies": remedies if result.failure else ()}
+            entries.append(
+                report.as_json(result) | {k: list(map(mend_report.as_json, v)) for k, v in more.items()}
+            )
+        echo_json(entries)
+    else:
+        debug_options = "" if output == Path("output") else f" -o {shlex.quote(str(output))}"
+        show("\n".join([report.as_text(results, debug_options), *mend_report.as_text(made, proposed)]))
+
+
+def _seconds(option: str, text: str) -> float:
     part = r"(\d{1,9}(?:\.\d+)?)([hms])"
     seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
     if not re.fullmatch(f"(?:{part})+", text) or not seconds:
         raise UsageError(
-            f"--timeout {text} is no length of time", help="write it with its unit, as 45s, 90m or 1h30m"
+            f"{option} {text} is no length of time", help="write it with its unit, as 45s, 90m or 1h30m"
         )
     return seconds
 

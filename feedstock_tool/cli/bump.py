@@ -17,7 +17,7 @@ from feedstock_tool.cli.options import (
 )
 from feedstock_tool.cli.progress import Progress
 from feedstock_tool.cli.terminal import show
-from feedstock_tool.diagnostics import UsageError, counted
+from feedstock_tool.diagnostics import UsageError, counted, shown
 from feedstock_tool.settings import Settings
 
 
@@ -29,6 +29,17 @@ from feedstock_tool.settings import Settings
 @click.option("--dry-run", is_flag=True, help="Show what is out of date, with the diff, and write nothing.")
 @click.option("--commit", is_flag=True, help="Commit each group on a branch; the files here stay.")
 @click.option("--pr", is_flag=True, help="Also push each branch, and open or update its pull request.")
+@click.option(
+    "--for-mending",
+    is_flag=True,
+    help="Bump only if `bump-mends` is set, and print the feedstocks that changed.",
+)
+@click.option(
+    "--mends",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Add the edits in the JSON of `build --fix`.",
+)
 @channel_option
 @pinning_option
 @output_format()
@@ -41,6 +52,8 @@ def bump(
     dry_run: bool,
     commit: bool,
     pr: bool,
+    for_mending: bool,
+    mends: Path | None,
     settings: Settings,
     output_format: str,
 ) -> None:
@@ -55,6 +68,7 @@ def bump(
     """
     from feedstock_tool.bump import branches, delivery, report
     from feedstock_tool.bump.choice import is_version
+    from feedstock_tool.bump.mends import add_mends, read_mends
     from feedstock_tool.bump.outcome import Outcome, Status
     from feedstock_tool.bump.pull_requests import Proposer
     from feedstock_tool.bump.run import Bumper, Request
@@ -66,6 +80,9 @@ def bump(
         raise UsageError("--rebuild keeps the version, and --to names another", help="give one of them")
     if reason is not None and not rebuild:
         raise UsageError("--reason says why a feedstock is rebuilt", help="add --rebuild")
+    if for_mending and (dry_run or commit or pr):
+        raise UsageError("--for-mending writes the files here", help="leave out --dry-run, --commit and --pr")
+    mended = read_mends(mends) if mends else []
     request = Request(named, (reason or "").strip() if rebuild else None, not (dry_run or commit or pr))
     feedstocks = find_feedstocks(paths)
     deliver: Callable[[Sequence[Outcome]], None] = partial(delivery.deliver, way=delivery.write)
@@ -78,11 +95,15 @@ def bump(
         deliver = Proposer(repository).propose_all if pr else on_branch
     with Progress(f"checking {counted(len(feedstocks), 'feedstock')}") as progress:
         bumper = Bumper(settings, request, lambda message: progress.announce(report.plain(message)))
-        outcomes = bumper.outcomes(feedstocks)
+        outcomes = [] if for_mending and not settings.bump_mends else bumper.outcomes(feedstocks)
+        add_mends(outcomes, mended)
         if not dry_run:
             deliver(outcomes)
     if output_format == "json":
         echo_json(report.as_json(outcomes))
+    elif for_mending:
+        for member in (member for outcome in outcomes for member in outcome.members if member.changes):
+            show(shown(member.feedstock.root))
     else:
         show("\n".join(report.as_text(outcomes, with_diff=dry_run)))
     if any(outcome.status is Status.FAILED for outcome in outcomes):

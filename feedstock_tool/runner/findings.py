@@ -28,10 +28,13 @@ class Finding:
     subject: str = ""  # the module, library, header or flag that it is about
     lines: Sequence[str] = ()
     stage: Stage = Stage.VERIFY
+    package: str = ""  # the one that verification found it in
+    is_of_a_command: bool = False  # a command of the job failed, so that the log tells more
 
     def about(self, package: str) -> "Finding":
         """A warning is shown away from its package, so it begins with that package's name."""
-        return replace(self, message=f"{package}: {self.message}") if self.weight is Weight.WARNING else self
+        message = f"{package}: {self.message}" if self.weight is Weight.WARNING else self.message
+        return replace(self, message=message, package=package)
 
     def is_accepted(self, job: Job) -> bool:
         accepted = job.document["extra"][ACCEPTED_KEY]
@@ -56,8 +59,21 @@ def unchecked(message: str) -> Finding:
     return Finding(Weight.UNCHECKED, message)
 
 
+class Faults(Failure):
+    """A failure that consists of findings."""
+
+    def __init__(self, told: Failure, findings: Sequence[Finding]) -> None:
+        super().__init__(told.stage, told.message, told.lines, told.help)
+        self.findings = findings
+
+
 def from_failure(failure: Failure) -> Finding:
-    return Finding(Weight.FAULT, failure.message, failure.help, lines=failure.lines, stage=failure.stage)
+    found = Finding(Weight.FAULT, failure.message, failure.help, lines=failure.lines, stage=failure.stage)
+    return replace(found, is_of_a_command=True)
+
+
+def faults_of(failure: Failure) -> Sequence[Finding]:
+    return failure.findings if isinstance(failure, Faults) else [from_failure(failure)]
 
 
 class Findings:
@@ -94,14 +110,15 @@ class Findings:
             *(f"not checked: {m}" for m in self.messages(Weight.UNCHECKED)),
         ]
 
-    def failure(self) -> Failure | None:
+    def failure(self) -> Faults | None:
         """One failure that tells all the faults, if there are any."""
-        failures = [finding.as_failure() for finding in self.of(Weight.FAULT)]
+        faults = self.of(Weight.FAULT)
+        failures = [finding.as_failure() for finding in faults]
         if len(failures) < 2:
-            return next(iter(failures), None)
+            return Faults(failures[0], faults) if faults else None
         lines = [line for failure in failures[:_MOST_SHOWN] for line in failure.describe().splitlines()]
         more = [f"and {len(failures) - _MOST_SHOWN} more"] if len(failures) > _MOST_SHOWN else []
-        return Failure(failures[0].stage, counted(len(failures), "fault"), [*lines, *more])
+        return Faults(Failure(failures[0].stage, counted(len(failures), "fault"), [*lines, *more]), faults)
 
     def raise_faults(self) -> None:
         if failure := self.failure():

@@ -22,7 +22,7 @@ from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.engines.conda_build import CondaBuild
 from feedstock_tool.runner.engines.rattler_build import RattlerBuild
 from feedstock_tool.runner.failures import Failure, Stage, as_failure
-from feedstock_tool.runner.findings import Findings
+from feedstock_tool.runner.findings import Findings, faults_of
 from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
 from feedstock_tool.runner.rehearsal import rehearse
@@ -72,6 +72,7 @@ def _failed(run: Run, job: Job, failure: Failure) -> Result:
         log=run.log_path(job),
         problem=failure.describe(),
         failure=failure.stage,
+        faults=faults_of(failure),
         gpu_test="failed" if failure.stage is Stage.GPU_TEST else "",
     )
 

@@ -54,7 +54,13 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
         result, warnings=findings.messages(Weight.WARNING), unchecked=findings.messages(Weight.UNCHECKED)
     )
     if faults := findings.failure():
-        return replace(result, status=Status.FAILED, problem=faults.describe(), failure=faults.stage)
+        return replace(
+            result,
+            status=Status.FAILED,
+            problem=faults.describe(),
+            failure=faults.stage,
+            faults=faults.findings,
+        )
     compilers = int(engine.environment["MAX_JOBS"])
     return replace(result, estimate=estimate(_calls(run, job), time.monotonic() - started, compilers))
 

@@ -19,16 +19,12 @@ from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.channels import native_platform
 
 
-def label(result: Result) -> str:
-    return f"{result.status} ({result.failure})" if result.failure else result.status
-
-
 def _tables(results: Sequence[Result]) -> Iterator[tuple[str, list[list[str]]]]:
     """For each feedstock, what became of the jobs of each toolkit and capability."""
     by_id = {result.job.id: result for result in results}
 
     def cell(jobs: list[Job]) -> str:
-        counts = Counter(label(by_id[job.id]) for job in jobs)
+        counts = Counter(by_id[job.id].label for job in jobs)
         return ", ".join(f"{count} {text}" if len(jobs) > 1 else text for text, count in counts.items())
 
     for name in dict.fromkeys(result.job.feedstock.name for result in results):
@@ -126,7 +122,7 @@ def as_summary(results: Sequence[Result]) -> str:
         parts += [tag("h3", name), "<table>", *(f"<tr>{''.join(row)}</tr>" for row in cells), "</table>"]
     for result in results:
         if text := "\n".join(filter(None, [result.problem, *_remarks(result)])):
-            parts += [tag("h4", f"{result.job.id}: {label(result)}"), tag("pre", text)]
+            parts += [tag("h4", f"{result.job.id}: {result.label}"), tag("pre", text)]
     return "\n".join(parts) + "\n\n"
 
 

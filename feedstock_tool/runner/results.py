@@ -7,6 +7,7 @@ from pathlib import Path
 
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.failures import Stage
+from feedstock_tool.runner.findings import Finding
 from feedstock_tool.runner.solve.solver import Solved
 from feedstock_tool.runner.watch.estimate import Estimate
 from feedstock_tool.runner.watch.record import Counts
@@ -31,6 +32,7 @@ class Result:
     log: Path | None = None
     problem: str = ""
     failure: Stage | None = None
+    faults: Sequence[Finding] = ()  # what the problem consists of
     device_code: Sequence[str] = ()
     warnings: Sequence[str] = ()
     gpu_test: str = ""
@@ -41,3 +43,7 @@ class Result:
     calls: Path | None = None  # the record of its compiler calls
     unchecked: Sequence[str] = ()  # what a rehearsal could not check
     estimate: Estimate | None = None  # of the real build, after a rehearsal
+
+    @property
+    def label(self) -> str:
+        return f"{self.status} ({self.failure})" if self.failure else self.status

@@ -65,6 +65,7 @@ class Schedule:
                 self.statuses[result.job.id] = result.status
                 self.running.pop(result.job.id).join()
                 self.progress.finish(result.job.id)
+                self.progress.announce(f"  {result.job.id}: {result.label} after {result.seconds:.0f} s")
                 yield result
         finally:
             self.run.stop.set()

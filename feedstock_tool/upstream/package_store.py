@@ -21,6 +21,7 @@ from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import client, complete
 
 _AT_ONCE = 6
+_PATHS = "info/paths.json"
 _RUN_EXPORTS = "info/run_exports.json"
 
 
@@ -77,6 +78,13 @@ def metadata_file(record: RepoDataRecord, name: str) -> bytes | None:
         return complete(fetch()) or b""
     except (OSError, RuntimeError):
         return None
+
+
+def listed_files(record: RepoDataRecord) -> list[str]:
+    """The paths that a package installs. Only their list is fetched; if that fails, there are none."""
+    stored = _entry(record) / _PATHS
+    content = stored.read_bytes() if stored.exists() else metadata_file(record, _PATHS)
+    return [entry["_path"] for entry in json.loads(content)["paths"]] if content else []
 
 
 def run_exports(records: Sequence[RepoDataRecord]) -> list[dict[str, list[str]]]:

@@ -257,6 +257,11 @@ FOR_THE_CPU = {"tern/jit.py": "COMMAND = ['g++', 'binder.cpp']", "tern/binder.cp
         (JIT, COMPILERS | TORCH | {"targets/x86_64-linux/include/cusparse.h": ""}, ""),
         (FOR_THE_CPU, {}, "lacks a C++ compiler"),
         (FOR_THE_CPU, COMPILERS, ""),
+        (
+            FOR_THE_CPU | {"tern/binder.cpp": "#include <cuda.h>"},
+            COMPILERS | {"x86_64-conda-linux-gnu/sysroot/usr/include/linux/cuda.h": ""},
+            "includes cuda.h",
+        ),
         (FOR_THE_CPU | {"tern/jit.py": "TEMPLATE = 'binder.cpp'\nIS_GNU = 'g++' in compiler"}, {}, ""),
         (
             FOR_THE_CPU

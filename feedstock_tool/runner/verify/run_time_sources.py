@@ -125,7 +125,8 @@ def _missing_headers(
         text = path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
         for header, _, line in included(text, with_cuda=True, surely=True):
             stem = header.rpartition("/")[2].partition(".")[0]
-            if place := resolved(header, file, installed.by_file_name):
+            place = resolved(header, file, installed.by_file_name)
+            if place and not (header == "cuda.h" and _OF_THE_TOOLCHAIN.match(place)):  # Linux has one too
                 found += [] if _OF_THE_TOOLCHAIN.match(place) else [place]
                 continue
             is_own = (

@@ -39,9 +39,8 @@ def without_device_code(
             cause = "nvcc compiled kernels, so they were probably left out of the installation"
         else:
             cause = f"no kernel was compiled, so the build probably chose the CPU; {_SWITCH}"
-        yield fault(
-            message, f"{cause}. If the package has no kernels, take `{CAPABILITY_KEY}` out of its recipe"
-        )
+        help = f"{cause}. If the package has no kernels, take `{CAPABILITY_KEY}` out of its recipe"
+        yield fault(message, help, "" if were_compiled else "uncompiled-kernels")
     elif kernel_file and not were_compiled and not ships_kernels:
         message = f"the source has kernels, as in {kernel_file}, and none was compiled"
         if job.toolkit:
