@@ -135,6 +135,7 @@ class Runners:
                 values["${{ strategy.job-index }}"] = index
                 given = WORKFLOWS["build"][f"stage-{number}"]["with"]
                 inputs = {f"inputs.{key}": values.get(value, value) for key, value in given.items()}
+                inputs["github.event_name == 'pull_request'"] = "true"
                 self.run(WORKFLOWS["build-jobs"]["build"], inputs)
         self.run(WORKFLOWS["build"]["gather"], {})
         return sorted(Path(name).name.partition("-")[0] for name in whole_packages(self.artifacts["channel"]))
@@ -160,7 +161,8 @@ def test_the_workflow_builds_what_changed_and_gathers_one_channel(here, reposito
     runners = Runners(here)
     assert runners.build_and_gather(runners.plan("HEAD~1")) == ["a", "b", "d"]
     assert [len(list(folder.rglob("*.conda"))) for folder in runners.artifacts.values()] == [1, 1, 1, 3]
-    assert [line for line in runs() if "build" in line] == ["a build", "d build", "b build"]
+    rehearsed_and_built = [f"{name} build" for name in "adb" for _ in range(2)]
+    assert [line for line in runs() if "build" in line] == rehearsed_and_built
 
 
 @pytest.mark.conda

@@ -97,6 +97,19 @@ def check(found, said):
             "",
         ),
         (EXTRA | {"tern/config.py": "import yaml"}, ""),
+        (
+            {
+                "tern/a.py": "",
+                "tern/b.py": "",
+                "tern/cute/__init__.py": "import cutlass",
+                "tern/cute/k.py": "",
+            },
+            "warning: tern/cute",
+        ),
+        (
+            {"tern/core/__init__.py": "import cutlass", "tern/core/k.py": ""},
+            "tern/core/__init__.py:1 imports cutlass",
+        ),
         (EXTRA | {"tern/config.py": "import yam"}, "imports yam,"),
         (EXTRA | {"tern/__init__.py": "import yaml"}, "imports yaml"),
         (

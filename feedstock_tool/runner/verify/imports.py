@@ -43,6 +43,9 @@ class _Graph:
             for (name, _), answer in zip(sources, answers, strict=True)
         }
 
+    def is_folder(self, module: str) -> bool:
+        return module in self._folders
+
     def own(self, imports: Iterable[_Import]) -> set[str]:
         """The package's modules among what some statements name."""
         named = (f"{found.module}.{name}" for found in imports for name in found.names or [""])
@@ -122,7 +125,10 @@ def check_imports(installed: Installed, tested: Collection[str], has_stand_ins: 
             continue
         # A large library often has a module or two for those who have some other package anyway.
         needing = [module for module in plain if name in graph.lacking(graph.reached_from([module]))]
-        if len(needing) < _FEW * (len(core) + len(plain)):
+        # So may a whole subpackage, which the rest does without.
+        parts = {".".join(module.split(".")[:2]) for module in needing}
+        is_one_part = len(parts) == 1 and graph.is_folder(*parts) and len(needing) < len(others) / 2
+        if is_one_part or len(needing) < _FEW * (len(core) + len(plain)):
             yield warning(message(name, *place), "missing-import", name)
         else:
             yield missing(name, *place)
