@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 
 from feedstock_tool.archives import folder_tree
+from feedstock_tool.convert.evidence import Evidence
+from feedstock_tool.convert.survey import survey
 from feedstock_tool.convert.survey.files import Files
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.mend.holders import Holders
@@ -132,6 +134,10 @@ class Case:
         with suppress(ToolError):
             return read_project(self.source.tree, self.source.folder)
         return Project()
+
+    @cached_property
+    def surveyed(self) -> Evidence:
+        return survey(self.source.tree, self.source.folder)
 
     def in_source(self, name: str) -> str:
         """The path of a source's file below `$SRC_DIR`."""

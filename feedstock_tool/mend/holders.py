@@ -32,6 +32,9 @@ class Holder:
     path: str  # of the file, in an environment
     is_newest: bool  # whether the package's newest release for the job holds it
 
+    def __str__(self) -> str:
+        return f"{self.name} {self.version} holds {self.path}"
+
 
 def stem_of(name: str) -> str:
     """A name without what a file, a module and their package usually differ by."""

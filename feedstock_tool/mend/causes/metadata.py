@@ -42,7 +42,7 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     for output in targets(case, cause, "run"):
         if holder:
             step = require(case, "run", f"{holder.name} {','.join(clauses)}".strip(), output)
-            proof = f"{holder.name} {holder.version} holds {holder.path}"
+            proof = str(holder)
             yield Remedy(cause, f"require {step.spec} in `run`", reason, (step,), proof)
         elif not holders.builds(name, job.platform) and declared(case, name):
             step = require(case, "run", name, output)

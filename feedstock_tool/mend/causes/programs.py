@@ -6,7 +6,7 @@ from itertools import islice
 
 from feedstock_tool.files import read_table
 from feedstock_tool.mend.case import Case, Cause
-from feedstock_tool.mend.causes.supplying import require, supplying, targets
+from feedstock_tool.mend.causes.supplying import lacking_compilers, require, supplying, targets
 from feedstock_tool.mend.remedy import Remedy
 
 _PROGRAM = r"(?:\S*/)?(?P<it>[A-Za-z][\w+.-]*)"
@@ -73,10 +73,6 @@ def compilers(case: Case, cause: Cause, languages: list[str]) -> Iterator[Remedy
             name for found in case.job.outputs if output in ("", found.name) for name in found.toolchain
         }
         wanted = [*languages, *(["cxx"] if "cuda" in languages else [])]
-        functions = [
-            f"compiler('{language}')" for language in wanted if f"{language}_compiler" not in toolchain
-        ]
-        if functions:
-            functions += [] if "c_stdlib" in toolchain else ["stdlib('c')"]
+        if functions := lacking_compilers(wanted, toolchain):
             steps = tuple(require(case, "build", function, output) for function in functions)
             yield Remedy(cause, f"add {' and '.join(functions)} to `build`", "The source needs it.", steps)

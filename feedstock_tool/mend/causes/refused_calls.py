@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from feedstock_tool.convert.evidence import Kind
-from feedstock_tool.convert.survey import survey
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY
 from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes.known_errors import exporting
@@ -47,7 +46,7 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
 
 
 def _surveyed(case: Case, kind: Kind) -> list[str]:
-    values = (finding.value for finding in survey(case.source.tree, case.source.folder).of(kind))
+    values = (finding.value for finding in case.surveyed.of(kind))
     return [value for value in values if re.fullmatch(r"\w+=\w*", value)]
 
 

@@ -1,7 +1,7 @@
 """What the causes share that lack a file: the remedy which requires the package that holds it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.mend.case import Case, Cause
@@ -79,7 +79,7 @@ def supplying(case: Case, cause: Cause, section: str, holder: Holder, reason: st
     for output in targets(case, cause, section):
         step = require(case, section, spec, output, is_for_cuda)
         summary = f"add {step.spec} to `{section}`" + (f" of {output}" if output else "")
-        yield Remedy(cause, summary, reason, (step,), f"{holder.name} {holder.version} holds {holder.path}")
+        yield Remedy(cause, summary, reason, (step,), str(holder))
 
 
 def with_search_path(case: Case, cause: Cause, holder: Holder, variable: str, name: str) -> Iterator[Remedy]:
@@ -90,12 +90,18 @@ def with_search_path(case: Case, cause: Cause, holder: Holder, variable: str, na
     place = re.sub(r"^(\S+/targets/)[\w-]+(.*)", r'$(echo "\1"*-linux)\2', place)
     export = f'export {variable}="{place}${{{variable}:+:${{{variable}}}}}"'
     reason = f"{holder.name} has {name} in a folder of its own."
-    proof = f"{holder.name} {holder.version} holds {holder.path}"
+    proof = str(holder)
     for output in targets(case, cause, "host"):
         step = InScript((export,), output, "/targets/" in place and has_cpu_builds(case))
         yield Remedy(cause, f"add {folder} to {variable}", reason, (step,), proof)
         both = require(case, "host", holder.name, output), step
         yield Remedy(cause, f"add {holder.name} to `host`, and {folder} to {variable}", reason, both, proof)
+
+
+def lacking_compilers(languages: Iterable[str], toolchain: Collection[str]) -> list[str]:
+    """The functions that a recipe with some toolchain needs to compile these languages."""
+    functions = [f"compiler('{name}')" for name in languages if f"{name}_compiler" not in toolchain]
+    return [*functions, "stdlib('c')"] if functions and "c_stdlib" not in toolchain else functions
 
 
 def conda_names(case: Case, member: str, section: str) -> list[str]:

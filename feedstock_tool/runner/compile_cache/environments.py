@@ -1,19 +1,17 @@
 """Describes a job's environments for the cache's keys."""
 
-import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from feedstock_tool.runner.compile_cache.headers import describe_installed
 from feedstock_tool.runner.compile_cache.request import SITE_PACKAGES, digest
+from feedstock_tool.runner.conda_meta import installed_packages
 
 _TOOLCHAIN_PACKAGE = re.compile(r"gcc|gxx|binutils|(lib)?clang|libllvm|cuda-(nvcc|nvvm|crt)")
 
 
 def describe_environments(folder: Path, build: Path, host: Path, source: Path) -> dict[str, object]:
-    environments = {prefix: _packages(prefix) for prefix in (build, host)}
+    environments = {prefix: installed_packages(prefix) for prefix in (build, host)}
     toolchain = [
         [package.get(key) for key in ("name", "version", "build", "sha256")]
         for packages in environments.values()
@@ -25,11 +23,6 @@ def describe_environments(folder: Path, build: Path, host: Path, source: Path) -
         **describe_installed(source, environments),
         "aliases": _link_aliases(folder, host),
     }
-
-
-def _packages(prefix: Path) -> dict[str, Mapping[str, Any]]:
-    records = (json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json")))
-    return {record["name"]: record for record in records}
 
 
 def _link_aliases(folder: Path, host: Path) -> dict[str, str]:

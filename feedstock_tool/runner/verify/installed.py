@@ -15,6 +15,7 @@ from rattler.shell import ActivationVariables, Shell, activate
 
 from feedstock_tool.files import read_table
 from feedstock_tool.runner.commands.execution import Commands
+from feedstock_tool.runner.conda_meta import installed_packages
 from feedstock_tool.runner.failures import Stage
 from feedstock_tool.versions import package_name
 
@@ -52,9 +53,8 @@ class Installed:
     environment: Mapping[str, str]
 
     @cached_property
-    def packages(self) -> dict[str, dict[str, Any]]:
-        records = (json.loads(path.read_bytes()) for path in sorted(self.prefix.glob("conda-meta/*.json")))
-        return {record["name"]: record for record in records}
+    def packages(self) -> dict[str, Mapping[str, Any]]:
+        return installed_packages(self.prefix)
 
     @property
     def files(self) -> list[str]:

@@ -1,11 +1,11 @@
 """Which of libstdc++'s two ABIs the C++ libraries of a host environment have."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from feedstock_tool.binaries import symbol_names
+from feedstock_tool.runner.conda_meta import installed_packages
 from feedstock_tool.versions import package_name
 
 # A library's own functions that take or return a string or a list, as the two ABIs spell them.
@@ -22,8 +22,7 @@ def libraries_by_abi(host: Path, named: Collection[str]) -> dict[bool, str]:
 
     Only those count that the recipe names, or that such a package requires, as pytorch does libtorch.
     """
-    records = (json.loads(path.read_bytes()) for path in sorted(host.glob("conda-meta/*.json")))
-    packages = {record["name"]: record for record in records}
+    packages = installed_packages(host)
     direct = [packages[name] for name in named if name in packages and name != "python"]
     names = (n for record in direct for n in (record["name"], *map(package_name, record.get("depends", ()))))
     found: dict[bool, str] = {}
