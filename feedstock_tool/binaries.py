@@ -8,6 +8,9 @@ from typing import IO
 from elftools.common.exceptions import ELFError
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection
+
+_WEAK_VERSION = 2  # the flag of a symbol version that the loader does without
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Linking:
     needed: tuple[str, ...] = ()
     is_program: bool = False
     has_own_search: bool = False  # with DT_RUNPATH, the search path of the program that loads it is not used
+    versions: tuple[str, ...] = ()  # of the symbols that it needs, such as GLIBC_2.17
 
 
 def linking_of(file: IO[bytes]) -> Linking:
@@ -31,8 +35,17 @@ def linking_of(file: IO[bytes]) -> Linking:
             tuple(vars(tag)["needed"] for tag in tags if tag["d_tag"] == "DT_NEEDED"),
             any(segment["p_type"] == "PT_INTERP" for segment in segments),
             any(tag["d_tag"] == "DT_RUNPATH" for tag in tags),
+            _needed_versions(binary),
         )
     return Linking()
+
+
+def _needed_versions(binary: ELFFile) -> tuple[str, ...]:
+    with suppress(ELFError):  # the loader needs no sections, so a binary may have lost their table
+        if isinstance(section := binary.get_section_by_name(".gnu.version_r"), GNUVerNeedSection):
+            entries = (entry for _, listed in section.iter_versions() for entry in listed)
+            return tuple(entry.name for entry in entries if not entry["vna_flags"] & _WEAK_VERSION)
+    return ()
 
 
 def symbol_names(path: Path) -> bytes:

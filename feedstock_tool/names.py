@@ -130,9 +130,10 @@ class Names:
         `origin` is a likely name for it.
         """
         is_other_software = (
-            conda_name in {"python", "cuda-version", *self.tools, *self.pinned, *self.system.values()}
+            conda_name in {"python", "cuda-version", "cuda-arch", *self.tools, *self.pinned}
+            or conda_name in self.system.values()
             or any(conda_name in c.names and not c.wheel for c in self.cuda.values())
-            or re.match(r"__|python[-_]abi|lib.*-dev(el)?$|lib(gcc|gomp|stdcxx|zlib)$", conda_name)
+            or re.match(r"_|python[-_]abi|lib.*-dev(el)?$|lib(gcc|gomp|stdcxx|zlib)$", conda_name)
             or re.search(r"_(linux|osx|win)-\w+$", conda_name)  # a compiler, or a part of one
         )
         if is_other_software:

@@ -44,6 +44,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 @output_option("output", "The local channel, which also gets the logs.")
 @click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
 @click.option("--rehearse", is_flag=True, help="Run the real script, but only check each costly file.")
+@click.option("--shard", metavar="K/N", help="Only compile this share of each job into the compile cache.")
 @click.option("--fix", is_flag=True, help="Mend a recipe that fails, from the evidence, and go on.")
 @click.option(
     "--fix-rounds",
@@ -78,6 +79,7 @@ def build(
     output: Path,
     dry_run: bool,
     rehearse: bool,
+    shard: str | None,
     fix: bool,
     fix_rounds: int | None,
     fix_time: str | None,
@@ -116,17 +118,26 @@ def build(
     from feedstock_tool.runner.context import Options
     from feedstock_tool.runner.plan import check_file_names, plan
     from feedstock_tool.runner.results import Status
+    from feedstock_tool.runner.shards import Shard
     from feedstock_tool.upstream.channels import as_channel
 
     if dry_run and (rehearse or fix):
         raise UsageError(f"--{'fix' if fix else 'rehearse'} does not go with --dry-run, which runs no script")
     if rehearse and gpu_test:
         raise UsageError("--rehearse does not go with --gpu-test, which needs the real kernels")
+    others = {"dry-run": dry_run, "rehearse": rehearse, "fix": fix, "gpu-test": gpu_test}
+    for name, is_given in (others | {"no-compile-cache": no_compile_cache}).items():
+        if shard is not None and is_given:
+            raise UsageError(f"--{name} does not go with --shard, which only fills the compile cache")
+    share = None if shard is None else Shard.parse(shard)
+    rehearse |= bool(share)
     if (fix_rounds or fix_time) and not fix:
         raise UsageError("--fix-rounds and --fix-time are limits of --fix", help="add --fix")
     limits = Limits(fix_rounds or 20, _seconds("--fix-time", fix_time or "3h"))
     seconds = None if timeout is None else _seconds("--timeout", timeout)
-    options = Options(at_once, keep_going, seconds, sources, gpu_test, force, not no_compile_cache, rehearse)
+    options = Options(
+        at_once, keep_going, seconds, sources, gpu_test, force, not no_compile_cache, rehearse, share
+    )
     if (address := os.environ.get(REMOTE_CACHE_VARIABLE)) is not None:
         settings = replace(
             settings, compile_cache_remote=checked_remote_cache(REMOTE_CACHE_VARIABLE, address)
@@ -134,6 +145,10 @@ def build(
     remote = list(map(as_channel, settings.channels))
     results: list[Result] = []
     with Progress("getting ready") as progress, cache_in_use(), tempfile.TemporaryDirectory() as scratch:
+        if share and not settings.compile_cache_remote:
+            progress.announce(
+                "without the setting `compile-cache-remote`, only this machine gets the shard's files"
+            )
         for feedstock in (feedstocks := find_feedstocks(paths)):
             finish_saving(feedstock.root)
         jobs = plan(feedstocks, matrix, listed(ids), settings)

@@ -5,18 +5,24 @@ from collections.abc import Callable, Container, Iterator
 from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes import (
     build_packages,
+    declared_requirements,
     dependencies,
+    exported_ranges,
+    glibc,
     headers,
     known_errors,
+    left_out_files,
     libraries,
     license_file,
     metadata,
     modules,
     noarch,
+    old_torch_code,
     programs,
     python_version,
     refused_calls,
     standards,
+    variables,
 )
 from feedstock_tool.mend.remedy import Mend, Remedy, mend_by
 from feedstock_tool.recipe.discovery import Feedstock
@@ -24,19 +30,25 @@ from feedstock_tool.recipe.discovery import Feedstock
 Remedies = Callable[[Case, Cause], Iterator[Remedy]]
 # Of the runner's findings, those of an earlier kind go first: a module's package brings its libraries along.
 _KINDS = (
+    exported_ranges,
     dependencies,
     noarch,
     refused_calls,
+    glibc,
     modules,
+    left_out_files,
     programs,
     headers,
     libraries,
     build_packages,
+    variables,
     known_errors,
+    old_torch_code,
     standards,
     python_version,
     metadata,
     license_file,
+    declared_requirements,
 )
 
 

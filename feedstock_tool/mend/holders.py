@@ -14,7 +14,7 @@ from rattler import Gateway, RepoDataRecord
 from feedstock_tool.names import builtin_names
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.upstream.channels import builds_of, gateway, package_names
-from feedstock_tool.upstream.package_store import listed_files
+from feedstock_tool.upstream.package_store import listed_files, run_exports
 from feedstock_tool.versions import admits, package_name, version_range
 
 _MOST_ALIKE = 10  # names that are asked, beyond those that are expected
@@ -80,6 +80,18 @@ class Holders:
                     if path := next(filter(wanted.fullmatch, self._with_parts(record, job)), None):
                         yield Holder(name, str(record.version), path, record is records[0])
                         break
+
+    def of_project(self, job: Job, project: str, name: str) -> Holder | None:
+        """The package that holds a Python project's metadata. `name` is the likeliest one."""
+        spelled = re.sub("-", "[-_.]", project)
+        pattern = rf"(?i)(lib/python[^/]*/)?site-packages/{spelled}-[^/]*\.(dist|egg)-info(/.*)?"
+        return next(self.of(job, pattern, [name, project], [project]), None)
+
+    def exported(self, holder: Holder, job: Job) -> str:
+        """The range of itself that a package asks of what was built with it, or nothing."""
+        records = [r for r in self._releases(holder.name, job) if str(r.version) == holder.version]
+        specs = (spec for kinds in run_exports(records) for spec in kinds.get("weak", ()))
+        return next((spec for spec in specs if package_name(spec) == holder.name), "")
 
     def _releases(self, name: str, job: Job) -> list[RepoDataRecord]:
         """The newest build of each major release that suits the job's toolkit, the newest first."""

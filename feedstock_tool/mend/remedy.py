@@ -36,7 +36,8 @@ class Mend:
 
     @property
     def diff(self) -> str:
-        return diff_of(self.changes)
+        """It leaves out the records that `render` keeps."""
+        return diff_of([change for change in self.changes if ".feedstock-tool" not in change.path.parts])
 
     @property
     def evidence(self) -> list[str]:
@@ -63,7 +64,7 @@ def mend_by(remedy: Remedy, feedstock: Feedstock, job: Job, around: Surroundings
         if not current or not (edited := step.made(current, reason)):
             return None
         found = list(differences(draft, edited, around.reading))
-        if not found or not all(map(step.claims, found)):
+        if not (found or step.may_change_nothing) or not all(map(step.claims, found)):
             return None
         draft, reason = edited, remedy.reason if len(set(map(type, remedy.steps))) > 1 else ""
     if lint_errors(draft, around) - lint_errors(feedstock, around):

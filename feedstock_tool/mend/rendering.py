@@ -34,7 +34,7 @@ def lacking_dependencies(
     stack = Resolver(renderer, Choices(Options(around.filters))).resolve([], [from_feedstock(draft)])
     needs = [need for listed in stack.needs.values() for need in listed]
     for need in (need for need in needs if need.supply is Supply.NOWHERE):
-        raise ToolError(f"nothing supplies {need.name}")
+        raise ToolError(f"nothing supplies {need.name} {need.versions}".removesuffix(" *"))
     new = []
     for rendering in renderer.render_each(stack.tasks):
         if isinstance(rendering, ToolError):

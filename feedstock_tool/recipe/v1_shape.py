@@ -1,5 +1,6 @@
 """An evaluated recipe.yaml under meta.yaml's keys, so that what reads a recipe need know only those."""
 
+import re
 from collections.abc import Mapping
 
 from feedstock_tool.yaml_nodes import Node
@@ -50,8 +51,11 @@ def output_shape(node: Node, native: Node, stage: Node) -> Node:
         "ignore_run_exports_from": listed["ignore_run_exports"]["from_package"],
         "python_version_independent": own["python"]["version_independent"],
     }
+    # rattler-build reads a `python_version` of 3.13 as 3.13.*.
     pythons = [
-        v.with_value(f"python {v.text}") for test in tests for v in test["python"]["python_version"].items
+        version.with_value("python " + re.sub(r"^[\d.]*\d$", r"\g<0>.*", version.text))
+        for test in tests
+        for version in test["python"]["python_version"].items
     ]
     test = {
         "imports": [name for test in tests for name in test["python"]["imports"].items],

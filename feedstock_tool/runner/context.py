@@ -14,11 +14,15 @@ from feedstock_tool.runner.channel.records import JobRecord, read_record
 from feedstock_tool.runner.inputs import inputs_of
 from feedstock_tool.runner.published.jobs import Published
 from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.shards import Shard
 from feedstock_tool.runner.solve.solver import Solver
+from feedstock_tool.runner.watch.record import CompilerCall, read_calls
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.logins import stored_secrets
 
 FAILED_ON_GPU = "its last GPU test failed"
+_REHEARSAL = "rehearsal"  # in the name of its log
+_CALLS = ".calls.jsonl"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Options:
     force: bool = False
     compile_cache: bool = True
     rehearse: bool = False
+    shard: Shard | None = None  # a rehearsal that really compiles this share of the costly files
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,17 @@ class Run:
         return [self.rehearsal.channel.url, self.channel.url] if self.rehearsal else [self.channel.url]
 
     def log_path(self, job: Job) -> Path:
-        return self.channel.log_path(f"{job.id}.rehearsal" if self.rehearsal else job.id)
+        kind = self.options.shard or _REHEARSAL
+        return self.channel.log_path(f"{job.id}.{kind}" if self.rehearsal else job.id)
 
     def calls_path(self, job: Job) -> Path:
         """The record of the job's compiler calls."""
-        return self.log_path(job).with_suffix(".calls.jsonl")
+        return self.log_path(job).with_suffix(_CALLS)
+
+    def earlier_calls(self, job: Job) -> list[list[CompilerCall]]:
+        """The records of the job's last build and of its last rehearsal. One that is missing is empty."""
+        logs = map(self.channel.log_path, (job.id, f"{job.id}.{_REHEARSAL}"))
+        return [read_calls(log.with_suffix(_CALLS)) for log in logs]
 
     @property
     def secrets(self) -> Secrets:

@@ -78,7 +78,9 @@ def _failed(run: Run, job: Job, failure: Failure) -> Result:
 
 
 def _key(run: Run, job: Job) -> str:
-    return hashlib.sha256(f"{run.channel.folder.resolve()} {job.id}".encode()).hexdigest()[:16]
+    """The shards of a job may run side by side."""
+    name = f"{job.id} {run.options.shard}" if run.options.shard else job.id
+    return hashlib.sha256(f"{run.channel.folder.resolve()} {name}".encode()).hexdigest()[:16]
 
 
 @contextmanager

@@ -17,11 +17,15 @@ def recipe_environment(settings: Settings) -> dict[str, str]:
 
 
 def plan(
-    feedstocks: Sequence[Feedstock], filters: Matrix, ids: Collection[str], settings: Settings
+    feedstocks: Sequence[Feedstock],
+    filters: Matrix,
+    ids: Collection[str],
+    settings: Settings,
+    each_filter_must_match: bool = True,
 ) -> list[OrderedJob]:
     options = options_for(filters, settings, recipe_environment(settings))
     jobs = [job for feedstock in feedstocks for job in read_recipe(feedstock, options).checked().jobs]
-    if error := next(iter(unmatched_filters(jobs, filters)), None):
+    if each_filter_must_match and (error := next(iter(unmatched_filters(jobs, filters)), None)):
         raise error
     ordered = in_order(filtered(jobs, filters))
     known = [entry.job.id for entry in ordered]

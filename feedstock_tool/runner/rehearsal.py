@@ -13,7 +13,7 @@ from feedstock_tool.runner.compile import compile_job, uncompiled_kernels
 from feedstock_tool.runner.context import Rehearsal, Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Failure, Stage
-from feedstock_tool.runner.findings import Finding, Findings, Weight, from_failure, unchecked
+from feedstock_tool.runner.findings import Faults, Finding, Findings, Weight, from_failure, unchecked
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.test import Trial
 from feedstock_tool.runner.verifying import verify_packages
@@ -33,7 +33,7 @@ _LAST_LINES = 300
 def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
     """Gives the result of a rehearsal, which has failed if it found a fault."""
     job, findings, started = engine.job, Findings(engine.job), time.monotonic()
-    result = Result(job, Status.REHEARSED, log=run.log_path(job))
+    result = Result(job, Status.SHARDED if run.options.shard else Status.REHEARSED, log=run.log_path(job))
     if earlier := rehearsal.unfinished.intersection(rehearsal.needs[job.id]):
         rehearsal.unfinished.add(job.id)
         return replace(result, unchecked=[f"anything, as the rehearsal of {min(earlier)} made no package"])
@@ -46,7 +46,7 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
         has_stand_ins = rehearsal.needs_stand_ins(job) or any(call.has_stand_in for call in _calls(run, job))
         if failure.stage is Stage.COMPILE and has_stand_ins:
             findings.add(_after_stand_ins(failure, run.log_path(job)))
-        else:
+        elif not isinstance(failure, Faults):  # which are among the findings already
             findings.add([from_failure(failure), unchecked(f"what follows the stage `{failure.stage}`")])
     if any(call.outcome == "checked" for call in _calls(run, job)):
         findings.doubt(_LACKS_A_SYMBOL, "whether the real code lacks this symbol too")
@@ -61,6 +61,8 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
             failure=faults.stage,
             faults=faults.findings,
         )
+    if run.options.shard:
+        return result
     compilers = int(engine.environment["MAX_JOBS"])
     return replace(result, estimate=estimate(_calls(run, job), time.monotonic() - started, compilers))
 
@@ -69,11 +71,14 @@ def _all_stages(run: Run, rehearsal: Rehearsal, engine: Engine, findings: Findin
     job, made = engine.job, engine.place.scratch / "rehearsed"
     record = compile_job(run, engine, made, findings)
     checked = [call for call in _calls(run, job) if call.has_stand_in]
+    if has_stand_ins := bool(checked or rehearsal.needs_stand_ins(job)):
+        rehearsal.with_stand_ins.add(job.id)
+    if run.options.shard:  # the job itself verifies
+        rehearsal.channel.add(made / name for name in record.packages)
+        return []
     if checked:
         files = counted(len(checked), "file")
         findings.add([unchecked(f"the device code of {files}, and the symbols and libraries that they need")])
-    if has_stand_ins := bool(checked or rehearsal.needs_stand_ins(job)):
-        rehearsal.with_stand_ins.add(job.id)
     trial = Trial.of(run, engine, made, record)
     with engine.build_set_aside():
         code = verify_packages(trial, findings, uncompiled_kernels(made), has_stand_ins)

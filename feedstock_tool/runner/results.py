@@ -17,6 +17,7 @@ class Status(StrEnum):
     PLANNED = "planned"
     BUILT = "built"
     REHEARSED = "rehearsed"
+    SHARDED = "sharded"  # one shard's files are in the compile cache
     SKIPPED = "skipped"  # an earlier run built it from the same inputs, or it is published
     FAILED = "failed"
     NOT_RUN = "not run"

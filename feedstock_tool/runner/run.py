@@ -43,7 +43,7 @@ def dry_run(
     options: Options,
 ) -> list[Result]:
     """Finds which jobs are done and solves the others, without writing to the channel."""
-    run = _new_run(jobs, output, channels, settings, options)
+    run = new_run(jobs, output, channels, settings, options)
     return list(_before_building(run, jobs, progress).values())
 
 
@@ -62,7 +62,7 @@ def build(
     if not all(entry.job.feedstock.is_v1 for entry in jobs):
         check_folder(output / native)
         check_folder(cache_folder("work"))
-    run = _new_run(jobs, output, channels, settings, options)
+    run = new_run(jobs, output, channels, settings, options)
     run.channel.add([])  # makes it, and indexes what others have put in
     _follow_renamed_jobs(run, [entry.job for entry in jobs])
     _give_way_to_published(run, progress)
@@ -101,7 +101,7 @@ def _rehearse(
         yield from Schedule(replace(run, rehearsal=rehearsal), jobs, known, progress).results()
 
 
-def _new_run(
+def new_run(
     jobs: Sequence[OrderedJob], output: Path, channels: Sequence[str], settings: Settings, options: Options
 ) -> Run:
     check_given((entry.job for entry in jobs), options.sources)

@@ -88,7 +88,8 @@ class Schedule:
 
     def _is_ready(self, entry: OrderedJob) -> bool:
         needed = self.ids.intersection(entry.needs)
-        return all(self.statuses.get(id) in (Status.BUILT, Status.REHEARSED, Status.SKIPPED) for id in needed)
+        passed = (Status.BUILT, Status.REHEARSED, Status.SHARDED, Status.SKIPPED)
+        return all(self.statuses.get(id) in passed for id in needed)
 
     def _without_followers(self, entries: Iterator[OrderedJob]) -> Iterator[OrderedJob]:
         """Leaves out each job whose kernels another is compiling, or is about to."""

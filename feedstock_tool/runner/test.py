@@ -17,8 +17,9 @@ from feedstock_tool.runner.channel.records import JobRecord
 from feedstock_tool.runner.context import Run
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Stage, during
-from feedstock_tool.runner.solve.solver import specs_of
+from feedstock_tool.runner.solve.solver import specs_of_tests
 from feedstock_tool.runner.verify.installed import Installed
+from feedstock_tool.yaml_nodes import Node
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,9 @@ class Trial:
         """Runs only `pip check`, for the packages whose tests have it."""
         with during(Stage.TEST):
             for package in self.packages:
-                for output in filter(_tests_with_pip_check, self._outputs(package)):
-                    installed = self.installed(package, [*specs_of(output, "test"), "pip"])
-                    installed.run("python -m pip check", Stage.TEST)
+                for output in self._outputs(package):
+                    for specs in _with_pip_check(output)[:1]:
+                        self.installed(package, [*specs, "pip"]).run("python -m pip check", Stage.TEST)
 
     def _outputs(self, package: Path) -> list[Output]:
         return [output for output in self.engine.job.outputs if output.name == self._index(package)["name"]]
@@ -87,7 +88,8 @@ class Trial:
 
     def _test(self, package: Path) -> None:
         info = self.unpacked(package) / "info"
-        more = [spec for output in self._outputs(package) for spec in specs_of(output, "test")]
+        # Only conda-build needs the solution, and it has one environment for all tests.
+        more = [spec for output in self._outputs(package) for spec in specs_of_tests(output)[0]]
         if (info / "test/run_test.py").exists():
             more.append("python")
         records = self._solved("test", [package], more)
@@ -106,9 +108,18 @@ class Trial:
         return self.run.solver.solve(self.engine.job, title, [*exact, *more], folders)
 
 
-def _tests_with_pip_check(output: Output) -> bool:
-    test = output.node["test"]
-    by_default = (
-        t["python"] and t["python"]["pip_check"].text.lower() != "false" for t in test["others"].items
-    )
-    return any(by_default) or any(command.strip().endswith("pip check") for command in test["commands"].texts)
+def _with_pip_check(output: Output) -> list[list[str]]:
+    """The requirements of each test environment in which `pip check` runs."""
+
+    def is_among(commands: Node) -> bool:
+        return any(command.strip().endswith("pip check") for command in commands.texts)
+
+    if not (tests := output.node["test"]["others"].items):
+        return specs_of_tests(output) if is_among(output.node["test"]["commands"]) else []
+    checking = [
+        test
+        for test in tests
+        if (test["python"] and test["python"]["pip_check"].text.lower() != "false")
+        or is_among(test["script"]["content"] or test["script"])
+    ]
+    return specs_of_tests(output, checking) if checking else []

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.files import remove_folder
 from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.compilers.compiler import FOLDER, OF_THE_MACHINE
 from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.settings import PUBLISH_TO_VARIABLE, REMOTE_CACHE_VARIABLE
 from feedstock_tool.upstream.cache import cache_folder, own_folder
@@ -157,7 +158,7 @@ def job_environment(
     folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
     kept = (folder for folder in folders if not Path(folder, "nvcc").exists() or Path(folder, "sh").exists())
     environment |= {
-        "PATH": os.pathsep.join(kept),
+        "PATH": os.pathsep.join([str(place.scratch / FOLDER / OF_THE_MACHINE), *kept]),
         "HOME": str(place.scratch / "home"),
         "TMPDIR": str(place.scratch / "tmp"),
         "PYTHONUNBUFFERED": "1",

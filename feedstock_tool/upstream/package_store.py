@@ -1,9 +1,10 @@
-"""conda packages, unpacked once and shared by every build. An entry appears whole, and never changes."""
+"""conda packages, unpacked once and shared by every build. One that a script has changed is unpacked anew."""
 
 import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -37,10 +38,8 @@ def local_file(record: RepoDataRecord) -> Path | None:
 
 def unpacked(record: RepoDataRecord) -> Path:
     entry = _entry(record)
-    if entry.exists():
-        return entry
     with FileLock(f"{entry}.lock"):
-        if not entry.exists():
+        if not entry.exists() or _is_changed(entry):
             shutil.rmtree(partial := Path(f"{entry}.partial"), ignore_errors=True)
             try:
                 if path := local_file(record):
@@ -56,8 +55,16 @@ def unpacked(record: RepoDataRecord) -> Path:
                 raise ToolError(
                     f"{record.file_name} does not have the hash that its channel gives", help="try again"
                 )
+            shutil.rmtree(entry, ignore_errors=True)
             partial.rename(entry)
     return entry
+
+
+def _is_changed(entry: Path) -> bool:
+    """Whether a file was written after unpacking. An environment's files are hard links to the store's."""
+    unpacked_at, now = entry.stat().st_ctime, time.time()
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(entry) for name in names)
+    return any(unpacked_at < os.lstat(path).st_mtime <= now for path in paths)
 
 
 def unpack_all(records: Sequence[RepoDataRecord]) -> list[Path]:
@@ -112,9 +119,21 @@ def link_from_store(records: Sequence[RepoDataRecord], cache: Path) -> dict[Path
     for record, entry in zip(records, unpack_all(records), strict=True):
         target = cache / record.file_name.removesuffix(".conda").removesuffix(".tar.bz2")
         if not target.exists():
-            _link_entry(entry, target)
+            shutil.rmtree(partial := Path(f"{target}.partial"), ignore_errors=True)
+            _link_entry(entry, partial)
+            partial.rename(target)
             linked[target] = record
     return linked
+
+
+def link_for_rattler(records: Sequence[RepoDataRecord], cache: Path) -> None:
+    """Fills a package cache of rattler from the store. It unpacks local packages by itself."""
+    for view in cache.glob("*/"):
+        if any(child.is_symlink() and not child.exists() for child in view.iterdir()):
+            shutil.rmtree(view)  # the store has been emptied since
+    for view, record in link_from_store([r for r in records if not local_file(r)], cache).items():
+        # rattler fetches a package again unless this file holds a revision of 8 bytes, and its hash.
+        Path(f"{view}.lock").write_bytes((1).to_bytes(8) + (record.sha256 or b""))
 
 
 def _link_entry(entry: Path, target: Path, own: str = "info") -> None:

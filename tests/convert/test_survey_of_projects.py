@@ -44,11 +44,32 @@ def rendered(tool, here):
             "asks the builder's own card",
         ),
         ({"setup.py": SETUP.format("", "Extension('t', ['t.c'])")}, "whether its build compiles them"),
+        (
+            {
+                "setup.py": SETUP.format("os.system(f'''\ncd b\ncmake {flags}\n''')", ""),
+                "CMakeLists.txt": 'set(AT "https://a.example/a.zip")\nFetchContent_Declare(a URL "${AT}")',
+            },
+            "CMakeLists.txt:2 downloads more code",
+        ),
     ],
 )
 def test_what_cannot_be_settled_is_open(rendered, files, said):
     result = rendered({"setup.py": SETUP.format("", TORCH), "k.cu": KERNEL} | files)
     assert said in str(open_messages(result))
+
+
+@pytest.mark.parametrize(
+    ("code", "kernels", "needs_nvcc"),
+    [
+        ("load_inline('a', cuda_sources=[text])", "tern/k.cuh", True),
+        ("try: load('a', ['k.cu'])\nexcept OSError: load('a', ['dummy.cpp'])", "tern/k.cu", True),
+        ("try: load('a', ['k.cu'])\nexcept OSError: pass", "tern/k.cu", False),
+    ],
+)
+def test_kernels_that_are_compiled_when_used(rendered, code, kernels, needs_nvcc):
+    module = f"from torch.utils.cpp_extension import *\n{code}"
+    rendered({"setup.py": SETUP.format("", ""), "tern/ops.py": module, kernels: KERNEL})
+    assert ("cuda-nvcc" in texts(jobs()[0], "run")) == needs_nvcc
 
 
 def test_a_linked_setup_py_is_read(rendered):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.mend.case import Cause, Surroundings
 from feedstock_tool.mend.edits.requirements import Require
 from feedstock_tool.mend.edits.script import InScript
@@ -89,6 +88,15 @@ def test_a_range_is_only_narrowed(changed, old, lines):
         changed("meta.yaml", f"requirements:\n  host:\n    - {old}\n", Require("host", "setuptools <81"))
         == lines
     )
+
+
+def test_a_build_string_stands_beside_the_plain_requirement(changed):
+    steps = Require("host", "pytorch"), Require("host", "pytorch * cuda*")
+    assert changed("meta.yaml", WITH_PYTHON, *steps) == [
+        "+    # Why.",
+        "+    - pytorch",
+        "+    - pytorch * cuda*",
+    ]
 
 
 def test_only_the_named_output_is_edited(changed, here):
@@ -183,6 +191,42 @@ def test_noarch_goes_with_its_bounds_on_python(changed):
     ]
 
 
+@pytest.mark.parametrize("versions", [" 3.12.*", "\n        - 3.12.*\n        - '*'"])
+def test_noarch_goes_with_the_pythons_of_its_tests(changed, versions):
+    text = f"build:\n  number: 0\n  noarch: python\n{WITH_PYTHON}tests:\n  - python:\n      imports: [a]\n      python_version:{versions}\n"
+    lines = changed("recipe.yaml", text, ForEachPlatform())
+    assert len(lines) == 2 + versions.count("\n")
+    assert lines[1].startswith("-      python_version:")
+
+
+@pytest.mark.parametrize(
+    ("script", "before"),
+    [
+        ("export A=1\nmake\n", "make"),
+        ("cat >run <<'END'\nmake all\nEND\nmake all\n", "make all\n"),
+        ("cd b &&\nmake all\nninja install\n", "cd b &&"),
+    ],
+)
+def test_lines_go_into_no_other_command(here, script, before):
+    write("tern/recipe", {"meta.yaml": HEAD, "build.sh": script})
+    draft = InScript((EXPORT,)).made(jobs_of(here / "tern")[0], "Why.")
+    place = script.rindex(before)
+    assert (
+        draft.pending["recipe/build.sh"].decode() == f"{script[:place]}# Why.\n{EXPORT}\n\n{script[place:]}"
+    )
+
+
+def test_a_script_for_another_interpreter_is_left_alone(changed):
+    text = "build:\n  script:\n    interpreter: python\n    content: |\n      print(1)\n"
+    assert changed("recipe.yaml", text, InScript((EXPORT,))) is None
+
+
+def test_a_requirement_goes_above_the_comment_of_the_next(changed, here):
+    write("tern/recipe", {"meta.yaml": f"{HEAD}requirements:\n  host:\n    # Of zstd.\n    - zstd\n"})
+    draft = Require("host", "zlib").made(jobs_of(here / "tern")[0], "")
+    assert b"- zlib\n    # Of zstd.\n" in draft.pending["recipe/meta.yaml"]
+
+
 def test_a_licence_file_is_renamed(changed):
     lines = changed("meta.yaml", "about:\n  license_file: LICENSE\n", RenameLicenseFile("LICENSE", "COPYING"))
     assert lines == ["-  license_file: LICENSE", "+  license_file: COPYING"]
@@ -207,8 +251,32 @@ def test_an_edit_on_trial_is_taken_back_after_a_kill(here):
     assert {path.name: path.read_text() for path in here.iterdir() if path.is_file()} == {"meta.yaml": "old"}
 
 
+@pytest.mark.parametrize(
+    ("tried", "changed", "left"),
+    [
+        ("a X b c", "a X mine b c", "a mine b c"),
+        ("a X b c", "mine a X b", "mine a b"),
+        ("a X c", "a X c mine", "a b c mine"),
+        ("a c", "mine a c", "mine a b c"),
+        ("a c", "mine a b c", "mine a b c"),
+        ("a X b c Y", "a mine b c Y", "a mine b c"),
+    ],
+)
+def test_a_change_by_hand_during_a_trial_stays_and_the_trial_goes(here, tried, changed, left):
+    def lines(words):
+        return words.replace(" ", "\n") + "\n"
+
+    write(here, {"meta.yaml": lines("a b c")})
+    with on_trial(here, {"meta.yaml": lines(tried).encode(), "more": b"x"}):
+        Path("meta.yaml").write_text(lines(changed))
+    assert Path("meta.yaml").read_text() == lines(left)
+    assert not Path("more").exists()
+
+
 def test_no_other_run_ends_a_trial(here):
     write(here, {"meta.yaml": "old"})
-    with on_trial(here, {"meta.yaml": b"new"}), pytest.raises(ToolError, match="another run"):
-        finish_saving(here)
+    with on_trial(here, {"meta.yaml": b"new"}):
+        for call in ("finish_saving(Path())", "on_trial(Path(), {'meta.yaml': b'its own'}).__enter__()"):
+            code = f"from feedstock_tool.recipe.editing.saving import *; {call}"
+            assert b"another run" in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
     assert Path("meta.yaml").read_text() == "old"

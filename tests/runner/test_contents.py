@@ -41,6 +41,13 @@ def test_a_package_that_lost_its_version_fails(warnings):
         warnings({"lib/python3.12/site-packages/a-0.0.0.dist-info/METADATA": ""})
 
 
+def test_a_helper_beside_the_project_needs_no_version(warnings):
+    assert (
+        warnings({f"site-packages/{name}/METADATA": "" for name in ("a-1.dist-info", "b-0.0.0.egg-info")})
+        == []
+    )
+
+
 def test_only_tests_at_the_top_level_are_reported(warnings):
     assert warnings({"site-packages/a/tests/test_a.py": ""}) == []
     (warning,) = warnings({"site-packages/tests/test_a.py": ""})

@@ -12,6 +12,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from feedstock_tool.runner.channel.index.indexer import Indexer
+from feedstock_tool.runner.shards import division
+from feedstock_tool.runner.watch.record import CompilerCall
 from tests.publish.support import add_package, whole_packages
 from tests.runner.support import SPLIT, feedstock, runs
 from tests.support import ROOT, commit, write, write_channel
@@ -231,3 +234,42 @@ def test_a_part_that_is_wrong_or_incomplete_is_refused(tool, here):
     assert tool("index", "channel", "part/linux-64").status == 2
     (here / "part" / lost).unlink()
     assert f"part lacks {lost}" in tool("index", "channel", "part").err
+
+
+def test_many_jobs_are_gathered_with_as_much_indexing_as_one(tool, here, monkeypatch):
+    updates, update = [], Indexer.update
+    for name in "abcde":
+        add_package("many", name)
+    add_package("one", "a")
+    monkeypatch.setattr(Indexer, "update", lambda *arguments: updates.append(1) or update(*arguments))
+    tool("index", "from-one", "one")
+    for_one = len(updates)
+    assert len(tool("index", "from-many", "many", "--output-format", "json").json) == 5
+    assert len(updates) == 2 * for_one
+
+
+def test_shards_get_equal_loads_where_the_costs_are_known():
+    def call(file, seconds, outcome="miss"):
+        return CompilerCall("nvcc", [], "", "", [], [], [], None, False, file, outcome, seconds=seconds)
+
+    calls = [call("a", 10), call("b", 90), call("c", 40), call("d", 40), call("e", 0, "hit")]
+    assert division(calls, 2) == {"b": 1, "c": 2, "d": 2, "a": 2}
+
+
+@pytest.mark.conda
+def test_the_matrix_shows_how_far_each_job_has_got(tool, repository):
+    def states():
+        return {
+            j["feedstock"]: j["status"] for j in tool("matrix", "--status", "--output-format", "json").json
+        }
+
+    feedstock("a")
+    feedstock("b", "false")
+    assert states() == {"a": "not built", "b": "not built"}
+    assert not Path("output").exists()
+    tool("build", "--keep-going")
+    assert states() == {"a": "built", "b": "failed"}
+    feedstock("a", "echo changed")
+    assert states()["a"] == "not built"
+    assert tool("build", "feedstocks/a").status == tool("publish").status == 0
+    assert states()["a"] == "published"

@@ -111,3 +111,38 @@ def test_kernels_that_were_not_compiled_are_named(build, here, file, said):
 
 def test_a_rehearsal_is_no_gpu_test(tool):
     assert tool("build", "--rehearse", "--gpu-test").status == 2
+
+
+def test_shards_leave_the_job_no_kernel_to_compile(tool, here, example):
+    """After a rehearsal its costs divide the files, so each of the two shards gets some."""
+    kernel = f"__global__ void k_{uuid.uuid4().hex}_$n() {{}}"
+    example(f'for n in 1 2 3; do echo "{kernel}" >k$n.cu; nvcc -arch=sm_90 -c k$n.cu; done')
+
+    def outcomes(job):
+        calls = map(json.loads, (here / job["calls"]).read_text().splitlines())
+        return {call["sources"][0]: call["outcome"] for call in calls if call["targets"]}
+
+    assert one_job(tool, "--rehearse")["status"] == "rehearsed"
+    shards = [one_job(tool, "--shard", share) for share in ("1/2", "2/2")]
+    assert [job["status"] for job in shards] == ["sharded"] * 2, shards[0]["problem"]
+    first, second = ({name for name, was in outcomes(job).items() if was == "miss"} for job in shards)
+    assert first
+    assert second
+    assert sorted([*first, *second]) == sorted(outcomes(shards[0]))
+    assert not list(here.glob("output/**/*.conda"))
+    built = one_job(tool)
+    assert built["status"] == "built", built["problem"]
+    assert set(outcomes(built).values()) == {"hit"}
+
+
+def test_a_wrong_call_ends_a_shard_at_once(tool, example):
+    example("$CC -march=native -I$PREFIX/include/python3.12 -c module.c || true\nsleep 3600")
+    assert one_job(tool, "--shard", "1/2")["problem"].startswith("module.c is compiled with -march=native")
+
+
+@pytest.mark.parametrize(
+    "options", [["0/2"], ["3/2"], ["2"], [""], ["1/2", "--no-compile-cache"], ["1/2", "--fix"]]
+)
+def test_a_shard_that_makes_no_sense(tool, options):
+    feedstock("tern")
+    assert tool("build", "--shard", *options).status == 2

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -295,3 +296,44 @@ def test_an_output_with_its_own_build_section_gets_the_limit_on_compilers(build,
     write("feedstocks/a", {"meta.yaml": recipe, "a.sh": f"env >{here}/runs; touch $PREFIX/a"})
     assert build()["a"]["packages"] == ["output/linux-64/a-1-0.conda"]
     assert "MAX_JOBS=7" in runs()
+
+
+def test_a_compiler_in_host_alone_is_said_to_be_unwatched(build):
+    feedstock("own_linux-64")
+    feedstock("a", host=["${{ compiler('c') }}"])
+    write(
+        "feedstocks/a/recipe",
+        {"conda_build_config.yaml": "c_compiler:\n  - own\nc_compiler_version:\n  - '1'\n"},
+    )
+    job = build()["a"]
+    assert job["status"] == "built", job["problem"]
+    assert "no compiler is in a build environment of its own" in job["warnings"][0]
+
+
+def test_rattler_build_takes_its_packages_from_the_store(tool, rattler_build, here, monkeypatch):
+    monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(here / "cache"))
+    monkeypatch.setenv("PATH", str(rattler_build.parent), prepend=":")
+    # The script spoils the store's file through its hard link, and no later build may see that.
+    script = "cd $PREFIX/share/zoneinfo; grep -q TZif UTC; echo spoilt >UTC"
+    feedstock("a", script=script, host=["tzdata"])
+    for is_emptied in (False, True, False):
+        assert tool("build", "--force").status == 0
+        (store,) = here.glob("cache/**/store")
+        (view,) = here.glob("cache/**/rattler/pkgs/tzdata-*/share")
+        assert view.resolve().is_relative_to(store)
+        if is_emptied:
+            shutil.rmtree(store)
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_the_machine_s_own_compiler_is_watched(build, format):
+    script = "echo 'int a;' >a.c; gcc -c {} a.c"
+    feedstock("a", script=script.format("-march=native"), format=format)
+    feedstock("b", script=script.format(""), test="echo 'int b;' >b.c; gcc -c b.c", format=format)
+    feedstock("c", script="command -v gcc >$PREFIX/compiler", format=format)
+    jobs = build("--keep-going")
+    assert "compiler holds the path of the wrapper" in jobs["c"]["problem"]
+    assert "a.c is compiled with -march=native" in jobs["a"]["problem"]
+    assert jobs["b"]["status"] == "built"
+    assert "a.c is compiled with the machine's own gcc" in jobs["b"]["warnings"][0]
+    assert jobs["b"]["compile_cache"]["uncached"] == {"the machine's own compiler": 1}

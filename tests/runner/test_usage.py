@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from feedstock_tool.upstream.channels import tool_environment
 from tests.support import jobs_of, write
 
 pytestmark = pytest.mark.conda
+GLIBC = platform.libc_ver()[1]
 SITE = "lib/python3.12/site-packages"
 EXTRA = {"tern-1.dist-info/METADATA": 'Name: tern\nRequires-Dist: PyYAML; extra == "yaml"\n'}
 
@@ -27,7 +29,7 @@ EXTRA = {"tern-1.dist-info/METADATA": 'Name: tern\nRequires-Dist: PyYAML; extra 
 def verdict(tmp_path):
     """Installs modules and what a script makes as the package `tern`. `others` are a dependency's files."""
 
-    def of(modules, script="", others=None, recipe=""):
+    def of(modules, script="", others=None, recipe="", glibc=GLIBC):
         prefix, own = tmp_path / "env", tmp_path / "own"
         shutil.copytree(tool_environment("python 3.12.*"), prefix, symlinks=True, copy_function=os.link)
         write(own / SITE, {"tern/__init__.py": ""} | modules)
@@ -47,7 +49,8 @@ def verdict(tmp_path):
         shutil.copytree(own, prefix, symlinks=True, dirs_exist_ok=True)
         write(prefix, others or {})
         for name, names in {"tern": files, "other": list(others or ())}.items():
-            (prefix / f"conda-meta/{name}.json").write_text(json.dumps({"name": name, "files": names}))
+            record = {"name": name, "files": names, "depends": [f"__glibc >={glibc},<3.0.a0"]}
+            (prefix / f"conda-meta/{name}.json").write_text(json.dumps(record))
         commands = Commands(io.StringIO(), Secrets([]), print, threading.Event(), None)
         installed = Installed("tern", prefix, commands, {"PATH": os.defpath, "HOME": str(tmp_path)})
         findings = Findings(job := jobs_of(tmp_path / "recipe")[0])
@@ -75,6 +78,10 @@ def check(found, said):
         ({"tern/__init__.py": "import torch, triton"}, "2 faults"),
         ({"tern/__init__.py": "import imp"}, "imports imp,"),
         ({"tern/__init__.py": "from ._native import f"}, "imports tern._native,"),
+        (
+            {"tern/__init__.py": "def choose():\n    import shore\nchoose()\nfrom ._chosen import f"},
+            "tern cannot be imported without shore",
+        ),
         (
             {"tern/__init__.py": "from . import _C"},
             "tern cannot be imported: ImportError: cannot import name '_C'",
@@ -240,6 +247,13 @@ CORE = "cc -shared -fPIC shore.c -Wl,--no-as-needed -o $SP/tern/libcore.so"
 )
 def test_libraries(verdict, script, said):
     check(verdict({}, script), said)
+
+
+def test_a_binary_that_needs_a_later_glibc_than_its_package(verdict):
+    """glibc has had this function since 2.25."""
+    source = "int getentropy(void *, long); int f(void *to) { return getentropy(to, 1); }"
+    said = verdict({}, f"echo '{source}' | cc -shared -fPIC -xc - -o $SP/tern/libk.so", glibc="2.17")
+    assert "libk.so needs glibc 2.25, and the package can be installed with 2.17" in said
 
 
 def test_a_library_that_the_recipe_expects_from_outside(verdict):

@@ -72,4 +72,6 @@ def item_after(
     following = next((item for other, item in others if other > name and is_sorted), None)
     anchor = items[-1] if following is None else items[max(0, items.index(following) - 1)]
     after = anchor.line - 1 if anchor is following else anchor.line
+    while anchor is following and text.written(text.line(after)).lstrip().startswith("#"):
+        after -= 1  # the comment is that item's
     return text.inserting(after, [" " * anchor.column + line for line in lines])

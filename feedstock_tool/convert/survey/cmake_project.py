@@ -203,9 +203,14 @@ def _downloads(run: _Run) -> Iterator[Finding]:
 
     One with FIND_PACKAGE_ARGS is only a possible download, since it prefers an installed package.
     """
+    values: dict[str, list[str]] = {}  # all that a variable is ever set to
+    for command in (command for command, _ in run if command.name == "set" and command.arguments[1:]):
+        values.setdefault(f"${{{command.arguments[0]}}}", []).append(command.arguments[1])
     for command, runs in run:
-        text = " ".join(command.arguments)
+        possible = [values.get(argument, [argument]) for argument in command.arguments]
+        text = " ".join(value for own in possible for value in own)
+        may_be_local = any(len({"://" in value for value in own}) > 1 for own in possible)
         is_fetching = command.name in _FETCHING or (command.name == "file" and text.startswith("DOWNLOAD"))
         if is_fetching and re.search(r"https?://|GIT(HUB)?_REPOSITORY|^gh:", text):
-            is_sure = runs and "FIND_PACKAGE_ARGS" not in text
+            is_sure = runs and "FIND_PACKAGE_ARGS" not in text and not may_be_local
             yield _finding(Kind.DOWNLOAD if is_sure else Kind.POSSIBLE_DOWNLOAD, command.name, command)

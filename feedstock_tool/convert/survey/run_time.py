@@ -1,5 +1,6 @@
 """Whether the installed package compiles kernels when it is used."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 
@@ -32,15 +33,26 @@ def findings(files: Files) -> Iterator[Finding]:
             "cuda_sources|extra_cuda_cflags", module.text
         )
         if "cpp_extension" in module.text and is_for_cuda:
-            calls = (call for name, call in module.calls() if name in ("load", "load_inline", "_jit_compile"))
-            for call in (call for call in calls if len(call.args) + len(call.keywords) > 1):
-                yield module.finding(Kind.SELDOM_COMPILES if module.is_tried(call) else kind, "torch", call)
+            named = (call for name, call in module.calls() if name in ("load", "load_inline", "_jit_compile"))
+            calls = [call for call in named if len(call.args) + len(call.keywords) > 1]
+            for call in calls:
+                is_optional = module.is_tried(call) and not _compiles_either_way(module, call, calls)
+                yield module.finding(Kind.SELDOM_COMPILES if is_optional else kind, "torch", call)
         compiles = any(_COMPILING.search(text) for text, _ in strings)
         for text, node in strings:
             if compiles and re.match(r"(\S*/)?nvcc($| -| \{| %)", text):
                 yield module.finding(kind, "nvcc", node)
             elif text.startswith("libnvrtc.so"):
                 yield module.finding(kind, "nvrtc", node)
+
+
+def _compiles_either_way(module: Module, call: ast.AST, calls: Sequence[ast.AST]) -> bool:
+    """Whether a call is in a `try` whose body and handler both compile."""
+    for block in (node for node in module.above(call) if isinstance(node, ast.Try)):
+        parts = (block.body, block.handlers)
+        if all(any(node in calls for top in part for node in ast.walk(top)) for part in parts):
+            return True
+    return False
 
 
 def _is_built_on_kernels(files: Files, installed: Sequence[str]) -> bool:
@@ -53,4 +65,4 @@ def _is_built_on_kernels(files: Files, installed: Sequence[str]) -> bool:
         return kernels >= _MANY_KERNELS
     modules = (Module.parsed(name, text) for name in installed if "__global__" in (text := files.text(name)))
     inline = (text for module in modules if module for text, _ in module.strings() if "__global__" in text)
-    return bool(kernels) or any(inline)
+    return bool(kernels) or any(inline) or any("__global__" in files.text(n) for n in files.ending(".cuh"))

@@ -21,6 +21,7 @@ _COMPILER_CALL = re.compile(r"(?:\S*/)?(cc|gcc|g\+\+|c\+\+|clang\+*|gfortran|nvc
 _ABI3_TAG = re.compile(
     r'(?m)^[^#\n]*?(?:(?:py[_-]limited[_-]api|py-api)\W{1,6}cp3(\d+)|"abi3-py3(\d+)"|"cp3(\d+)", "abi3")'
 )
+_CMAKE_LINE = re.compile(r"(?m)(^|&&|;)\s*cmake (?=$|[-.])")  # in a script for the shell
 _MADE_FLAG = re.compile(r"\b(?:compute|sm)_\$[({]\w+[)}]")
 _RUNNERS = ("call", "check_call", "check_output", "run", "Popen", "system", "spawn")
 
@@ -128,7 +129,8 @@ def _needs(module: Module, is_entry: bool) -> Iterator[Finding]:
         for node in module.uses("CppExtension", "CUDAExtension")[:1]:
             yield module.finding(Kind.TORCH_EXTENSION, "", node)
     texts = dict(module.strings())
-    for node in filter(None, [texts.get("cmake")]):
+    scripts = (node for text, node in texts.items() if _CMAKE_LINE.search(text) and module.uses("system"))
+    for node in filter(None, [texts.get("cmake") or next(scripts, None)]):
         yield module.finding(Kind.RUNS_CMAKE, "CMAKE_ARGS" if "CMAKE_ARGS" in texts else "", node)
     libraries = read_table("sources")["libraries"]
     for text, node in module.strings():

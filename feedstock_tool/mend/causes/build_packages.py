@@ -16,7 +16,7 @@ def causes(case: Case) -> Iterator[Cause]:
     yield from case.in_log(
         "CMake package",
         rf'Could not find a package configuration file provided by\s+"{_NAME}"',
-        r"^\s*Could NOT find (?!CUDA|Python)(?P<it>\w+)",
+        r"^\s*Could NOT find (?!CUDA|Python)(?P<it>[\w+-]+)",
     )
     yield from case.in_log(
         "pkg-config package",
@@ -30,6 +30,7 @@ def causes(case: Case) -> Iterator[Cause]:
 def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     name, key, table = re.escape(cause.subject), cause.subject.lower(), read_table("remedies")
     members = [read_table("sources")["libraries"].get(key, ""), table["packages"].get(key, "")]
+    members.append(table["libraries"].get(key.removeprefix("lib"), ""))
     expected = [found for member in members for found in conda_names(case, member, "host")]
     config = rf".*/({name}Config|{name}-config)\.cmake"
     if cause.kind == "CMake package":

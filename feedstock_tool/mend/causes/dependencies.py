@@ -18,5 +18,7 @@ def causes(case: Case) -> Iterator[Cause]:
 def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     name = cause.subject
     is_required = any(output.named(name, "host", "run") for output in case.job.outputs)
-    if is_required and (dependency := declared(case, name)) and not dependency.address:
+    # Others are built against a package such as numpy, so a build of the user's own would not fit them.
+    can_be_rendered = is_required and case.around.names.project_for(name)
+    if can_be_rendered and (dependency := declared(case, name)) and not dependency.address:
         yield Remedy(cause, f"render {name}", "", (), f"the source declares {dependency}", (name,))

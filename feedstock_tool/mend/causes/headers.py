@@ -19,6 +19,7 @@ def causes(case: Case) -> Iterator[Cause]:
         rf"fatal error: {_HEADER}: No such file or directory",
         rf"fatal error: '{_HEADER}' file not found",
         rf'cannot open source file "{_HEADER}"',
+        rf"ERROR: C(?:\+\+)? header '{_HEADER}' not (?:found|usable)",
     )
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from feedstock_tool.files import read_table
 from feedstock_tool.mend.case import Case, Cause
-from feedstock_tool.mend.causes.supplying import require, targets
-from feedstock_tool.mend.edits.script import InScript
+from feedstock_tool.mend.causes.supplying import require, script_step, targets
 from feedstock_tool.mend.edits.step import Step
 from feedstock_tool.mend.edits.values import SetVariant
 from feedstock_tool.mend.remedy import Remedy
@@ -33,7 +32,7 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
             name: value.format(it=cause.subject) for name, value in entry.get("set", {}).items()
         }:
             steps: tuple[Step, ...] = (
-                InScript(tuple(map(exporting, variables, variables.values())), output),
+                script_step(case, tuple(map(exporting, variables, variables.values())), output),
             )
             yield Remedy(cause, f"set {' and '.join(variables)}", reason, steps)
 

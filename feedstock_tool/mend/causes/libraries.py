@@ -9,6 +9,7 @@ from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes.supplying import conda_names, supplying, with_search_path
 from feedstock_tool.mend.remedy import Remedy
 
+_OF_A_COMPILER = re.compile(r"stdc\+\+|gcc_s|gomp|atomic")
 _SHARED = r"(?P<it>lib[\w+.-]+\.so[\d.]*)"
 
 
@@ -19,6 +20,8 @@ def causes(case: Case) -> Iterator[Cause]:
     yield from case.in_log(
         "library",
         r"(?:cannot find|unable to find library) -l(?P<it>[\w+.-]+)",
+        r"cannot find -l:lib(?P<it>[\w+-]+)\.(?:so|a)",
+        r"ERROR: C(?:\+\+)? (?:shared or )?(?:static )?library '(?P<it>[\w+.-]+)' not found",
         r"(?:links to|contains):\s+CUDA::(?P<it>\w+)\s+but the target was not found",
         r'links to target "CUDA::(?P<it>\w+)" but the target\s+was not found',
         r"^\s*CUDA_(?P<it>\w+?)_LIBRARY\b.*\n\s*linked by target",
@@ -48,4 +51,9 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
         pattern = rf"(targets/[\w-]+/)?lib/{re.escape(cause.subject)}"
         holders = case.around.holders.of(case.job, pattern, [*expected, f"lib{name}"], words, in_older=True)
         for holder in islice(holders, 2):
-            yield from supplying(case, cause, "run", holder, f"The package loads {cause.subject}.")
+            # The toolkit chooses the release of its libraries, and the compilers' only ever gain symbols.
+            is_free = case.around.names.component(holder.name) or _OF_A_COMPILER.fullmatch(name)
+            is_versioned = not is_free and not cause.subject.endswith(".so")
+            yield from supplying(
+                case, cause, "run", holder, f"The package loads {cause.subject}.", is_versioned
+            )

@@ -32,6 +32,7 @@ def causes(case: Case) -> Iterator[Cause]:
         r'unable to find a build program corresponding to "(?P<it>Ninja|Unix)',
         r"No CMAKE_(?P<it>\w+)_COMPILER could be found",
         rf"(?i)\b{_TOOL}(?: executable| binary)? (?:must be installed|is required|(?:was |is )?not found)",
+        r"(?i)\b(?P<it>pkg-config) (?:(?:binary )?for machine .* not found|script could not be found)",
         rf"(?i)(?:can't|cannot|could not|failed to|unable to) (?:find|locate) (?:the )?{_TOOL}\b",
         r"(?P<it>CUDA_HOME) environment variable is not set",
         r"^\s*Could NOT find (?P<it>CUDA(?:Toolkit)?)\b",
@@ -49,13 +50,16 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     if language and not case.is_of_tests:
         yield from compilers(case, cause, [language]) if language != "cuda" or job.toolkit else ()
         return
-    program = read_table("remedies")["programs"].get(key, key if key in ("cmake", "ninja") else cause.subject)
+    program = read_table("remedies")["programs"].get(
+        key, key if key in ("cmake", "pkg-config") else cause.subject
+    )
     found = holders.of(
         job, f"bin/{re.escape(program)}", [program.lower()], [program, re.split("[-_]", program)[0]]
     )
     for holder in islice(found, 2):
-        section = "test" if case.is_of_tests else "build"
-        reason = f"The {'tests run' if case.is_of_tests else 'build runs'} {program}."
+        section = "build" if not case.is_of_tests else "run" if case.is_in_the_package(cause) else "test"
+        user = {"build": "The build runs", "run": "The package runs", "test": "The tests run"}[section]
+        reason = f"{user} {program}."
         # A Python program must see the modules of `host`.
         is_python = any(
             "python" in spec

@@ -20,12 +20,16 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     admitted = [python for python in known if admits_python(cause.subject, python)]
     if not admitted or own not in known or own in admitted:
         return
+    if known.index(admitted[0]) < known.index(own) < known.index(admitted[-1]):
+        return  # a gap in the range, which no bound can say
     is_too_old = known.index(own) < known.index(admitted[0])
     limit = admitted[0] if is_too_old else known[known.index(admitted[-1]) + 1]
     reason = f"The source needs Python {cause.subject}."
     if all(output.noarch for output in case.job.outputs):
         spec = f"python >={limit}" if is_too_old else f"python <{limit}"
         yield Remedy(cause, f"require {spec}", reason, (Require("host", spec), Require("run", spec)))
+    elif len(case.job.outputs) > 1:
+        return  # the other outputs would lose their packages too
     elif any(job.python in admitted and job.platform == case.job.platform for job in case.variants):
         versions = f"<{limit}" if is_too_old else f">={limit}"
         yield Remedy(cause, f"skip Python {versions}", reason, (SkipPythons(versions),))

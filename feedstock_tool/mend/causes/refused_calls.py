@@ -12,6 +12,7 @@ from feedstock_tool.mend.causes.source_edits import build_files_with, in_script,
 from feedstock_tool.mend.causes.supplying import has_cpu_builds
 from feedstock_tool.mend.remedy import Remedy
 
+_TARGET = "([0-9]+[af]?(-real|-virtual)?|native|all-major|all)"  # in a list of CMake
 _DIGITS = f"${{{CAPABILITY_KEY}//./}}"
 
 
@@ -21,6 +22,7 @@ def causes(case: Case) -> Iterator[Cause]:
     yield from case.found("C++ ABI", "cxx-abi")
     yield from (Cause("targets", "", cause.evidence) for cause in case.found("targets", "wrong-targets"))
     yield from case.in_log("targets", r"nvcc fatal +: Unsupported gpu architecture")
+    yield from case.in_log("pytorch's targets", r"in _get_cuda_arch_flags\n(?:.*\n){1,2}\s*IndexError")
     for name in ("cuda-off", "uncompiled-kernels"):
         yield from (Cause("CUDA off", "", cause.evidence) for cause in case.found("CUDA off", name))
 
@@ -41,6 +43,12 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
         )
     elif cause.kind == "targets" and case.job.capability:
         yield from _following_the_capability(case, cause)
+    elif cause.kind == "pytorch's targets" and case.job.capability:
+        command = f'export TORCH_CUDA_ARCH_LIST="${{{CAPABILITY_KEY}}}"'
+        reason = "Without this, pytorch asks the builder's card."
+        yield from in_script(
+            case, cause, "set TORCH_CUDA_ARCH_LIST", reason, (command,), has_cpu_builds(case)
+        )
     elif cause.kind == "CUDA off" and case.job.toolkit:
         yield from _turning_cuda_on(case, cause)
 
@@ -52,9 +60,9 @@ def _surveyed(case: Case, kind: Kind) -> list[str]:
 
 def _following_the_capability(case: Case, cause: Cause) -> Iterator[Remedy]:
     summary, reason = "compile for the job's capability", "The source chooses nvcc's targets by itself."
-    flags = replacing(case, r"\b(compute|sm)_[0-9]{2,3}\b", rf"\1_{_DIGITS}")
+    flags = replacing(case, r"(arch[^a-z/]{1,4}|[=,[])(compute|sm)_[0-9]{2,3}[af]?\b", rf"\1\2_{_DIGITS}")
     flags += replacing(case, r"(-arch[= ])(native|all-major|all)\b", rf"\1sm_{_DIGITS}")
-    lists = replacing(case, r"(CUDA_ARCHITECTURES +)[0-9a-z; -]+", rf"\1{_DIGITS}")
+    lists = replacing(case, rf'(CUDA_ARCHITECTURES +"?){_TARGET}([; ]+{_TARGET})*\b', rf"\1{_DIGITS}")
     told = exporting("CMAKE_ARGS", f"-DCMAKE_CUDA_ARCHITECTURES={_DIGITS}")
     added = exporting("NVCC_APPEND_FLAGS", f"-gencode=arch=compute_{_DIGITS},code=sm_{_DIGITS}")
     for commands in ((*flags, *lists), (told,) if build_files_with(case, r"project *\(") else (), (added,)):

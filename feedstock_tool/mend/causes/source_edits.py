@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from feedstock_tool.mend.case import Case, Cause
-from feedstock_tool.mend.causes.supplying import targets
-from feedstock_tool.mend.edits.script import InScript
+from feedstock_tool.mend.causes.supplying import script_step, targets
 from feedstock_tool.mend.remedy import Remedy
 
 _BUILD_FILE = re.compile(
@@ -17,12 +16,17 @@ _MOST_FILES = 12
 
 def build_files_with(case: Case, pattern: str) -> list[str]:
     """The source's build files that hold a pattern outside a comment, the shallowest first."""
-    wanted = re.compile(rf"(?m)^[^#\n]*(?:{pattern})")
-    names = (
-        name for name in case.source.names if _BUILD_FILE.search(name) and re.fullmatch(r"[\w./+-]+", name)
-    )
     is_script = re.compile(r"^[^/]*$|build|setup|compil|install|(?<!\.py)$").search
-    return [name for name in names if is_script(name) and wanted.search(case.source.text(name))][:_MOST_FILES]
+    names = (name for name in case.source.names if _BUILD_FILE.search(name) and is_script(name))
+    return files_with(case, names, pattern)[:_MOST_FILES]
+
+
+def files_with(case: Case, names: Iterable[str], pattern: str) -> list[str]:
+    """Those files that hold a pattern before any `#`, and whose names need no quoting."""
+    wanted = re.compile(rf"(?m)^[^#\n]*(?:{pattern})")
+    return [
+        name for name in names if re.fullmatch(r"[\w./+-]+", name) and wanted.search(case.source.text(name))
+    ]
 
 
 def replacing(case: Case, pattern: str, new: str) -> tuple[str, ...]:
@@ -30,9 +34,13 @@ def replacing(case: Case, pattern: str, new: str) -> tuple[str, ...]:
 
     The pattern is in the spelling that Python and `sed -E` share. `new` may name a variable of the shell.
     """
-    files = " ".join(f'"${{SRC_DIR}}/{case.in_source(name)}"' for name in build_files_with(case, pattern))
+    return replacing_in(case, build_files_with(case, pattern), pattern, new)
+
+
+def replacing_in(case: Case, names: Iterable[str], pattern: str, new: str) -> tuple[str, ...]:
+    files = " ".join(f'"${{SRC_DIR}}/{case.in_source(name)}"' for name in names)
     script = f"s|{pattern}|{new}|g" if "|" not in pattern else f"s%{pattern}%{new}%g"
-    quoted = f'"{script}"' if "$" in new else shlex.quote(script)
+    quoted = '"{}"'.format(script.replace('"', '\\"')) if "$" in new else shlex.quote(script)
     return (f"sed -E -i {quoted} {files}",) if files else ()
 
 
@@ -45,4 +53,4 @@ def in_script(
     only_with_cuda: bool = False,
 ) -> Iterator[Remedy]:
     for output in targets(case, cause, "build") if commands else ():
-        yield Remedy(cause, summary, reason, (InScript(commands, output, only_with_cuda),))
+        yield Remedy(cause, summary, reason, (script_step(case, commands, output, only_with_cuda),))

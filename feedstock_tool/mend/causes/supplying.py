@@ -10,9 +10,16 @@ from feedstock_tool.mend.edits.script import InScript
 from feedstock_tool.mend.holders import Holder
 from feedstock_tool.mend.remedy import Remedy
 from feedstock_tool.project.conda import conda_clauses
+from feedstock_tool.project.machine import Machine
 from feedstock_tool.project.model import Dependency
 from feedstock_tool.versions import package_name
 
+_LANGUAGES = {
+    "c": (".c", ".pyx"),
+    "cxx": (".cc", ".cpp", ".cxx"),
+    "rust": (".rs",),
+    "fortran": (".f90", ".f"),
+}
 _PYTHON_MARKER = re.compile(r"""python_version ([<>]=?) ["'](3\.\d+)["']""")
 
 
@@ -24,8 +31,7 @@ def targets(case: Case, cause: Cause, section: str) -> list[str]:
     if cause.package:
         return [cause.package]
     has_own_build = section in ("build", "host") and job.document["requirements"] and not job.feedstock.is_v1
-    mentioned = sorted(job.outputs, key=lambda output: -case.log.rfind(f"{output.name}-{output.version}"))
-    return [*([""] if has_own_build else []), *(output.name for output in mentioned)]
+    return [*([""] if has_own_build else []), *case.outputs_by_recency]
 
 
 def has_cpu_builds(case: Case) -> bool:
@@ -41,14 +47,20 @@ def declared(case: Case, name: str) -> Dependency | None:
     )
 
 
-def require(case: Case, section: str, spec: str, output: str, is_for_cuda: bool = False) -> Require:
-    """The step that adds a requirement, for just those variants that can have it and need it."""
-    name, python = package_name(spec), ""
-    if section in ("host", "run") and spec == name and (dependency := declared(case, name)):
-        if name not in case.around.names.pinned:
-            spec = f"{name} {','.join(conda_clauses(dependency.specifier))}".strip()
-        marker = _PYTHON_MARKER.fullmatch(dependency.marker)
-        python = marker[1] + marker[2] if marker else ""
+def require(
+    case: Case, section: str, spec: str, output: str, is_for_cuda: bool = False, of: Dependency | None = None
+) -> Require:
+    """The step that adds a requirement, for just those variants that can have it and need it.
+
+    `of` is the dependency that it stands for, if that has a marker which the source's own may lack.
+    """
+    name = package_name(spec)
+    own = declared(case, name) if section in ("host", "run") and spec == name else None
+    if own and name not in case.around.names.pinned:
+        spec = f"{name} {','.join(conda_clauses(own.specifier))}".strip()
+    dependency = of if of and of.marker else own
+    marker = _PYTHON_MARKER.fullmatch(dependency.marker) if dependency else None
+    python = marker[1] + marker[2] if marker else ""
     if any(found.noarch and output in ("", found.name) for found in case.job.outputs):
         return Require(section, spec, output)
     is_for_cuda |= (
@@ -56,23 +68,45 @@ def require(case: Case, section: str, spec: str, output: str, is_for_cuda: bool 
     )
     if is_for_cuda and has_cpu_builds(case):
         return Require(section, spec, output, f'{TOOLKIT_KEY} != "{NO_CUDA}"', python)
-    return Require(section, spec, output, "" if "(" in spec else _where_it_exists(case, name), python)
+    return Require(
+        section, spec, output, "" if "(" in spec else _where_it_fits(case, name, dependency), python
+    )
 
 
-def _where_it_exists(case: Case, name: str) -> str:
-    systems = {
-        job.platform.partition("-")[0]: job.platform for job in reversed(case.variants) if job.is_built
+def _systems(case: Case) -> dict[str, str]:
+    """The systems on which the feedstock is built, each with one of its platforms."""
+    return {job.platform.partition("-")[0]: job.platform for job in reversed(case.variants) if job.is_built}
+
+
+def script_step(
+    case: Case, commands: tuple[str, ...], output: str, only_with_cuda: bool = False, is_after: bool = False
+) -> InScript:
+    return InScript(commands, output, only_with_cuda, is_after, frozenset(_systems(case)))
+
+
+def _where_it_fits(case: Case, name: str, dependency: Dependency | None) -> str:
+    """The condition for the systems that have a package, and on which a dependency's marker holds."""
+    systems, python = _systems(case), (case.job.python or "3.12").removesuffix("t")
+    having = {
+        system
+        for system, platform in systems.items()
+        if (not dependency or Machine(platform, python).needs(dependency))
+        and case.around.holders.builds(name, platform)
     }
-    having = {system for system, platform in systems.items() if case.around.holders.builds(name, platform)}
     lacking = systems.keys() - having
     return (
         "" if not lacking or not having else "unix" if lacking == {"win"} and len(having) > 1 else min(having)
     )
 
 
-def supplying(case: Case, cause: Cause, section: str, holder: Holder, reason: str) -> Iterator[Remedy]:
+def supplying(
+    case: Case, cause: Cause, section: str, holder: Holder, reason: str, is_versioned: bool = False
+) -> Iterator[Remedy]:
+    """`is_versioned` says that other releases of the package have the file under other names."""
     spec = holder.name
-    if not holder.is_newest:
+    if is_versioned and (exported := case.around.holders.exported(holder, case.job)):
+        spec = exported
+    elif is_versioned or not holder.is_newest:
         major = int(re.split(r"\D", holder.version)[0] or 0)
         spec += f" >={major},<{major + 1}"
     is_for_cuda = re.search(r"\.cuh?\b", cause.evidence) is not None and section == "host"
@@ -92,10 +126,15 @@ def with_search_path(case: Case, cause: Cause, holder: Holder, variable: str, na
     reason = f"{holder.name} has {name} in a folder of its own."
     proof = str(holder)
     for output in targets(case, cause, "host"):
-        step = InScript((export,), output, "/targets/" in place and has_cpu_builds(case))
+        step = script_step(case, (export,), output, "/targets/" in place and has_cpu_builds(case))
         yield Remedy(cause, f"add {folder} to {variable}", reason, (step,), proof)
         both = require(case, "host", holder.name, output), step
         yield Remedy(cause, f"add {holder.name} to `host`, and {folder} to {variable}", reason, both, proof)
+
+
+def languages_of(case: Case) -> list[str]:
+    """The compiled languages in which the source has files."""
+    return [language for language, suffixes in _LANGUAGES.items() if any(case.source.ending(*suffixes))]
 
 
 def lacking_compilers(languages: Iterable[str], toolchain: Collection[str]) -> list[str]:

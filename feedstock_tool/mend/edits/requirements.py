@@ -52,7 +52,11 @@ class Require(Step):
     def made(self, job: Job, reason: str) -> Feedstock | None:
         text, own = text_of(job), self._output(job)
         listed = own.named(package_name(self.spec), self.section) if own else []
-        if listed and not range_in(self.spec):
+        if len(self.spec.split()) == 3:  # one with a build string stands beside the plain one
+            if any(found.text == self.spec for found in listed):
+                return None
+            listed = []
+        elif listed and not range_in(self.spec):
             return None
         edits = self._narrowing(text, own, reason) if listed and own else [self._adding(text, job, reason)]
         return with_recipe(job.feedstock, text.edited(filter(None, edits))) if edits and all(edits) else None

@@ -23,9 +23,10 @@ from feedstock_tool.recipe.editing.text import Edit, Span, Text
 from feedstock_tool.recipe.meaning import FILE
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.recipe.proof import Difference
+from feedstock_tool.shell.grammar import syntax_tree
 
 _BUILDS = re.compile(
-    r"\S*(\bpip |\bsetup\.py |\b(cmake|make|meson|cargo|ninja) |/configure\b)|\S+ (-m pip|setup\.py) "
+    r"\S*(\b(pip|setup\.py|cmake|make|meson|cargo|ninja)( |$)|/configure\b)|\S+ (-m pip|setup\.py) "
 )
 _HEADER = re.compile(r"#!|set [-+]|$")
 
@@ -38,6 +39,7 @@ class InScript(Step):
     output: str = ""
     only_with_cuda: bool = False
     is_after: bool = False
+    systems: frozenset[str] = frozenset(["linux"])  # on which the recipe is built
 
     def claims(self, difference: Difference) -> bool:
         return not difference.old and any(
@@ -46,8 +48,14 @@ class InScript(Step):
 
     @property
     def _lines(self) -> list[str]:
-        test = f'[[ "${{{TOOLKIT_KEY}:-{NO_CUDA}}}" != {NO_CUDA} ]]'
-        return [f"if {test}; then {line}; fi" if self.only_with_cuda else line for line in self.commands]
+        def guarded(line: str) -> str:
+            if self.only_with_cuda:
+                return f'if [[ "${{{TOOLKIT_KEY}:-{NO_CUDA}}}" != {NO_CUDA} ]]; then {line}; fi'
+            if "osx" in self.systems and line.startswith("sed "):  # macOS has another sed
+                return f'if [[ "$(uname)" == Linux ]]; then {line}; fi'
+            return line
+
+        return list(map(guarded, self.commands))
 
     def made(self, job: Job, reason: str) -> Feedstock | None:
         node = own.node if (own := output_named(job, self.output)) else job.document
@@ -58,8 +66,11 @@ class InScript(Step):
         text = text_of(job)
         build = key_in(text, job, self.output, "build")
         script = build and child(text, build, "script")
-        if not script or not (
-            edits := self._in_recipe(text, child(text, script, "content") or script, job, reason)
+        is_for_bash = job.native["build"]["script"]["interpreter"].text in ("", "bash")
+        if (
+            not script
+            or not is_for_bash
+            or not (edits := self._in_recipe(text, child(text, script, "content") or script, job, reason))
         ):
             return None
         return with_recipe(job.feedstock, text.edited(edits))
@@ -75,8 +86,12 @@ class InScript(Step):
             edit = text.inserting(len(lines), ["", *new])
         else:
             # Just before the build, what is set overrules what the script has set by itself.
+            commands = syntax_tree(text.plain).named_children
             starts = (
-                n for n, line in enumerate(lines) if _BUILDS.match(line) and not lines[n - 1].endswith("\\")
+                command.start_point.row
+                for command in commands
+                for part in re.split(r"&&\s*", (command.text or b"").decode().partition("<<")[0])
+                if _BUILDS.match(part)
             )
             place = next(
                 starts, next((n for n, line in enumerate(lines) if not _HEADER.match(line)), len(lines))
@@ -95,6 +110,8 @@ class InScript(Step):
         is_block = re.fullmatch(r"[|][+-]?", value) is not None
         last = last_line(text, script)
         indent = indent_below(text, script)
+        if is_block and "win" in self.systems:
+            return []
         if is_block:
             first = text.written(text.line(script.line + 1))
             indent, new = first[: len(first) - len(first.lstrip())], self._lines

@@ -11,6 +11,8 @@ from feedstock_tool.recipe.proof import Difference
 
 
 class Step(ABC):
+    may_change_nothing = False  # in the variants that there are
+
     @abstractmethod
     def made(self, job: Job, reason: str) -> Feedstock | None:
         """The job's feedstock with the edit pending, or None where its recipe has no place for it."""

@@ -39,7 +39,8 @@ class ForEachPlatform(Step):
 
     def claims(self, difference: Difference) -> bool:
         return all(
-            fact.keys[-1] == "noarch" or package_name(fact.text) == "python" for fact in difference.facts
+            {"noarch", "python_version"} & set(fact.keys) or package_name(fact.text) == "python"
+            for fact in difference.facts
         )
 
     def made(self, job: Job, reason: str) -> Feedstock | None:
@@ -53,13 +54,21 @@ class ForEachPlatform(Step):
         lines = {
             r.node.location.line for output in outputs for r in output.named("python", "host", "run", "test")
         }
-        edits = [Edit(item.value, "python") for item in map(text.item_on, lines) if item]
+        tested = (
+            test["python"]["python_version"] for o in outputs for test in o.node["test"]["others"].items
+        )
+        of_tests = {version.location.line for versions in tested for version in versions.items}
+        edits = [Edit(item.value, "python") for item in map(text.item_on, lines - of_tests) if item]
+        for key in text.with_key("python_version"):
+            if of_tests & set(range(key.line, last_line(text, key) + 1)):
+                edits.append(text.removing(key.line, last_line(text, key)))
         return with_recipe(job.feedstock, text.edited([*text.removing_items([noarch]), *edits]))
 
 
 @dataclass(frozen=True)
 class SkipPythons(Step):
     versions: str  # such as `>=3.13`
+    may_change_nothing = True  # a later matrix can have such a Python
 
     def claims(self, difference: Difference) -> bool:
         return difference.is_skip and difference.new is not None
@@ -123,8 +132,7 @@ class SetVariant(Step):
             path = feedstock.recipe_folder / name
             text = Text.of(feedstock.content(path) if job.folder.has(name) else b"")
             lines = [comment(reason), f"{self.key}:  # [linux]", f'  - "{self.value}"  # [linux]']
-            edit = text.inserting(
-                len(text.plain.splitlines()),
-                lines if name == VARIANT_FILE else [re.sub("  # .linux.", "", line) for line in lines],
-            )
+            if name == V1_VARIANT_FILE:
+                lines[1:] = [f"{self.key}:", "  - if: linux", f'    then: "{self.value}"']
+            edit = text.inserting(len(text.plain.splitlines()), lines)
         return feedstock.with_pending({feedstock.name_of(path): text.edited([edit]).content})

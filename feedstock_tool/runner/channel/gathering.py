@@ -1,7 +1,7 @@
 """Brings the outputs of several machines into one channel."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, UsageError, shown
@@ -23,19 +23,16 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
         hashes |= checked_hashes(part)
         for package in packages_in(part.folder):
             check_whole(package)
+    with channel.indexing_once():
+        for part in parts:
+            _copy_packages(part, channel, hashes)
     for part in parts:
-        records = part.job_records()
-        others = [
-            path
-            for path in packages_in(part.folder)
-            if not is_guard(path.name) and not (channel.folder / path.relative_to(part.folder)).exists()
-        ]
-        recorded = {part.folder / name for record in records.values() for name in record.packages}
-        channel.add(path for path in others if path not in recorded)
-        for job_id, record in records.items():
-            if all(hashes.get(part.folder / name) == sha256 for name, sha256 in record.packages.items()):
-                channel.add([part.folder / name for name in record.packages], job_id, record)
-        if withdrawn := {name: why for name, why in part.withdrawn().items() if not is_guard(name)}:
+        withdrawn = {
+            name: why
+            for name, why in part.withdrawn().items()
+            if not is_guard(name) and not _was_replaced(channel.folder / name, hashes.get(part.folder / name))
+        }
+        if withdrawn:
             channel.withdraw(withdrawn)
         for log in (*part.folder.glob("logs/*.log"), *part.folder.glob("logs/*.calls.jsonl")):
             shutil.copyfile(log, channel.folder / "logs" / log.name)
@@ -45,6 +42,24 @@ def gather(channel: LocalChannel, folders: Sequence[Path]) -> None:
                 raise ToolError(
                     f"{shown(part.folder)} lacks {name}, which its job made", help="copy it again"
                 )
+
+
+def _was_replaced(copy: Path, sha256: str | None) -> bool:
+    return sha256 is not None and copy.exists() and digest_of(copy) != sha256
+
+
+def _copy_packages(part: LocalChannel, channel: LocalChannel, hashes: Mapping[Path, str]) -> None:
+    records = part.job_records()
+    others = [
+        path
+        for path in packages_in(part.folder)
+        if not is_guard(path.name) and not (channel.folder / path.relative_to(part.folder)).exists()
+    ]
+    recorded = {part.folder / name for record in records.values() for name in record.packages}
+    channel.add(path for path in others if path not in recorded)
+    for job_id, record in records.items():
+        if all(hashes.get(part.folder / name) == sha256 for name, sha256 in record.packages.items()):
+            channel.add([part.folder / name for name in record.packages], job_id, record)
 
 
 def checked_hashes(channel: LocalChannel) -> dict[Path, str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rattler import Version
 
@@ -26,6 +27,13 @@ def _rank(package: Path) -> tuple[str, tuple[Version, int]]:
     return index.name.normalized, (index.version, index.build_number)
 
 
+class _Batch(NamedTuple):
+    """What is kept in memory while many jobs are added under one lock."""
+
+    records: dict[str, JobRecord]
+    rebuilt: list[Path]
+
+
 class LocalChannel:
     """The folder that jobs put their packages in. Constructing this object writes nothing."""
 
@@ -35,6 +43,7 @@ class LocalChannel:
         self.notes: list[str] = []  # what the user should hear of the indexing
         self._store = Folder(self.folder)
         self._unfinished = self.folder / STATE / "unfinished"
+        self._batch: _Batch | None = None
 
     @property
     def url(self) -> str:
@@ -106,6 +115,8 @@ class LocalChannel:
         return all(path.is_file() and digest_of(path) == sha256 for path, sha256 in files)
 
     def job_records(self) -> dict[str, JobRecord]:
+        if self._batch:
+            return dict(self._batch.records)
         paths = sorted((self.folder / STATE / "jobs").glob("*.json"))
         return {path.stem: record for path in paths if (record := read_record(path))}
 
@@ -147,9 +158,9 @@ class LocalChannel:
 
         Several jobs may make one output, as each Python's job makes a library; the last one's file stays.
         """
-        for id, other in self.job_records().items():
+        for id, other in self.job_records().items() if len(record.packages) > 1 else ():
             shared = {name: sha256 for name, sha256 in record.packages.items() if name in other.packages}
-            if shared and id != job_id and len(record.packages) > 1:
+            if shared and id != job_id:
                 self.note(id, replace(other, packages={**other.packages, **shared}))
 
     def set_aside(self, packages: Iterable[Path]) -> None:
@@ -175,6 +186,8 @@ class LocalChannel:
 
     def note(self, job_id: str, record: JobRecord) -> None:
         write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
+        if self._batch:
+            self._batch.records[job_id] = record
 
     def note_later_build(self, job_id: str, outcome: str, failed_inputs: str = "") -> None:
         """Notes what became of a build that has not replaced the job's packages, if it has any."""
@@ -194,6 +207,17 @@ class LocalChannel:
         (self.folder / STATE / "failed-on-gpu" / f"{job_id}.json").unlink(missing_ok=True)
 
     @contextmanager
+    def indexing_once(self) -> Iterator[None]:
+        """Lets many calls of `add` share one lock, one reading of the jobs' records and one indexing."""
+        rebuilt: list[Path] = []
+        with self._changing(rebuilt=rebuilt):
+            self._batch = _Batch(self.job_records(), rebuilt)
+            try:
+                yield
+            finally:
+                self._batch = None
+
+    @contextmanager
     def _changing(self, anew: bool = False, rebuilt: Collection[Path] = ()) -> Iterator[None]:
         """Locks the channel for a change, and indexes it afterwards.
 
@@ -206,6 +230,10 @@ class LocalChannel:
                 for path in (path for path in rebuilt if path.parent.name == subdir.name):
                     subdir.restore(path.name)
 
+        if self._batch:
+            yield
+            self._batch.rebuilt.extend(rebuilt)
+            return
         for name in (STATE, "logs"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         with self._store.alone():

@@ -9,6 +9,8 @@ from pathlib import Path
 # cache's keys.
 FOLDER = "compile-cache"
 JOB = "job.json"  # in that folder: what the wrappers know of the job
+OF_THE_MACHINE = "machine"  # in that folder, and on PATH: the wrappers of the machine's own compilers
+MACHINE_COMPILER = "machine-compiler"  # a finding; a recipe that accepts it gets no such wrappers
 WRAPPER_START = "#!/bin/bash\n# feedstock-tool watches the calls of this compiler.\n"
 
 
@@ -22,9 +24,11 @@ class Compiler:
 
     def __init__(self, folder: Path, name: str) -> None:
         self.folder = folder
-        self.name = name
         wrapper = Path(name).resolve()
         self.real = real_compiler(wrapper)
+        self.is_of_the_machine = wrapper.parent == (folder / OF_THE_MACHINE).resolve()
+        # A compiler finds its other parts from this name, and the machine's is not beside its wrapper.
+        self.name = str(self.real.readlink()) if self.is_of_the_machine else name
         self.kind = "nvcc" if wrapper.name == "nvcc" else "clang" if "clang" in wrapper.name else "gcc"
         self.job = json.loads((folder / JOB).read_bytes())
 

@@ -16,7 +16,7 @@ from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.hook import HOOK_VARIABLE
 from feedstock_tool.runner.sources import replaced_sources, with_hash
 from feedstock_tool.upstream.channels import install_records
-from feedstock_tool.upstream.package_store import link_from_store, local_file
+from feedstock_tool.upstream.package_store import link_for_rattler
 from feedstock_tool.yaml_nodes import Node
 
 _COMPRESSION = 12  # at conda-build's 19, packing a large library takes longer than all the rest
@@ -49,9 +49,7 @@ class CondaBuild(Engine):
 
     def install(self, records: Sequence[RepoDataRecord], prefix: Path) -> None:
         cache = self.place.scratch / "linked-packages"
-        for entry, record in link_from_store([r for r in records if not local_file(r)], cache).items():
-            # rattler fetches a package again unless this file holds a revision of 8 bytes, and its hash.
-            Path(f"{entry}.lock").write_bytes((1).to_bytes(8) + (record.sha256 or b""))
+        link_for_rattler(records, cache)
         install_records(records, prefix, cache)
 
     @property

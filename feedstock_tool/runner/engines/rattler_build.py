@@ -1,5 +1,6 @@
 """Runs rattler-build for one job."""
 
+import codecs
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.sources import replaced_sources
 from feedstock_tool.upstream.channels import install_records
 from feedstock_tool.upstream.downloads import file_name
+from feedstock_tool.upstream.package_store import link_for_rattler
 
 RATTLER_BUILD = "rattler-build >=0.63"
 _SOURCE = re.compile(r"^source:.*\n(?:(?:[ #-].*)?\n)*", re.MULTILINE)
@@ -42,7 +44,13 @@ class RattlerBuild(Engine):
         return Path(self.environment.get("RATTLER_CACHE_DIR", self.place.caches / "rattler"))
 
     def install(self, records: Sequence[RepoDataRecord], prefix: Path) -> None:
+        self._supply(records)
         install_records(records, prefix, self._cache / "pkgs")
+
+    def _supply(self, records: Sequence[RepoDataRecord]) -> None:
+        """Lets jobs that run at once share one copy of each package. A cache of the user's is left alone."""
+        if "RATTLER_CACHE_DIR" not in self.environment:
+            link_for_rattler(records, self._cache / "pkgs")
 
     def build(
         self,
@@ -52,6 +60,8 @@ class RattlerBuild(Engine):
         stamp: Mapping[str, str],
     ) -> Path:
         scratch = self.place.scratch
+        self.commands.say(f"fetching {len(records)} packages")
+        self._supply(records)
         (scratch / "variant.yaml").write_text(variant_file(self.job), encoding="utf-8")
         arguments: list[object] = ["build", "--recipe", self._recipe(local, given), "--test", "skip"]
         arguments += ["--ignore-recipe-variants", "--variant-config", scratch / "variant.yaml"]
@@ -65,6 +75,7 @@ class RattlerBuild(Engine):
         return scratch / "packages"
 
     def test(self, package: Path, records: Sequence[RepoDataRecord]) -> None:
+        """rattler-build fetches the test environments into a temporary cache, whatever its own one holds."""
         self._run(
             Stage.TEST, ["test", "--package-file", package, "--channel", package.parent.parent.as_uri()]
         )
@@ -81,7 +92,8 @@ class RattlerBuild(Engine):
                     Stage.SOURCE, "--source cannot replace the sources of outputs", help="edit the recipe"
                 )
             local = {}
-        if not local and not given:
+        # rattler-build takes a byte-order mark for text, and the copy has none.
+        if not local and not given and not feedstock.recipe.read_bytes().startswith(codecs.BOM_UTF8):
             return feedstock.recipe.absolute()
         copy = shutil.copytree(feedstock.recipe_folder, self.place.scratch / "recipe") / feedstock.recipe.name
         linked = {number: self._under_own_name(number, path) for number, path in local.items()}

@@ -38,6 +38,8 @@ def _ways(job: Job, specs: Sequence[str]) -> Iterator[str]:
         name = package_name(spec)
         if own := feedstock_at(folder / name):
             yield f"{spec} is missing: build {shown(own.root)} too, at a version that fits"
+        elif len(spec.split()) > 2:
+            continue  # only a part of a conda package is required by its build string
         elif name not in tools and (project := builtin_names().project_for(name)):
             requests[spec] = PREFIX + project + _in_index_spelling(version_range(spec) or "*")
     if requests:

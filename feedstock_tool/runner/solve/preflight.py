@@ -14,7 +14,7 @@ from feedstock_tool.runner.solve.solver import (
     Solver,
     planned_records,
     sibling_records,
-    specs_of,
+    specs_of_tests,
     versions_in,
 )
 
@@ -47,10 +47,9 @@ def solve_all(
                 solved = solver.environments(job, listing(job, sibling_records(job)))
                 folders = listing(job, planned_records(job, solved.run))
                 for output in job.outputs:
-                    test = solver.solve(
-                        job, "test", [*solved.run[output.name], *specs_of(output, "test")], folders
-                    )
-                    solved.versions[output.name]["test"] = versions_in(test)
+                    for specs in reversed(specs_of_tests(output)):  # the first one's versions are shown
+                        test = solver.solve(job, "test", [*solved.run[output.name], *specs], folders)
+                        solved.versions[output.name]["test"] = versions_in(test)
                 found[job.id] = solved.versions
             except Failure as failure:
                 failure.help = _help(entry, ids, failure)

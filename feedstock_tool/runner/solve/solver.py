@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import rattler
 from rattler import RepoDataRecord
@@ -10,9 +11,10 @@ from rattler.exceptions import SolverError
 
 from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.cuda.toolkits import CARD_PACKAGE, DRIVER_PACKAGE, TOOLKIT_KEY, toolkits
-from feedstock_tool.recipe.model import Job, Output, is_static
+from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
 from feedstock_tool.runner.channel.cards import channel_for_building
 from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.solve.conflicts import Conflicts
 from feedstock_tool.runner.solve.missing import how_to_supply, missing_specs
 from feedstock_tool.upstream.channels import (
     builds_of,
@@ -24,6 +26,7 @@ from feedstock_tool.upstream.channels import (
 )
 from feedstock_tool.upstream.package_store import run_exports
 from feedstock_tool.versions import package_name
+from feedstock_tool.yaml_nodes import Node
 
 Solved = Mapping[str, Mapping[str, Mapping[str, str]]]  # versions by output, environment and package
 _CONFLICT_LINES = 30
@@ -43,8 +46,24 @@ class Environments:
 
 def specs_of(output: Output, *sections: str) -> list[str]:
     """The match specs in some sections of an output, without what only a build could tell."""
-    listed = (requirement for requirement in output.required(*sections) if is_static(requirement.name))
-    return [r.text if is_static(r.text) else r.name for r in listed]
+    return [_spec(requirement) for requirement in output.required(*sections) if is_static(requirement.name)]
+
+
+def specs_of_tests(output: Output, tests: Iterable[Node] | None = None) -> list[list[str]]:
+    """What each test environment holds beside the package. recipe.yaml has one for each test and Python."""
+    listed = [found for found in output.required("test") if is_static(found.name)]
+    environments = []
+    for test in output.node["test"]["others"].items if tests is None else tests:
+        if versions := test["python"]["python_version"].items:
+            environments += [[version.location] for version in versions]
+        elif test["python"] or test["script"]:
+            environments.append([item.location for item in test["requirements"]["run"].items])
+    specs = ([_spec(found) for found in listed if found.node.location in own] for own in environments)
+    return list(specs) or [list(map(_spec, listed))]
+
+
+def _spec(requirement: Requirement) -> str:
+    return requirement.text if is_static(requirement.text) else requirement.name
 
 
 def planned_records(job: Job, run: Mapping[str, list[str]]) -> Iterator[dict[str, object]]:
@@ -82,6 +101,7 @@ class Solver:
         self._gateway = gateway()
         self._lock = threading.RLock()
         self._needing_driver: set[str] = set()
+        self._conflicts = Conflicts()
 
     def has(self, name: str) -> bool:
         return bool(builds_of(self.channels, name, native_platform(), self._gateway))
@@ -102,23 +122,37 @@ class Solver:
             for folder in folders:
                 self._gateway.clear_repodata_cache(folder)
             try:
-                return complete(
-                    rattler.solve(
-                        [card_channel(job), *folders, *self.channels],
-                        [rattler.MatchSpec(spec) for spec in specs],
-                        self._gateway,
-                        [rattler.Subdir(job.platform), "noarch"],
-                        virtual_packages=_virtual_packages(job, self.driver_for(job)),
-                        add_pip_as_python_dependency=not job.feedstock.is_v1,
-                    )
-                )
+                return self._solution(job, specs, folders)
             except SolverError as error:
-                if "__cuda" in str(error) and TOOLKIT_KEY not in job.variant and not self.driver_for(job):
+                if self._wants_a_driver(job, error):
                     self._needing_driver.add(job.id)
                     return self.solve(job, title, specs, folders)
-                help = how_to_supply(job, missing_specs(str(error)))
+                lines = self._conflicts.told(specs, _told(error), partial(self._complaint, job, folders))
+                help = how_to_supply(job, missing_specs("\n".join(lines)))
                 message = f"the {title} environment cannot be solved"
-                raise Failure(Stage.SOLVE, message, _conflict(error), help) from None
+                raise Failure(Stage.SOLVE, message, _shortened(lines), help) from None
+
+    def _solution(self, job: Job, specs: Sequence[str], folders: Sequence[str]) -> list[RepoDataRecord]:
+        return complete(
+            rattler.solve(
+                [card_channel(job), *folders, *self.channels],
+                [rattler.MatchSpec(spec) for spec in specs],
+                self._gateway,
+                [rattler.Subdir(job.platform), "noarch"],
+                virtual_packages=_virtual_packages(job, self.driver_for(job)),
+                add_pip_as_python_dependency=not job.feedstock.is_v1,
+            )
+        )
+
+    def _complaint(self, job: Job, folders: Sequence[str], specs: Sequence[str]) -> str:
+        try:
+            self._solution(job, specs, folders)
+        except SolverError as error:
+            return "" if self._wants_a_driver(job, error) else _told(error)
+        return ""
+
+    def _wants_a_driver(self, job: Job, error: SolverError) -> bool:
+        return "__cuda" in str(error) and TOOLKIT_KEY not in job.variant and not self.driver_for(job)
 
     def environments(self, job: Job, folders: Sequence[str]) -> Environments:
         """Solves each output's build and host environments.
@@ -146,9 +180,12 @@ def versions_in(records: Iterable[RepoDataRecord]) -> dict[str, str]:
     return dict(sorted((record.name.normalized, str(record.version)) for record in records))
 
 
-def _conflict(error: SolverError) -> list[str]:
-    text = str(error).removeprefix("Cannot solve the request because of: ")
-    lines = [line.rstrip()[:200] for line in text.splitlines()]
+def _told(error: SolverError) -> str:
+    return str(error).removeprefix("Cannot solve the request because of: ")
+
+
+def _shortened(lines: Sequence[str]) -> list[str]:
+    lines = [line.rstrip()[:200] for line in lines]
     return [*lines[:_CONFLICT_LINES], "…"] if len(lines) > _CONFLICT_LINES else lines
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from feedstock_tool.recipe.model import Job, Output
-from feedstock_tool.runner.compilers.compiler import WRAPPER_START
+from feedstock_tool.runner.compilers.compiler import FOLDER, MACHINE_COMPILER, OF_THE_MACHINE, WRAPPER_START
 from feedstock_tool.runner.findings import Finding, fault, warning
 
 # ELF's numbers for x86, PowerPC, s390, x86_64, aarch64 and RISC-V. Code for a GPU runs on any platform.
@@ -17,6 +17,8 @@ _DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so(\.\d+)*")
 _FOR_ONE_PLATFORM = re.compile(r"_(linux|osx|win)-\w+$|-(x86_64|aarch64|ppc64le|s390x)$")
 _SITE_PACKAGES = re.compile(r"(?:lib/python[^/]*/)?site-packages/([^/]+)")
 _NO_VERSION = re.compile(r".+-0\.0\.0(?:-py[\d.]+)?\.(?:dist|egg)-info")
+_WRAPPERS = f"/job/{FOLDER}/{OF_THE_MACHINE}/".encode()
+_LONGEST_SCRIPT = 1_000_000  # bytes
 OF_THE_REPOSITORY = ("benchmarks", "build", "doc", "docs", "example", "examples", "test", "tests")
 
 
@@ -34,6 +36,9 @@ def check_contents(
             head = file.read(256)
         if is_pure and _is_machine_code(head):
             compiled.append(name)
+        if b"\0" not in head and path.stat().st_size < _LONGEST_SCRIPT and _WRAPPERS in path.read_bytes():
+            message = f"{name} holds the path of the wrapper that watches the machine's own compiler"
+            yield fault(message, "name the compiler without its folder", MACHINE_COMPILER)
         if head.startswith(WRAPPER_START.encode()):
             message = f"{name} is a copy of the wrapper that watches the compiler, and not of the compiler"
             yield fault(message, "take the compiler from `host`, where nothing is wrapped")
@@ -41,10 +46,12 @@ def check_contents(
         message = f"the noarch package holds the compiled file {compiled[0]}"
         yield fault(message, "remove `noarch`, and add the compilers", "noarch-binary")
     top_level = sorted({found[1] for name in names if (found := _SITE_PACKAGES.match(name))})
-    if index["version"] != "0.0.0" and (metadata := next(filter(_NO_VERSION.fullmatch, top_level), None)):
-        message = f"the package of version {index['version']} holds {metadata}, so pip takes it for 0.0.0"
+    # A helper that is installed beside the project often has no version of its own.
+    metadata = [name for name in top_level if name.endswith((".dist-info", ".egg-info"))]
+    if index["version"] != "0.0.0" and metadata and all(map(_NO_VERSION.fullmatch, metadata)):
+        message = f"the package of version {index['version']} holds {metadata[0]}, so pip takes it for 0.0.0"
         help = "add the project's version plugin, such as setuptools-scm, to `host`, or tell it the version"
-        yield fault(message, help)
+        yield fault(message, help, "no-version")
     for name in top_level:
         if name in OF_THE_REPOSITORY and index["name"].removeprefix("python-") != name:
             help = "remove it in the script"

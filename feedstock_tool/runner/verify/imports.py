@@ -84,6 +84,10 @@ def _with_parents(module: str) -> list[str]:
     return [".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
+def _is_own(name: str, module: str) -> bool:
+    return name.partition(".")[0] == module.partition(".")[0]
+
+
 def check_imports(installed: Installed, tested: Collection[str], has_stand_ins: bool) -> Iterator[Finding]:
     """`tested` are the modules that the recipe's tests import.
 
@@ -97,14 +101,20 @@ def check_imports(installed: Installed, tested: Collection[str], has_stand_ins: 
         return f"{file}:{line} imports {name}, which the package's environment lacks"
 
     def missing(name: str, module: str, line: int) -> Finding:
-        is_own = name.partition(".")[0] == module.partition(".")[0]
+        is_own = _is_own(name, module)
         help = "see that the script builds and installs it" if is_own else "add its package to `run`"
         return fault(message(name, module, line), help, "missing-import", name)
 
     reported: set[str] = set()
     # A package can make a module findable by itself, so only a real import settles it.
     for top, loading in zip(tops, installed.load([(top, "") for top in tops]), strict=True):
-        if loading.error and (lacking := graph.lacking(graph.reached_from([top]))):
+        lacking = graph.lacking(graph.reached_from([top])) if loading.error else {}
+        if loading.lacking not in ("", *lacking) and any(_is_own(name, top) for name in lacking):
+            # The import ended elsewhere, and perhaps before it made its own modules findable.
+            told = f"{top} cannot be imported without {loading.lacking}: {loading}"
+            yield fault(told, "add its package to `run`", "missing-import", loading.lacking)
+            reported |= lacking.keys()
+        elif lacking:
             yield from (missing(name, *place) for name, place in lacking.items())
             reported |= lacking.keys()
         elif loading.error == "SyntaxError" or (_LACKS_A_PART.match(loading.message) and not has_stand_ins):

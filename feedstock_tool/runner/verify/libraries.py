@@ -12,6 +12,7 @@ from pathlib import Path
 from feedstock_tool.binaries import Linking, linking_of
 from feedstock_tool.runner.findings import Finding, fault, warning
 from feedstock_tool.runner.verify.installed import Installed
+from feedstock_tool.versions import admits, package_name, version_range
 
 # What every user's machine has: the C library, and NVIDIA's driver.
 _OF_THE_SYSTEM = re.compile(
@@ -27,6 +28,8 @@ _UNDEFINED = re.compile(r"(?m)^\s*undefined symbol: ([^\s,]+).*\t\((.+)\)$")
 _NAME = "missing-library"
 _LACKING = "which the package's environment lacks"
 _PYTHONS_OWN = ("Py", "_Py")
+_NAMED_VERSIONS = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
+_OLDEST_GLIBC = 17  # 2.17, which conda-forge takes for granted
 
 
 @dataclass
@@ -63,6 +66,29 @@ def check_libraries(installed: Installed, allowed: Sequence[str], has_stand_ins:
             if not _is_optional(binary, library, binaries, installed):
                 help = "add the library's package to `run`, or its development package to `host`"
                 yield fault(f"{binary.name} {problem}", help if _LACKING in problem else "", _NAME, library)
+
+
+def check_glibc(installed: Installed) -> Iterator[Finding]:
+    """A binary must load with the oldest C library on which the solver would install its environment."""
+    specs = (
+        spec
+        for record in installed.packages.values()
+        for spec in (*record.get("depends", ()), *(record.get("constrains") or ()))
+    )
+    ranges = {version_range(spec) or "*" for spec in specs if package_name(spec) == "__glibc"}
+    admitted = (minor for minor in range(_OLDEST_GLIBC, 100) if all(admits(r, f"2.{minor}") for r in ranges))
+    oldest = next(admitted, _OLDEST_GLIBC)
+    needs = [
+        (int(found[1]), binary.name)
+        for binary in _binaries(installed)
+        for version in binary.linking.versions
+        if (found := re.match(r"GLIBC_2\.(\d+)", _NAMED_VERSIONS.get(version, version)))
+    ]
+    newest, name = max(needs, default=(0, ""))
+    if newest > oldest:
+        message = f"{name} needs glibc 2.{newest}, and the package can be installed with 2.{oldest}"
+        help = f"build it with conda's compilers and `stdlib('c')`, or add `__glibc >=2.{newest}` to `run`"
+        yield fault(message, help, "newer-glibc", f"2.{newest}")
 
 
 def _binaries(installed: Installed) -> Iterator[_Binary]:

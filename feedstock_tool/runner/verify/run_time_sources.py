@@ -2,8 +2,11 @@
 
 import ast
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from feedstock_tool.archives import file_member
 from feedstock_tool.convert.evidence import Kind, is_vendored
@@ -12,7 +15,7 @@ from feedstock_tool.convert.survey.files import Files, line_at
 from feedstock_tool.convert.survey.includes import included, resolved
 from feedstock_tool.convert.survey.python_files import Module
 from feedstock_tool.files import read_table
-from feedstock_tool.runner.findings import Finding, fault, warning
+from feedstock_tool.runner.findings import Finding, fault, unchecked, warning
 from feedstock_tool.runner.verify.installed import Installed
 
 # For each tool: its file in an environment, and the package that brings it.
@@ -37,6 +40,8 @@ _COMMANDS = {
     "c++": re.compile(r"""(?i)["']((g|clang)\+\+["' ]|c\+\+["', ]+-)|\{[^}\n]*cxx.* -o\b"""),
     "c": re.compile(r"""["'](gcc|cc|clang)["', ]+-"""),
 }
+_FRONT_END = Path(__file__).with_name("torch_front_end.py")
+_OWN_FLAGS = re.compile(r"""["']-[DUI]|extra_include_paths""")  # without which a source may be wrong
 _LARGE_PROJECT = 200  # Python files
 _OF_THE_TOOLCHAIN = re.compile(r"lib/gcc/|[^/]*-conda-[^/]*/|lib/clang/")
 _CUDA_HEADER = re.compile(r"cuda\w*\.h")
@@ -72,7 +77,29 @@ def check_run_time_sources(installed: Installed) -> Iterator[Finding]:
         yield fault(message, f"add {_TOOLS[tool][1]} to `run`", "missing-compiler", _TOOLS[tool][1])
     has_standard_headers = not lacking and calls.keys() != {"nvrtc"}
     own = [name for name in sources if not is_vendored(name)]
-    yield from _missing_headers(installed, own, python, has_standard_headers)
+    missing = list(_missing_headers(installed, own, python, has_standard_headers))
+    yield from missing
+    if "torch" in calls and not lacking and not missing and not _OWN_FLAGS.search(python):
+        yield from _errors_of_a_sample(installed, files, python)
+
+
+def _errors_of_a_sample(installed: Installed, files: Files, python: str) -> Iterator[Finding]:
+    """Has nvcc read the largest CUDA file that the code names, as pytorch's headers change under old code."""
+    named = [name for name in files.ending(".cu") if name.rpartition("/")[2] in python]
+    if not named or "cpp_extension.py" not in installed.by_file_name:
+        return
+    name = max(named, key=lambda name: files.tree[name].size)
+    source, told = installed.in_site_packages[name], installed.prefix.with_name(f"{installed.name}.errors")
+    command = [installed.prefix / "bin/python3", "-sB", _FRONT_END, source, told]
+    installed.run(f"{shlex.join(map(str, command))} || true")
+    if not told.exists():
+        yield unchecked(f"whether {name} compiles with the pytorch of its environment")
+        return
+    lines = told.read_text(encoding="utf-8", errors="replace").replace(str(source), name).splitlines()
+    if errors := [line for line in lines if re.match(rf"{re.escape(name)}\(\d+\): error", line)]:
+        message = f"{name} is compiled when the package is used, and does not compile with its pytorch"
+        finding = fault(message, "patch it, or bound pytorch in `run`", "run-time-source")
+        yield replace(finding, lines=errors[:4])
 
 
 def _named_host_sources(files: Files, python: str) -> list[str]:

@@ -9,7 +9,7 @@ from feedstock_tool.runner.findings import Finding
 from feedstock_tool.runner.verify.entry_points import check_entry_points
 from feedstock_tool.runner.verify.imports import check_imports
 from feedstock_tool.runner.verify.installed import Installed
-from feedstock_tool.runner.verify.libraries import check_libraries
+from feedstock_tool.runner.verify.libraries import check_glibc, check_libraries
 from feedstock_tool.runner.verify.run_time_sources import check_run_time_sources
 from feedstock_tool.yaml_nodes import Node
 
@@ -39,6 +39,7 @@ def check_usage(job: Job, installed: Installed, has_stand_ins: bool) -> Iterator
         if job.folder.has("yum_requirements.txt"):
             allowed.append("*")
         yield from check_libraries(installed, allowed, has_stand_ins)
+        yield from check_glibc(installed)
     yield from check_run_time_sources(installed)
 
 

@@ -23,6 +23,7 @@ from feedstock_tool.runner.watch.probes import is_probe
 from feedstock_tool.runner.watch.splitting import compiles_and_links, split
 
 RECORD = "calls.jsonl"
+BY_THE_MACHINE = "the machine's own compiler"  # whose headers and version the cache's keys do not describe
 _ABI = re.compile(r"-([DU]) ?_GLIBCXX_USE_CXX11_ABI(?:=(\w+))?")
 _REFUSED = (1, 2, 4, 255)  # a compiler's statuses for a faulty source, as against those for a signal
 
@@ -31,8 +32,9 @@ def launch(folder: Path, command: Sequence[str]) -> int:
     call = Call(Compiler(folder, command[0]), command[1:])
     if not call.makes_code:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        return os.execv(call.compiler.real, list(command))
-    if "ccache" in call.compiler.job and compiles_and_links(call) and not is_probe(call):
+        return os.execv(call.compiler.real, [call.compiler.name, *call.arguments])
+    has_cache = "ccache" in call.compiler.job and not call.compiler.is_of_the_machine
+    if has_cache and compiles_and_links(call) and not is_probe(call):
         return _compile_then_link(call)
     return _recorded(call)
 
@@ -60,10 +62,12 @@ def _compile_then_link(call: Call) -> int:
 def _recorded(call: Call, whole: Call | None = None) -> int:
     """Carries a call out, between its two lines in the record. It may be a part of a `whole` one."""
     id = os.urandom(6).hex()
-    _write(call, {"id": id, **_described(call), "output": (whole or call).output or ""})
+    output = (whole or call).output or ""
+    file = rehearsing.name_of(call, output) if call.sources and rehearsing.is_costly(call) else ""
+    _write(call, {"id": id, **_described(call), "output": output, "file": file})
     started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     with rehearsing.listening(call) as messages:
-        facts = _carry_out(call)
+        facts = _carry_out(call, file)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     costs = {
         "seconds": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 2),
@@ -105,7 +109,8 @@ def _targets(call: Call) -> list[str]:
     return call.steps.targets if call.steps and call.cuda_sources else []
 
 
-def _carry_out(call: Call) -> dict[str, object]:
+def _carry_out(call: Call, file: str) -> dict[str, object]:
+    """`file` is the name of a costly one."""
     compiler = call.compiler
     if not call.sources:
         return {
@@ -114,15 +119,20 @@ def _carry_out(call: Call) -> dict[str, object]:
         }
     request, uncached = None, ""
     try:
+        if compiler.is_of_the_machine:
+            raise Uncacheable(BY_THE_MACHINE)
         request = request_for(call) if "ccache" in compiler.job else None
     except Uncacheable as reason:
         uncached = str(reason)
-    if rehearsing.is_on(call) and rehearsing.is_costly(call):
+    if rehearsing.is_on(call) and file:
         # The device linker refuses a real object whose functions are in a stand-in.
         is_relocatable = rehearsing.is_relocatable(call)
-        if request and not is_relocatable and take_from_cache(call, request):
+        if shard := compiler.job["shard"]:
+            if not request or not rehearsing.is_in_share(shard, file):
+                return {"outcome": "checked", "status": rehearsing.pass_over(call)}
+        elif request and not is_relocatable and take_from_cache(call, request):
             return {"outcome": "hit", "status": 0}
-        if not rehearsing.is_sample(call):
+        elif not rehearsing.is_sample(call):
             return {"outcome": "checked", "status": rehearsing.check(call)}
         if is_relocatable:
             facts = _compile(call, request, uncached)

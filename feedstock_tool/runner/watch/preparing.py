@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,14 +18,20 @@ _PROGRAMS = {
 }
 
 
-def prepare(scratch: Path, cache: Mapping[str, str], rehearses: bool = False) -> str:
+def prepare(
+    scratch: Path,
+    cache: Mapping[str, str],
+    rehearses: bool = False,
+    shard: Mapping[str, object] | None = None,
+) -> str:
     """Returns the command that wraps a job's compilers once they are installed.
 
     `cache` is what `compile_cache.cache.configure` gave, and is empty for a job without the cache.
+    A `shard` is a rehearsal that has a `number`, a `count` and a `division` of the files.
     """
     folder = scratch / FOLDER
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
-    job = {**cache, "rehearses": rehearses}
+    job = {**cache, "rehearses": rehearses, "shard": shard, "began": time.time()}
     (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
     for name, (module, function) in _PROGRAMS.items():
         (folder / name).write_text(_script(folder, module, function), encoding="utf-8")

@@ -25,6 +25,7 @@ class CompilerCall(msgspec.Struct, frozen=True):
     processor: list[str]  # the `-m` flags that reach the compiler for the processor
     cxx11_abi: bool | None  # None for C
     is_probe: bool
+    file: str = ""  # names a costly file alike in every run of the job
     # `hit` and `miss` are those of the compile cache. A call is `compiled` without it.
     outcome: Literal["hit", "miss", "compiled", "checked", "linked", "unfinished"] = "unfinished"
     uncached: str = ""  # why the cache could not take it

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from feedstock_tool.runner.compile_cache.request import digest
+from feedstock_tool.runner.compile_cache.request import PortablePaths, digest
 from feedstock_tool.runner.compilers.arguments import value_of
 from feedstock_tool.runner.compilers.call import Call
 from feedstock_tool.runner.compilers.nvcc_steps import Steps
@@ -25,7 +25,7 @@ _STAND_IN = f"""#include <stdio.h>
 __attribute__((weak)) int main(void) {{ fputs("{STAND_IN_SAYS}\\n", stderr); return 1; }}
 """
 STAND_INS = "stand-ins"  # a folder, which is there once the first is made
-_CHEAP_C = 100_000  # bytes
+_CHEAP_C = 20_000  # bytes. Numerical C of 40 kB can take ten times as long to optimise as to check.
 _FIRST_SAMPLE = 10
 _SAMPLE_EVERY = 100
 _MOST_MESSAGES = 20  # lines
@@ -66,6 +66,25 @@ def is_sample(call: Call) -> bool:
         counter.write(b".")
         number = counter.tell()
     return number % _SAMPLE_EVERY == _FIRST_SAMPLE
+
+
+def name_of(call: Call, output: str) -> str:
+    """Names a costly file by its place in the job, and by its object, as one source may make several."""
+    place = PortablePaths(call.compiler.folder.parent, {}).place_of(call.sources[0])[0]
+    return digest(place, Path(output).name if output.startswith("/") else output)[:16]
+
+
+def is_in_share(shard: Mapping[str, object], file: str) -> bool:
+    """Whether a file is this shard's. One that no record has is placed by its name."""
+    division, count = shard["division"], shard["count"]
+    assert isinstance(division, dict)
+    assert isinstance(count, int)
+    return bool(division.get(file, int(file, 16) % count + 1) == shard["number"])
+
+
+def pass_over(call: Call) -> int:
+    """Stands in for another shard's file. That shard finds its faults, so a CUDA file is not even read."""
+    return stand_in(call) if call.steps else check(call)
 
 
 def check(call: Call) -> int:

@@ -31,6 +31,11 @@ requirements:
     - cuda-nvcc
     - cuda-python >=12.0
     - einops
+    # The kernels that it compiles when it is used include these libraries' headers.
+    - libcublas-dev
+    - libcurand-dev
+    - libcusolver-dev
+    - libcusparse-dev
     - nccl-extensions >=0.1.0
     - nccl4py >=0.4.1
     - ninja

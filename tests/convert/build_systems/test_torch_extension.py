@@ -80,6 +80,8 @@ def test_a_source_that_needs_cuda_gets_no_cpu_job_and_downloads_no_wheel(surveye
         ('flags = ["-Ikernels/sm_80", f"-arch=sm_{a[0]}{a[1]}"]', '["-Ikernels/sm_80", f"-arch=sm_90"]'),
         ('flags = ["-arch", "native", "-code=sm_70,sm_80"]', '"sm_90", "-code=sm_90,sm_90"'),
         ('flags = ["-arch=native"]', '"-arch=sm_90"'),
+        ('flags = ["-arch=compute_50"]', '"-arch=sm_90"'),
+        ('flags = ["-arch=compute_50",\n"-code=sm_50"]', '"-arch=compute_90"'),
         ('os.environ["TORCH_CUDA_ARCH_LIST"] = "6.0;7.5+PTX"', '_LIST"] = "9.0"'),
     ],
 )
