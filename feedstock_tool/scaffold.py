@@ -15,10 +15,10 @@ from feedstock_tool.files import read_text, shipped, write_files
 from feedstock_tool.recipe.discovery import FORGE_CONFIG
 from feedstock_tool.settings import DEFAULT_MATRIX, SETTINGS_FILE, Matrix, settings_in
 
-_CALLED = "build-jobs.yml"  # by build.yml
+_CALLED = ("build-jobs.yml", "build-runner.yml")  # by build.yml, and by the first of these
 _LINT = "lint.yml"
-WORKFLOWS = (_LINT, "build.yml", _CALLED, "bump.yml")
-_INSTALL_STEP = "name: Install feedstock-tool"
+WORKFLOWS = (_LINT, "build.yml", *_CALLED, "bump.yml")
+_OURS = re.compile(rb"name: Install feedstock-tool|name: Build some jobs")  # in each of our workflows
 _FOLDER = ".github/workflows"
 _OWN_INSTALL = "        run: pipx install .\n"
 _INSTALL_FROM_VARIABLE = """\
@@ -101,7 +101,7 @@ def _ignored_by_git(folder: Path, names: Sequence[str]) -> list[str]:
 def _place(folder: Path, name: str) -> Path:
     """The path for one of our workflows. It gets a longer name if an unrelated one has the usual name."""
     usual, longer = folder / name, folder / f"feedstock-tool-{name}"
-    is_taken = usual.exists() and _INSTALL_STEP.encode() not in usual.read_bytes()
+    is_taken = usual.exists() and not _OURS.search(usual.read_bytes())
     return longer if is_taken or longer.exists() else usual
 
 
@@ -136,8 +136,9 @@ def _checked(requirement: str) -> str:
 def _workflow(name: str, requirement: str, paths: Mapping[str, Path]) -> bytes:
     step = f"        run: {json.dumps(f'pipx install {shlex.quote(requirement)}')}\n"
     text = read_text(shipped(_FOLDER) / name)
-    if _CALLED in paths:
-        text = text.replace(_CALLED, paths[_CALLED].name)
+    if paths.keys() >= set(_CALLED):
+        for called in _CALLED:
+            text = text.replace(called, paths[called].name)
     else:  # the feedstock's README and scripts are conda-smithy's
         text = text.partition(_DERIVED_STEP)[0].replace("Lint, and check derived files", "Lint")
     return text.replace(_OWN_INSTALL, step if requirement else _INSTALL_FROM_VARIABLE).encode()

@@ -3,7 +3,8 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from feedstock_tool.cuda.toolkits import NO_CUDA, describe_toolkits, known_capab
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
+from feedstock_tool.placement import Rule, checked_rules
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
 from feedstock_tool.project.machine import pythons
+from feedstock_tool.quantities import size_in
 from feedstock_tool.versions import version_range
 
 
@@ -28,8 +31,16 @@ class Matrix:
     python: tuple[str, ...] = ()
     platform: tuple[str, ...] = ()
     pytorch: tuple[str, ...] = ()
+    # The platforms that get only some of the capabilities, each with its own. Only the settings give these.
+    capabilities_by_platform: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    @classmethod
+    def of(cls, axes: Mapping[str, tuple[str, ...]]) -> "Matrix":
+        return cls(**axes, capabilities_by_platform=())
 
     def over(self, fallback: "Matrix") -> "Matrix":
+        if self.capabilities:
+            fallback = replace(fallback, capabilities_by_platform=())
         return replace(fallback, **{axis: values for axis, values in vars(self).items() if values})
 
 
@@ -43,7 +54,8 @@ SETTINGS_FILE = "feedstock-tool.toml"
 REMOTE_CACHE_VARIABLE = "FEEDSTOCK_TOOL_COMPILE_CACHE_REMOTE"
 PUBLISH_TO_VARIABLE = "FEEDSTOCK_TOOL_PUBLISH_TO"
 STEPS = ("patch", "minor", "major")
-AXES = tuple(axis.name for axis in fields(Matrix))
+AXES = ("cuda", "capabilities", "python", "platform", "pytorch")
+MOST_SHARDS = 256  # as many as GitHub allows in a matrix
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,14 @@ class Settings:
     publish_public: bool = False  # on Anaconda's service
     # The labels of GitHub's runners, by a pattern of feedstocks' names and then by platform.
     runners: Mapping[str, Mapping[str, tuple[str, ...]]] = field(default_factory=dict)
+    shards: Mapping[str, int] = field(default_factory=dict)  # by a pattern of feedstocks' names
+    slurm: tuple[Rule, ...] = ()
+
+    def shards_of(self, feedstock: str) -> int:
+        """Into how many shards each job of a feedstock is split. The last pattern that matches counts."""
+        return next(
+            (n for pattern, n in reversed([*self.shards.items()]) if fnmatchcase(feedstock, pattern)), 1
+        )
 
 
 def known_values(axis: str) -> list[str]:
@@ -163,7 +183,8 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
             str(path.parent / name) if "/" in name and (path.parent / name).is_dir() else name
             for name in values["channels"]
         )
-    matrix = Matrix(**{axis: values.pop(axis) for axis in AXES if axis in values})
+    of_capabilities = values.pop("capabilities", Matrix())
+    matrix = replace(of_capabilities, **{axis: values.pop(axis) for axis in AXES if axis in values})
     return Settings(path.parent, matrix, **values)
 
 
@@ -177,6 +198,23 @@ def _texts(key: str, value: object) -> tuple[str, ...]:
             f"`{key}` must be a list of one or more strings", help=f'write {key} = ["…"], quoting numbers too'
         )
     return tuple(value)
+
+
+def _capabilities(key: str, value: object) -> Matrix:
+    """A list, or a table of lists by platform. Its platforms are the matrix's, unless others are set."""
+    if not isinstance(value, dict) or not value:
+        return Matrix(capabilities=checked_axis(key, _texts(key, value)))
+    table = {name: checked_axis(key, _texts(key, value[name])) for name in checked_axis("platform", value)}
+    every = checked_axis(key, (capability for own in table.values() for capability in own))
+    return Matrix(capabilities=every, platform=tuple(table), capabilities_by_platform=tuple(table.items()))
+
+
+def _shards(key: str, value: object) -> dict[str, int]:
+    table: dict[str, Any] = value if isinstance(value, dict) else {"*": value}
+    if not all(type(count) is int and 1 <= count <= MOST_SHARDS for count in table.values()):
+        help = f'write {key} = {{ "flash*" = 8 }}, with quotes around a name that holds a dot'
+        raise UsageError(f"`{key}` must be a number from 1 to {MOST_SHARDS}, or a table of those", help=help)
+    return table
 
 
 def _flag(key: str, value: object) -> bool:
@@ -257,13 +295,8 @@ def _toolkits(key: str, value: object) -> None:
 
 
 def _size(key: str, value: object) -> str:
-    size = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([kMGT])(i?)B?", str(value), re.IGNORECASE)
-    if not size or not float(size[1]):
-        raise UsageError(
-            f"`{key}` must be a size above zero, with its unit", help=f'write {key} = "20GB", or "500MB"'
-        )
-    unit = size[2].upper() + size[3].lower()
-    return f"{size[1]}{'k' if unit == 'K' else unit}B"
+    number, unit = size_in(key, value)
+    return f"{number}{'k' if unit == 'K' else unit}B"
 
 
 def checked_remote_cache(key: str, value: object) -> str:
@@ -314,6 +347,7 @@ def _runners(key: str, value: object) -> dict[str, dict[str, tuple[str, ...]]]:
 
 _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
+    "capabilities": _capabilities,
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
     "bump-follows-upstream": _flag,
     "bump-ignore": _ranges_by_name,
@@ -332,5 +366,7 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     "pypi-url": _url,
     "pypi-url-from-env": _flag,
     "runners": _runners,
+    "shards": _shards,
+    "slurm": checked_rules,
     "toolkits": _toolkits,
 }

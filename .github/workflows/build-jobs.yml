@@ -9,6 +9,7 @@ on:
       cache: { type: string, required: true }
       stage: { type: number, required: true }
       index: { type: number, required: true }
+      shards: { type: string, default: "[]" } # their numbers, as JSON
     secrets:
       CHANNEL_LOGINS: { required: false }
 
@@ -16,76 +17,55 @@ permissions:
   contents: read
 
 jobs:
+  rehearse:
+    name: Rehearse
+    if: ${{ github.event_name == 'pull_request' }}
+    uses: ./.github/workflows/build-runner.yml
+    with:
+      jobs: ${{ inputs.jobs }}
+      platform: ${{ inputs.platform }}
+      labels: ${{ inputs.labels }}
+      cache: ${{ inputs.cache }}
+      stage: ${{ inputs.stage }}
+      index: ${{ inputs.index }}
+      task: rehearsal
+    secrets:
+      CHANNEL_LOGINS: ${{ secrets.CHANNEL_LOGINS }}
+
+  shard:
+    name: Shard ${{ matrix.shard }}
+    needs: [rehearse]
+    if: ${{ !cancelled() && needs.rehearse.result != 'failure' && fromJSON(inputs.shards)[0] }}
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(inputs.shards) }}
+    uses: ./.github/workflows/build-runner.yml
+    with:
+      jobs: ${{ inputs.jobs }}
+      platform: ${{ inputs.platform }}
+      labels: ${{ inputs.labels }}
+      cache: ${{ inputs.cache }}
+      stage: ${{ inputs.stage }}
+      index: ${{ inputs.index }}
+      task: shard-${{ matrix.shard }}
+      share: ${{ matrix.shard }}/${{ strategy.job-total }}
+    secrets:
+      CHANNEL_LOGINS: ${{ secrets.CHANNEL_LOGINS }}
+
   build:
     name: Build
-    runs-on: ${{ fromJSON(inputs.labels) }}
-    timeout-minutes: 7200 # GitHub's own runners stop after 360
-    environment: build # holds CHANNEL_LOGINS
-    steps:
-      - name: Make room on the disk
-        if: ${{ runner.environment == 'github-hosted' && runner.os == 'Linux' }}
-        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift /opt/hostedtoolcache/CodeQL
-      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
-        with:
-          persist-credentials: false
-      - name: Install feedstock-tool
-        run: pipx install .
-      - name: Store the logins
-        env:
-          LOGINS: ${{ secrets.CHANNEL_LOGINS }}
-        run: |
-          if [[ -n "$LOGINS" ]]; then
-            (umask 077 && printf '%s' "$LOGINS" >"$RUNNER_TEMP/logins.json")
-            echo "RATTLER_AUTH_FILE=$RUNNER_TEMP/logins.json" >>"$GITHUB_ENV"
-          fi
-      - name: Restore the compile cache
-        if: ${{ runner.environment == 'github-hosted' }}
-        uses: actions/cache/restore@5a3ec84eff668545956fd18022155c47e93e2684 # v4.2.3
-        with:
-          path: |
-            ~/.cache/feedstock-tool/compiled
-            ~/Library/Caches/feedstock-tool/compiled
-          key: compiled-${{ inputs.cache }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ inputs.stage }}-${{ inputs.index }}
-          restore-keys: compiled-${{ inputs.cache }}-
-      - if: ${{ inputs.stage > 1 }}
-        uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
-        with:
-          pattern: packages-*
-          path: parts
-      - name: Build
-        # This leaves time to save the compile cache, from which the next attempt goes on.
-        timeout-minutes: ${{ runner.environment == 'github-hosted' && 335 || 7150 }}
-        env:
-          JOBS: ${{ inputs.jobs }}
-          PLATFORM: ${{ inputs.platform }}
-          REHEARSES: ${{ github.event_name == 'pull_request' }}
-        run: |
-          mkdir -p output new
-          if [[ -d parts && -n "$(ls parts)" ]]; then feedstock-tool index output parts/*; fi
-          touch started
-          if [[ "$REHEARSES" == true ]]; then
-            feedstock-tool build --job "$JOBS" --platform "$PLATFORM" --keep-going --rehearse
-          fi
-          feedstock-tool build --job "$JOBS" --platform "$PLATFORM" --keep-going
-      - name: Save the compile cache
-        if: ${{ !cancelled() && runner.environment == 'github-hosted' }}
-        uses: actions/cache/save@5a3ec84eff668545956fd18022155c47e93e2684 # v4.2.3
-        with:
-          path: |
-            ~/.cache/feedstock-tool/compiled
-            ~/Library/Caches/feedstock-tool/compiled
-          key: compiled-${{ inputs.cache }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ inputs.stage }}-${{ inputs.index }}
-      - name: Set aside what is new
-        if: ${{ !cancelled() }}
-        run: |
-          cd output
-          find . -type f -newer ../started \( -name '*.conda' -o -name '*.tar.bz2' -o -path './logs/*' -o -path './.state/jobs/*' \) |
-            tar -cf - -T - | tar -xf - -C ../new
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
-        with:
-          name: packages-${{ inputs.stage }}-${{ inputs.index }}
-          path: new
-          include-hidden-files: true
-          compression-level: 0
-          overwrite: true
+    needs: [rehearse, shard]
+    # It compiles whatever a shard has left.
+    if: ${{ !cancelled() && needs.rehearse.result != 'failure' }}
+    uses: ./.github/workflows/build-runner.yml
+    with:
+      jobs: ${{ inputs.jobs }}
+      platform: ${{ inputs.platform }}
+      labels: ${{ inputs.labels }}
+      cache: ${{ inputs.cache }}
+      stage: ${{ inputs.stage }}
+      index: ${{ inputs.index }}
+      task: build
+    secrets:
+      CHANNEL_LOGINS: ${{ secrets.CHANNEL_LOGINS }}

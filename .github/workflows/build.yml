@@ -58,6 +58,7 @@ jobs:
       platform: ${{ matrix.platform }}
       labels: ${{ toJSON(matrix.labels) }}
       cache: ${{ matrix.cache }}
+      shards: ${{ toJSON(matrix.shards) }}
       stage: 1
       index: ${{ strategy.job-index }}
     secrets:
@@ -76,6 +77,7 @@ jobs:
       platform: ${{ matrix.platform }}
       labels: ${{ toJSON(matrix.labels) }}
       cache: ${{ matrix.cache }}
+      shards: ${{ toJSON(matrix.shards) }}
       stage: 2
       index: ${{ strategy.job-index }}
     secrets:
@@ -94,6 +96,7 @@ jobs:
       platform: ${{ matrix.platform }}
       labels: ${{ toJSON(matrix.labels) }}
       cache: ${{ matrix.cache }}
+      shards: ${{ toJSON(matrix.shards) }}
       stage: 3
       index: ${{ strategy.job-index }}
     secrets:
@@ -112,6 +115,7 @@ jobs:
       platform: ${{ matrix.platform }}
       labels: ${{ toJSON(matrix.labels) }}
       cache: ${{ matrix.cache }}
+      shards: ${{ toJSON(matrix.shards) }}
       stage: 4
       index: ${{ strategy.job-index }}
     secrets:
@@ -123,6 +127,8 @@ jobs:
     if: ${{ !cancelled() && needs.stage-1.result != 'skipped' }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    outputs:
+      built: ${{ steps.index.outputs.built }}
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
@@ -134,8 +140,15 @@ jobs:
           pattern: packages-*
           path: parts
       - name: Index the channel
-        run: feedstock-tool index channel parts/*
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+        id: index
+        run: |
+          mkdir -p parts
+          if [[ -n "$(find parts -name '*.conda' -o -name '*.tar.bz2')" ]]; then
+            feedstock-tool index channel parts/*
+            echo "built=true" >>"$GITHUB_OUTPUT"
+          fi
+      - if: ${{ steps.index.outputs.built }}
+        uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: channel
           path: channel
@@ -148,7 +161,8 @@ jobs:
     needs: [plan, gather]
     # What was built is published even after another job failed, so that nobody builds it again.
     if: >-
-      ${{ !cancelled() && needs.gather.result == 'success' && fromJSON(needs.plan.outputs.plan).publishes
+      ${{ !cancelled() && needs.gather.result == 'success' && needs.gather.outputs.built
+      && fromJSON(needs.plan.outputs.plan).publishes
       && github.event_name != 'pull_request'
       && github.ref == format('refs/heads/{0}', github.event.repository.default_branch) }}
     runs-on: ubuntu-latest

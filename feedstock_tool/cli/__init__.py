@@ -12,6 +12,7 @@ from feedstock_tool.cli.index import index
 from feedstock_tool.cli.init import init
 from feedstock_tool.cli.lint import lint
 from feedstock_tool.cli.matrix import matrix
+from feedstock_tool.cli.node import node
 from feedstock_tool.cli.publish import publish
 from feedstock_tool.cli.render import render
 from feedstock_tool.cli.rule import rule
@@ -44,7 +45,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[init, render, lint, matrix, build, debug, clean, index, publish, withdraw, bump, rule],
+    commands=[init, render, lint, matrix, build, debug, clean, index, publish, withdraw, bump, rule, node],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="feedstock-tool", prog_name="feedstock-tool")

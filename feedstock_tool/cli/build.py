@@ -1,11 +1,9 @@
 """`feedstock-tool build`."""
 
 import os
-import re
 import shlex
 import tempfile
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,19 +19,34 @@ from feedstock_tool.cli.options import (
     paths_argument,
     pinning_option,
     source_option,
+    with_remote_cache,
     with_settings,
 )
 from feedstock_tool.cli.progress import Progress
 from feedstock_tool.cli.terminal import show
 from feedstock_tool.diagnostics import ToolError, UsageError, counted
-from feedstock_tool.settings import REMOTE_CACHE_VARIABLE, Matrix, Settings, checked_remote_cache
+from feedstock_tool.quantities import seconds_in
+from feedstock_tool.settings import Matrix, Settings
 
 if TYPE_CHECKING:
     from feedstock_tool.mend.report import Mends
     from feedstock_tool.recipe.discovery import Feedstock
     from feedstock_tool.runner.results import Result
 
-_UNITS = {"h": 3600, "m": 60, "s": 1}
+# For an option: those that it does not go with, and why.
+_CLASHES = {
+    "--dry-run": (("--fix", "--rehearse"), "which runs no script"),
+    "--gpu-test": (("--rehearse",), "which needs the real kernels"),
+    "--shard": (
+        ("--dry-run", "--rehearse", "--fix", "--gpu-test", "--no-compile-cache"),
+        "which only fills the compile cache",
+    ),
+    "--shard-folder": (("--no-compile-cache",), "which is a part of the compile cache"),
+    "--on slurm": (
+        ("--rehearse", "--fix", "--shard", "--shard-folder", "--jobs"),
+        "which hands whole builds to the cluster",
+    ),
+}
 
 
 @click.command(short_help="Build each job into a local channel.")
@@ -45,6 +58,13 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 @click.option("--dry-run", is_flag=True, help="Check, plan and solve, but build nothing.")
 @click.option("--rehearse", is_flag=True, help="Run the real script, but only check each costly file.")
 @click.option("--shard", metavar="K/N", help="Only compile this share of each job into the compile cache.")
+@click.option(
+    "--shard-folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A folder that shards put their files in, and that the job takes them from.",
+)
+@click.option("--on", type=click.Choice(["slurm"]), help="Hand the shards and jobs to a cluster.")
 @click.option("--fix", is_flag=True, help="Mend a recipe that fails, from the evidence, and go on.")
 @click.option(
     "--fix-rounds",
@@ -80,6 +100,8 @@ def build(
     dry_run: bool,
     rehearse: bool,
     shard: str | None,
+    shard_folder: Path | None,
+    on: str | None,
     fix: bool,
     fix_rounds: int | None,
     fix_time: str | None,
@@ -104,6 +126,7 @@ def build(
       feedstock-tool build feedstocks --dry-run
       feedstock-tool build --rehearse
       feedstock-tool build --fix
+      feedstock-tool build --on slurm
       feedstock-tool build --jobs 2 --keep-going --timeout 6h
       feedstock-tool build --source cupy=./cupy --gpu-test
     """
@@ -119,35 +142,48 @@ def build(
     from feedstock_tool.runner.plan import check_file_names, plan
     from feedstock_tool.runner.results import Status
     from feedstock_tool.runner.shards import Shard
+    from feedstock_tool.runner.slurm.cluster import build_on_slurm
     from feedstock_tool.upstream.channels import as_channel
 
-    if dry_run and (rehearse or fix):
-        raise UsageError(f"--{'fix' if fix else 'rehearse'} does not go with --dry-run, which runs no script")
-    if rehearse and gpu_test:
-        raise UsageError("--rehearse does not go with --gpu-test, which needs the real kernels")
-    others = {"dry-run": dry_run, "rehearse": rehearse, "fix": fix, "gpu-test": gpu_test}
-    for name, is_given in (others | {"no-compile-cache": no_compile_cache}).items():
-        if shard is not None and is_given:
-            raise UsageError(f"--{name} does not go with --shard, which only fills the compile cache")
+    _refuse_clashes(
+        {
+            "--dry-run": dry_run,
+            "--rehearse": rehearse,
+            "--fix": fix,
+            "--gpu-test": gpu_test,
+            "--no-compile-cache": no_compile_cache,
+            "--shard": shard is not None,
+            "--shard-folder": shard_folder,
+            "--on slurm": on,
+            "--jobs": at_once,
+        }
+    )
     share = None if shard is None else Shard.parse(shard)
     rehearse |= bool(share)
     if (fix_rounds or fix_time) and not fix:
         raise UsageError("--fix-rounds and --fix-time are limits of --fix", help="add --fix")
-    limits = Limits(fix_rounds or 20, _seconds("--fix-time", fix_time or "3h"))
-    seconds = None if timeout is None else _seconds("--timeout", timeout)
+    limits = Limits(fix_rounds or 20, seconds_in("--fix-time", fix_time or "3h"))
+    seconds = None if timeout is None else seconds_in("--timeout", timeout)
     options = Options(
-        at_once, keep_going, seconds, sources, gpu_test, force, not no_compile_cache, rehearse, share
+        at_once,
+        keep_going,
+        seconds,
+        sources,
+        gpu_test,
+        force,
+        not no_compile_cache,
+        rehearse,
+        share,
+        shard_folder,
     )
-    if (address := os.environ.get(REMOTE_CACHE_VARIABLE)) is not None:
-        settings = replace(
-            settings, compile_cache_remote=checked_remote_cache(REMOTE_CACHE_VARIABLE, address)
-        )
+    settings = with_remote_cache(settings)
     remote = list(map(as_channel, settings.channels))
     results: list[Result] = []
     with Progress("getting ready") as progress, cache_in_use(), tempfile.TemporaryDirectory() as scratch:
-        if share and not settings.compile_cache_remote:
+        if share and not settings.compile_cache_remote and not shard_folder:
             progress.announce(
-                "without the setting `compile-cache-remote`, only this machine gets the shard's files"
+                "without --shard-folder or the setting `compile-cache-remote`, "
+                "only this machine gets the shard's files"
             )
         for feedstock in (feedstocks := find_feedstocks(paths)):
             finish_saving(feedstock.root)
@@ -162,16 +198,20 @@ def build(
             else:
                 _refuse_faulty(feedstocks, settings, progress)
                 check_file_names([entry.job for entry in jobs])
-                for result in (run.dry_run if dry_run else run.build)(
-                    jobs, output, remote, settings, progress, options
-                ):
-                    results.append(result)
+                if on:
+                    results = build_on_slurm(
+                        jobs, matrix, output, remote, settings, progress, options, dry_run
+                    )
+                else:
+                    here = run.dry_run if dry_run else run.build
+                    for result in here(jobs, output, remote, settings, progress, options):
+                        results.append(result)
                 places = {entry.job.id: place for place, entry in enumerate(jobs)}
                 results.sort(key=lambda result: places[result.job.id])
         except (KeyboardInterrupt, SystemExit, ToolError) as error:
             for line in mend_report.as_text(mender.mends, {}):
                 progress.announce(line)
-            if not dry_run and not rehearse and not isinstance(error, ToolError):
+            if not (dry_run or rehearse or on or isinstance(error, ToolError)):
                 progress.announce(report.after_stopping(results, options.compile_cache))
             raise
         proposed = {} if fix else mend_report.remedies_for(results, around)
@@ -210,14 +250,10 @@ def _tell(
         show("\n".join([report.as_text(results, debug_options), *mend_report.as_text(made, proposed)]))
 
 
-def _seconds(option: str, text: str) -> float:
-    part = r"(\d{1,9}(?:\.\d+)?)([hms])"
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
-    if not re.fullmatch(f"(?:{part})+", text) or not seconds:
-        raise UsageError(
-            f"{option} {text} is no length of time", help="write it with its unit, as 45s, 90m or 1h30m"
-        )
-    return seconds
+def _refuse_clashes(given: Mapping[str, object]) -> None:
+    for option, (others, reason) in _CLASHES.items():
+        if given[option] and (other := next(filter(given.get, others), None)):
+            raise UsageError(f"{other} does not go with {option}, {reason}")
 
 
 def _refuse_faulty(feedstocks: "Sequence[Feedstock]", settings: Settings, progress: Progress) -> None:

@@ -108,7 +108,7 @@ def matrix(
             show(f"{published.channel} has no packages yet", err=True)
         ordered = [entry for entry in ordered if entry.job.id not in published.jobs]
     if output_format == "github":
-        plan = {"stages": stages(ordered, settings.runners), "publishes": bool(settings.publish_to)}
+        plan = {"stages": stages(ordered, settings), "publishes": bool(settings.publish_to)}
         click.echo(json.dumps(plan))
     elif status:
         _show_standings(ordered, standing, output_format)

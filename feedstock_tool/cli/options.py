@@ -14,9 +14,12 @@ from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.settings import (
     AXES,
     PUBLISH_TO_VARIABLE,
+    REMOTE_CACHE_VARIABLE,
     Matrix,
+    Settings,
     checked_axis,
     checked_maintainers,
+    checked_remote_cache,
     checked_target,
     known_values,
     load_settings,
@@ -125,7 +128,7 @@ def matrix_options(purpose: str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def with_matrix(**arguments: Any) -> Any:
             load_settings(Path.cwd())  # which may describe further toolkits
-            matrix = Matrix(**{axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
+            matrix = Matrix.of({axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
             return command(matrix=matrix, **arguments)
 
         decorated: Command = with_matrix
@@ -156,6 +159,12 @@ def with_settings(command: Command) -> Command:
         return command(settings=settings, **arguments)
 
     return wrapped
+
+
+def with_remote_cache(settings: Settings) -> Settings:
+    if (address := os.environ.get(REMOTE_CACHE_VARIABLE)) is None:
+        return settings
+    return replace(settings, compile_cache_remote=checked_remote_cache(REMOTE_CACHE_VARIABLE, address))
 
 
 def echo_json(data: object) -> None:

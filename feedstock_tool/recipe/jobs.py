@@ -45,8 +45,8 @@ def filtered(jobs: Iterable[Job], filters: Matrix) -> list[Job]:
 
 def unmatched_filters(jobs: Sequence[Job], filters: Matrix) -> list[UsageError]:
     errors = []
-    for axis, values in vars(filters).items():
-        present = dict.fromkeys(filter(None, map(_VALUE_ON[axis], jobs)))
+    for axis, value_of in _VALUE_ON.items():
+        values, present = getattr(filters, axis), dict.fromkeys(filter(None, map(value_of, jobs)))
         if present and (absent := [value for value in values if value not in present]):
             help = f"the matrix has {', '.join(present)}"
             errors.append(UsageError(f"no job matches --{axis} {','.join(absent)}", help=help))

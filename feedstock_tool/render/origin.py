@@ -149,7 +149,7 @@ def stored_choices(folder: Path) -> Choices:
                 "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
             )
         stored = record["options"]
-        matrix = Matrix(**{axis: checked_axis(axis, stored.get(axis, ())) for axis in AXES})
+        matrix = Matrix.of({axis: checked_axis(axis, stored.get(axis, ())) for axis in AXES})
         given = {name: str(value) for name, value in stored["set"].items()}
         layout = Layout(stored["layout"]) if stored["layout"] else None
         return Choices(

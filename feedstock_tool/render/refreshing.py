@@ -36,7 +36,7 @@ def refreshed(feedstock: Feedstock, settings: Settings) -> Rendering:
         for axis in lacking
         if (own := getattr(stored, axis))
     ]
-    wanted = Matrix(**{axis: values for axis, values in lacking.items() if not getattr(stored, axis)})
+    wanted = Matrix.of({axis: values for axis, values in lacking.items() if not getattr(stored, axis)})
     result = as_it_is if wanted == Matrix() else _with_matrix(feedstock, wanted, settings) or as_it_is
     return replace(result, notes=(*result.notes, *notes))
 
@@ -54,6 +54,9 @@ def _lacking(rendering: Rendering, matrix: Matrix) -> dict[str, tuple[str, ...]]
     if floor := _python_min(untouched_files(rendering.folder)):
         has["python"] = {floor, *(python for python in matrix.python if not is_older(python, floor))}
     listed = {axis: getattr(matrix, axis) for axis in AXES if has.get(axis, set()) - {None}}
+    for platform, own in matrix.capabilities_by_platform:
+        if built := {job.capability for job in jobs if job.platform == platform}:
+            has["capabilities"] -= set(own) - built
     return {axis: values for axis, values in listed.items() if set(values) - has[axis]}
 
 
@@ -73,6 +76,10 @@ def _with_matrix(feedstock: Feedstock, wanted: Matrix, settings: Settings) -> Re
     rendered = {name: result.changes.get(f"{UNTOUCHED}/{name}") or old for name, old in base.items()}
     has_new_floor = _python_min(rendered) != _python_min(base)
     has_new_matrix = has_new_floor or f"{UNTOUCHED}/recipe/{VARIANT_FILE}" in result.changes
+    if settings.matrix.capabilities_by_platform:  # which stand in the recipe's `skip`
+        has_new_matrix |= bool(
+            {job.id for job in result.jobs} - {job.id for job in from_feedstock(feedstock).jobs}
+        )
     return result if has_new_matrix and result.folder.resolve() == feedstock.root.resolve() else None
 
 

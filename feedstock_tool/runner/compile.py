@@ -46,8 +46,8 @@ def compile_job(run: Run, engine: Engine, kept: Path, findings: Findings) -> Job
     given = sources.given_for(job, run.options.sources)
     stamp = Stamp.of_job(job, given, run.channel.folder)
     with during(Stage.SOURCE):
-        local = sources.prefetch(job, sources.source_cache(), run.settings.mirrors, given)
-        if 0 not in given and (copy := copy_of_source(job, run.settings.mirrors, scratch / "source")):
+        local = run.downloads(job)
+        if 0 not in given | local and (copy := copy_of_source(job, run.settings.mirrors, scratch / "source")):
             given[0] = copy
     with watching(run, engine, findings):
         packages = packages_in(engine.build(records, local, given, stamp.as_extra()))

@@ -11,18 +11,18 @@ from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner import sources
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.channel.records import JobRecord, read_record
+from feedstock_tool.runner.costs import costs_of
 from feedstock_tool.runner.inputs import inputs_of
 from feedstock_tool.runner.published.jobs import Published
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.shards import Shard
 from feedstock_tool.runner.solve.solver import Solver
-from feedstock_tool.runner.watch.record import CompilerCall, read_calls
+from feedstock_tool.runner.watch.record import CALLS, CompilerCall, read_calls
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.logins import stored_secrets
 
 FAILED_ON_GPU = "its last GPU test failed"
 _REHEARSAL = "rehearsal"  # in the name of its log
-_CALLS = ".calls.jsonl"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Options:
     compile_cache: bool = True
     rehearse: bool = False
     shard: Shard | None = None  # a rehearsal that really compiles this share of the costly files
+    shard_folder: Path | None = None  # a further remote storage of the compile cache
+    # On a cluster's node: the compile cache's shared folder, and its one job's sources by their index.
+    compile_store: Path | None = None
+    fetched_sources: Mapping[int, Path] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,12 @@ class Run:
 
     def calls_path(self, job: Job) -> Path:
         """The record of the job's compiler calls."""
-        return self.log_path(job).with_suffix(_CALLS)
+        return self.log_path(job).with_suffix(CALLS)
 
     def earlier_calls(self, job: Job) -> list[list[CompilerCall]]:
-        """The records of the job's last build and of its last rehearsal. One that is missing is empty."""
+        """The job's costs, and the records of its last build and rehearsal. One that is missing is empty."""
         logs = map(self.channel.log_path, (job.id, f"{job.id}.{_REHEARSAL}"))
-        return [read_calls(log.with_suffix(_CALLS)) for log in logs]
+        return [costs_of(self.channel, job), *(read_calls(log.with_suffix(CALLS)) for log in logs)]
 
     @property
     def secrets(self) -> Secrets:
@@ -91,6 +95,14 @@ class Run:
     def inputs(self, job: Job) -> str:
         channels = list(map(without_credentials, self.solver.names))  # a new password changes nothing
         return inputs_of(job, sources.given_for(job, self.options.sources), channels, self.channel.folder)
+
+    def downloads(self, job: Job) -> dict[int, Path]:
+        """The job's sources that are fetched for the build tool, by their index."""
+        given, ahead = sources.given_for(job, self.options.sources), self.options.fetched_sources
+        return {
+            **sources.prefetch(job, sources.source_cache(), self.settings.mirrors, [*given, *ahead]),
+            **ahead,
+        }
 
     def finished(self, job: Job) -> JobRecord | None:
         """The record of an earlier build of the job, if it is current and its packages are in the channel."""

@@ -22,10 +22,11 @@ class Stage(StrEnum):
     OUT_OF_MEMORY = "out of memory"
     TIME_OUT = "time-out"
     DISK_FULL = "disk full"
+    CLUSTER = "cluster"
 
 
 _HELP = {
-    Stage.OUT_OF_MEMORY: "run fewer at once, with --jobs or a lower MAX_JOBS",
+    Stage.OUT_OF_MEMORY: "build it with more memory; if the script gives nvcc --threads, lower that",
     Stage.TIME_OUT: "run again, which goes on from the files that were compiled, or raise --timeout",
     Stage.DISK_FULL: "free some space, and run again; what was finished is kept",
     Stage.SOURCE: "--source NAME=PATH builds from a local tree or archive",

@@ -8,6 +8,8 @@ from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.kernels import has_compilers, kernels_of
+from feedstock_tool.runner.shards import shards_of
+from feedstock_tool.settings import Settings
 
 Runners = Mapping[str, Mapping[str, tuple[str, ...]]]  # as in the settings
 Group = list[OrderedJob]  # the jobs of one runner
@@ -38,7 +40,7 @@ def labels_for(job: Job, runners: Runners) -> tuple[str, ...]:
     return next((table[job.platform] for table in reversed([usual, *chosen]) if job.platform in table), ())
 
 
-def stages(jobs: Sequence[OrderedJob], runners: Runners) -> list[dict[str, list[dict[str, object]]]]:
+def stages(jobs: Sequence[OrderedJob], settings: Settings) -> list[dict[str, list[dict[str, object]]]]:
     """The matrix of each stage of the workflow. An entry of a matrix holds the jobs of one runner.
 
     Jobs that compile the same kernels share a runner, and so its compile cache. So do others, where a
@@ -55,8 +57,8 @@ def stages(jobs: Sequence[OrderedJob], runners: Runners) -> list[dict[str, list[
         needed = [k for k, group in groups[depth].items() if any(e.job.id in entry.needs for e in group)]
         joined = [e for k in dict.fromkeys([key, *needed]) for e in groups[depth].pop(k, [])]
         groups[depth][key] = [*joined, entry]
-    batched = (_batched(list(stage.values()), runners) for stage in groups if stage)
-    return [{"include": [_entry(batch, runners) for batch in stage]} for stage in batched]
+    batched = (_batched(list(stage.values()), settings.runners) for stage in groups if stage)
+    return [{"include": [_entry(batch, settings) for batch in stage]} for stage in batched]
 
 
 def _batched(groups: list[Group], runners: Runners) -> list[Group]:
@@ -72,8 +74,9 @@ def _batched(groups: list[Group], runners: Runners) -> list[Group]:
     return batches
 
 
-def _entry(batch: Group, runners: Runners) -> dict[str, object]:
-    first = batch[0].job
+def _entry(batch: Group, settings: Settings) -> dict[str, object]:
+    first, runners = batch[0].job, settings.runners
+    shards = max((shards_of(entry.job, settings) for entry in batch), key=len)
     # In a mixed batch, a feedstock that asks for a runner of its own gets it.
     general = labels_for(first, {"*": runners.get("*", {})})
     labels = next((found for e in batch if (found := labels_for(e.job, runners)) != general), general)
@@ -85,4 +88,5 @@ def _entry(batch: Group, runners: Runners) -> dict[str, object]:
         "runner": labels[0],
         "labels": list(labels),
         "cache": hashlib.sha256(repr(kernels).encode()).hexdigest()[:16],
+        "shards": [shard.number for shard in shards],
     }

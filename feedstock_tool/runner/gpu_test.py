@@ -41,11 +41,15 @@ def cards_present() -> dict[str, Capability]:
     return {uuid: card for uuid, _, text in rows if (card := Capability.parse(text.strip()))}
 
 
+def is_cpu_build(job: Job) -> bool:
+    return TOOLKIT_KEY in job.variant and not job.toolkit
+
+
 def choose_card(job: Job, depends: Sequence[str]) -> tuple[str | None, str]:
     """The UUID of a card for the job's GPU test, or None and the reason why the test is skipped."""
     if not job.folder.has(GPU_TEST):
         return None, f"the recipe has no {GPU_TEST}"
-    if TOOLKIT_KEY in job.variant and not job.toolkit:
+    if is_cpu_build(job):
         return None, "this is the CPU build"
     if not (present := cards_present()):
         return None, "this machine has no GPU"

@@ -113,7 +113,7 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
         write_hook(place.scratch)
         folders = [card_channel(job), *run.folders]
         engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
-            job, place, commands, folders, run.solver.channels, environment
+            job, place, commands, folders, run.solver.channels, environment, run.settings.channels
         )
         try:
             if run.rehearsal:

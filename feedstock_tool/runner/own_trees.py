@@ -31,12 +31,16 @@ def working_tree_of(job: Job) -> WorkingTree | None:
 
 def copy_of_source(job: Job, mirrors: Mapping[str, str], target: Path) -> Path | None:
     """Copies a job's tree. A build tool would take the ignored files too, and has none of git's logins."""
-    tree = working_tree_of(job)
-    if _kind_of(job) == CHECKOUT and (address := job.sources[0]["git_url"].text):
-        from feedstock_tool.upstream.checkouts import Repository  # GitPython is slow to import
-
-        tree = Repository(address, mirrors).current(job.sources[0]["git_rev"].text)
+    tree = working_tree_of(job) or checkout_of(job, mirrors)
     return tree.copy_to(target) if tree else None
+
+
+def checkout_of(job: Job, mirrors: Mapping[str, str]) -> WorkingTree | None:
+    if _kind_of(job) != CHECKOUT or not (address := job.sources[0]["git_url"].text):
+        return None
+    from feedstock_tool.upstream.checkouts import Repository  # GitPython is slow to import
+
+    return Repository(address, mirrors).current(job.sources[0]["git_rev"].text)
 
 
 def check_version(job: Job) -> None:

@@ -40,7 +40,7 @@ def rehearse(run: Run, rehearsal: Rehearsal, engine: Engine) -> Result:
     try:
         result = replace(result, device_code=_all_stages(run, rehearsal, engine, findings))
     except Failure as failure:
-        if failure.stage in (Stage.DISK_FULL, Stage.TIME_OUT):
+        if failure.stage in (Stage.DISK_FULL, Stage.OUT_OF_MEMORY, Stage.TIME_OUT):
             raise
         rehearsal.unfinished.add(job.id)
         has_stand_ins = rehearsal.needs_stand_ins(job) or any(call.has_stand_in for call in _calls(run, job))

@@ -22,7 +22,7 @@ from feedstock_tool.runner.published.solver import SolverWithPublished
 from feedstock_tool.runner.published.stamp import Stamp
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.schedule import Progress, Schedule
-from feedstock_tool.runner.solve.preflight import solve_all
+from feedstock_tool.runner.solve.preflight import Further, solve_all
 from feedstock_tool.runner.solve.solver import Solver
 from feedstock_tool.runner.sources import check_given, given_for
 from feedstock_tool.runner.verify.device_code import cuobjdump_for, uses_cuda
@@ -44,7 +44,7 @@ def dry_run(
 ) -> list[Result]:
     """Finds which jobs are done and solves the others, without writing to the channel."""
     run = new_run(jobs, output, channels, settings, options)
-    return list(_before_building(run, jobs, progress).values())
+    return list(before_building(run, jobs, progress).values())
 
 
 def build(
@@ -60,36 +60,48 @@ def build(
     if foreign := next((entry.job.platform for entry in jobs if entry.job.platform != native), None):
         raise UsageError(f"this machine cannot build for {foreign}", help=f"add --platform {native}")
     if not all(entry.job.feedstock.is_v1 for entry in jobs):
-        check_folder(output / native)
         check_folder(cache_folder("work"))
     run = new_run(jobs, output, channels, settings, options)
-    run.channel.add([])  # makes it, and indexes what others have put in
-    _follow_renamed_jobs(run, [entry.job for entry in jobs])
-    _give_way_to_published(run, progress)
-    for note in run.channel.notes:
-        progress.announce(note)
-    known = _before_building(run, jobs, progress)
-    if not options.rehearse:
-        _note_later_builds(run, known.values())
+    open_channel(run, jobs, progress)
+    known = before_building(run, jobs, progress)
     for entry in jobs:  # so that no job compiles for hours and then cannot be verified
         if known[entry.job.id].status is Status.PLANNED and uses_cuda(entry.job):
             cuobjdump_for(entry.job, settings.channels)
     if options.rehearse:
-        yield from _rehearse(run, jobs, known, progress)
+        yield from rehearsals(run, jobs, known, progress)
         return
-    if any(output.named(CAPABILITY_PACKAGE) for entry in jobs for output in entry.job.outputs):
-        _supply_capability_package(run, any(r.status is Status.PLANNED for r in known.values()), progress)
-    # With `--gpu-test`, the jobs that are built still have that test to run.
-    known = {
-        id: result
-        for id, result in known.items()
-        if result.status is not Status.PLANNED and not (options.gpu_test and result.packages)
-    }
+    known = with_no_work_left(run, jobs, known, progress)
     yield from known.values()
     yield from Schedule(run, jobs, known, progress).results()
 
 
-def _rehearse(
+def open_channel(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -> None:
+    """Makes the local channel, or brings it up to date."""
+    if not all(entry.job.feedstock.is_v1 for entry in jobs):
+        check_folder(run.channel.folder / run.channel.platform)
+    run.channel.add([])  # which indexes what others have put in
+    _follow_renamed_jobs(run, [entry.job for entry in jobs])
+    _give_way_to_published(run, progress)
+    for note in run.channel.notes:
+        progress.announce(note)
+
+
+def with_no_work_left(
+    run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
+) -> dict[str, Result]:
+    """Readies the channel for the jobs that will run, and gives the results of the others."""
+    _note_later_builds(run, known.values())
+    if any(output.named(CAPABILITY_PACKAGE) for entry in jobs for output in entry.job.outputs):
+        _supply_capability_package(run, any(r.status is Status.PLANNED for r in known.values()), progress)
+    # With `--gpu-test`, the jobs that are built still have that test to run.
+    return {
+        id: result
+        for id, result in known.items()
+        if result.status is not Status.PLANNED and not (run.options.gpu_test and result.packages)
+    }
+
+
+def rehearsals(
     run: Run, jobs: Sequence[OrderedJob], known: dict[str, Result], progress: Progress
 ) -> Iterator[Result]:
     known = {id: result for id, result in known.items() if result.status is not Status.PLANNED}
@@ -176,7 +188,9 @@ def _supply_capability_package(run: Run, may_ask: bool, progress: Progress) -> N
             run.channel.add(Path(scratch, name) for name in files)
 
 
-def _before_building(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -> dict[str, Result]:
+def before_building(
+    run: Run, jobs: Sequence[OrderedJob], progress: Progress, further: Further | None = None
+) -> dict[str, Result]:
     """Whether each job is done already, planned or unsolvable."""
     known: dict[str, Result] = {}
     ids = {entry.job.id for entry in jobs}
@@ -187,12 +201,14 @@ def _before_building(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -
             local = known.get(entry.job.id, Result(entry.job, Status.SKIPPED))
             warnings = [_WITHDRAWN] if run.published.withdrawn.keys() & set(names) else []
             known[entry.job.id] = replace(local, published=names, warnings=[*local.warnings, *warnings])
-    left = [entry for entry in jobs if entry.job.id not in known]
+    # A GPU test of packages that are built needs its environment too.
+    retested = {id for id, result in known.items() if further and run.options.gpu_test and result.packages}
+    left = [entry for entry in jobs if entry.job.id not in known.keys() - retested]
     progress.activity(_SOLVING, "reading the channels")
     others = list(run.published.records.values()) if run.published else []
-    found = solve_all(left, run.channel, run.solver, others, partial(progress.activity, _SOLVING))
+    found = solve_all(left, run.channel, run.solver, others, partial(progress.activity, _SOLVING), further)
     progress.finish(_SOLVING)
-    for job in (entry.job for entry in left):
+    for job in (entry.job for entry in left if entry.job.id not in retested):
         if isinstance(solved := found[job.id], Failure):
             known[job.id] = Result(job, Status.FAILED, problem=solved.describe(), failure=solved.stage)
         else:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feedstock_tool.diagnostics import UsageError
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.kernels import has_compilers
 from feedstock_tool.runner.watch.record import CompilerCall
-
-MOST_SHARDS = 256
+from feedstock_tool.settings import MOST_SHARDS, Settings
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Shard:
 
     def __str__(self) -> str:
         return f"shard-{self.number}-of-{self.count}"
+
+
+def shards_of(job: Job, settings: Settings) -> list[Shard]:
+    """The shards that the settings give a job. One that is not split has none."""
+    count = settings.shards_of(job.feedstock.name)
+    is_split = count > 1 and has_compilers(job)
+    return [Shard(number, count) for number in range(1, count + 1)] if is_split else []
 
 
 def division(calls: Sequence[CompilerCall], count: int) -> dict[str, int]:

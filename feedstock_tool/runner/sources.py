@@ -100,22 +100,28 @@ def _place(download: Path, target: Path) -> None:
         target.hardlink_to(download)
 
 
+def are_all_at_the_top(job: Job) -> bool:
+    """Whether no output has sources of its own."""
+    return len(job.sources) == len(job.native["source"].items)
+
+
 def replaced_sources(
     job: Job, local: Mapping[int, Path], given: Mapping[int, Path]
 ) -> list[dict[str, object]]:
-    """The job's sources in its recipe's own keys. `local` holds downloads, and `given` replacements."""
+    """The job's sources in its recipe's own keys. `local` were fetched, and `given` replace theirs."""
     sources = []
     for number, source in enumerate(s for s in job.native["source"].items if s.mapping):
         entry = {key: _value(node) for key, node in source.mapping.items() if node}
-        if path := given.get(number):
+        is_checkout = number in local and local[number].is_dir()
+        if path := local[number] if is_checkout else given.get(number):
             entry = {key: entry[key] for key in _PLACING_KEYS if key in entry}
             entry |= (
                 {"path": str(path)} if path.is_dir() else {"url": path.as_uri(), "sha256": digest_of(path)}
             )
-            if number == 0 and path.is_dir() and job.feedstock.is_v1 and job.document["extra"][SOURCE_KIND]:
-                entry["use_gitignore"] = (
-                    False  # it holds only the files that count, and git may track ignored ones
-                )
+            is_own_copy = number == 0 and path.is_dir() and job.document["extra"][SOURCE_KIND]
+            if job.feedstock.is_v1 and (is_checkout or is_own_copy):
+                # It holds only the files that count, and git may track ignored ones.
+                entry["use_gitignore"] = False
         elif number in local:
             # rattler-build names the file for the address as it is written, and pip reads a wheel's name.
             entry["url"] = [local[number].as_uri().replace("%2B", "+"), *source["url"].texts]

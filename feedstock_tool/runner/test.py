@@ -78,8 +78,7 @@ class Trial:
 
         def unpack_source(target: Path) -> None:
             given = sources.given_for(job, self.run.options.sources)
-            downloads = sources.prefetch(job, sources.source_cache(), mirrors, given)
-            sources.unpack_main(job, downloads | given, mirrors, target)
+            sources.unpack_main(job, self.run.downloads(job) | given, mirrors, target)
 
         with during(Stage.GPU_TEST):
             records = self._solved("GPU test", self.packages, gpu_test.requirements(job))

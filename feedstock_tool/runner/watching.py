@@ -11,6 +11,7 @@ from feedstock_tool.runner.commands.diagnosis import Evidence, shortened
 from feedstock_tool.runner.compile_cache import cache
 from feedstock_tool.runner.compilers.compiler import FOLDER, MACHINE_COMPILER
 from feedstock_tool.runner.context import Run
+from feedstock_tool.runner.costs import note_costs
 from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.findings import Finding, Findings, Weight, unchecked, warning
@@ -19,7 +20,7 @@ from feedstock_tool.runner.kernels import has_compilers
 from feedstock_tool.runner.shards import division
 from feedstock_tool.runner.watch.launcher import BY_THE_MACHINE
 from feedstock_tool.runner.watch.preparing import expect_stand_ins, host_environment, prepare
-from feedstock_tool.runner.watch.record import CompilerCall, Counts, Record, as_lines
+from feedstock_tool.runner.watch.record import CompilerCall, Counts, Record, as_lines, read_calls
 from feedstock_tool.runner.watch.wrappers import (
     unwrap_compilers_of_the_machine,
     wrap_compilers_of_the_machine,
@@ -41,15 +42,18 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
         return None if run.rehearsal and not run.options.shard else findings.failure()
 
     configured = _cache(run, engine) if has_compilers(job) else {}
-    wrap = prepare(scratch, configured, bool(run.rehearsal), _share(run, engine))
+    compilers = int(engine.environment["MAX_JOBS"])
+    wrap = prepare(scratch, configured, bool(run.rehearsal), _share(run, engine), compilers)
     write_hook(scratch, wrap if has_compilers(job) else None)
     if sys.platform == "linux" and not warning("", MACHINE_COMPILER).is_accepted(job):
         wrap_compilers_of_the_machine(scratch / FOLDER, engine.environment["PATH"])
     if run.rehearsal and run.rehearsal.needs_stand_ins(job):
         expect_stand_ins(scratch)
+    is_whole = False
     try:
         with engine.commands.stopping_at(objection):
             yield
+        is_whole = True
     finally:
         write_hook(scratch)  # the tests use the real compilers
         unwrap_compilers_of_the_machine(scratch / FOLDER)
@@ -57,6 +61,8 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
         calls, path = record.calls(), run.calls_path(job)
         findings.add(_failed(call) for call in calls if call.went_on)
         write_files(path.parent, {path.name: run.secrets.hidden(as_lines(calls)).encode() if calls else None})
+        if not run.rehearsal:
+            note_costs(run.channel, job, read_calls(path), is_whole)
     if Counts.of(calls).misses:
         cache.trim(scratch)
     findings.add(extensions_everywhere(job, calls))
@@ -70,8 +76,12 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
 
 
 def _cache(run: Run, engine: Engine) -> dict[str, str]:
+    if not run.options.compile_cache:
+        return {}
     try:
-        return cache.configure(engine.place.scratch, run.settings) if run.options.compile_cache else {}
+        return cache.configure(
+            engine.place.scratch, run.settings, run.options.shard_folder, run.options.compile_store
+        )
     except ToolError as error:
         if run.options.shard:  # which has nothing else to show
             raise

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-_VARIABLE = "FEEDSTOCK_TOOL_CACHE"
+CACHE_VARIABLE = "FEEDSTOCK_TOOL_CACHE"
 
 
 class Kind(NamedTuple):
@@ -20,6 +20,7 @@ KINDS = {
     "untested": Kind("packages that are compiled, and have not passed their tests", ("untested",)),
     "sources": Kind("downloaded sources", ("sources", "downloads")),
     "indexes": Kind("the channels' lists of packages", ("repodata", "stamps", "cards", "certificates")),
+    "cluster": Kind("the packages and orders for a cluster's nodes", ("cluster",)),
     "tools": Kind("conda-build, rattler-build, ccache and cuobjdump", ("tools",)),
 }
 
@@ -31,7 +32,7 @@ def _default_root() -> Path:
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get(_VARIABLE) or _default_root()).absolute()
+    return Path(os.environ.get(CACHE_VARIABLE) or _default_root()).absolute()
 
 
 def own_folder(name: str) -> Path:

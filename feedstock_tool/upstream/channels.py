@@ -161,20 +161,20 @@ def install(channels: Sequence[str], specs: Sequence[str], prefix: Path) -> None
     install_records(records, prefix)
 
 
-def tool_environment(*specs: str, channels: Sequence[str] = ()) -> Path:
-    """An environment with these packages, made once and kept in the cache.
+def channels_for_tools(specs: Sequence[str], channels: Sequence[str], platform: str) -> Sequence[str]:
+    """Tools come from the user's channels, and from conda-forge only where those do not have them."""
+    is_offered = channels and all(builds_of(channels, spec, platform, gateway()) for spec in specs)
+    return channels if is_offered else [_TOOLS_CHANNEL]
 
-    They come from the channels, and from conda-forge only where those do not have them.
-    """
+
+def tool_environment(*specs: str, channels: Sequence[str] = ()) -> Path:
+    """An environment with these packages, made once and kept in the cache."""
     prefix = cache_folder("tools") / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
     finished = prefix / ".finished"
     with FileLock(prefix.with_suffix(".lock")):
         if not finished.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            is_offered = channels and all(
-                builds_of(channels, spec, native_platform(), gateway()) for spec in specs
-            )
-            install(channels if is_offered else [_TOOLS_CHANNEL], specs, prefix)
+            install(channels_for_tools(specs, channels, native_platform()), specs, prefix)
             finished.touch()
     return prefix
 

@@ -5,19 +5,20 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from filelock import FileLock
 from rattler import RepoDataRecord
-from rattler.package_streaming import PackageArchive, download_and_extract, extract
+from rattler.package_streaming import PackageArchive, download_and_extract, download_to_path, extract
 
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.files import write_files
+from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import client, complete
 
@@ -26,9 +27,13 @@ _PATHS = "info/paths.json"
 _RUN_EXPORTS = "info/run_exports.json"
 
 
-def _entry(record: RepoDataRecord) -> Path:
+def _entry_name(record: RepoDataRecord) -> str:
     digest = record.sha256 or record.md5 or hashlib.sha256(record.url.encode()).digest()
-    return cache_folder("store") / f"{record.name.normalized}-{digest.hex()[:24]}"
+    return f"{record.name.normalized}-{digest.hex()[:24]}"
+
+
+def _entry(record: RepoDataRecord) -> Path:
+    return cache_folder("store") / _entry_name(record)
 
 
 def local_file(record: RepoDataRecord) -> Path | None:
@@ -41,23 +46,48 @@ def unpacked(record: RepoDataRecord) -> Path:
     with FileLock(f"{entry}.lock"):
         if not entry.exists() or _is_changed(entry):
             shutil.rmtree(partial := Path(f"{entry}.partial"), ignore_errors=True)
-            try:
+            with _getting(record):
                 if path := local_file(record):
                     sha256, _ = extract(path, partial)
                 else:
                     sha256, _ = complete(download_and_extract(client(), record.url, partial))
-            except OSError as error:
-                cause = without_credentials(str(error).replace(record.url, record.file_name))
-                raise ToolError(
-                    f"cannot get {record.file_name}: {cause}", help="check the network and the disk"
-                ) from None
-            if record.sha256 not in (None, sha256):
-                raise ToolError(
-                    f"{record.file_name} does not have the hash that its channel gives", help="try again"
-                )
+            _check_hash(record, sha256)
             shutil.rmtree(entry, ignore_errors=True)
             partial.rename(entry)
     return entry
+
+
+def archive_of(record: RepoDataRecord) -> Path:
+    """The package as its channel has it, for machines that cannot reach that channel."""
+    archive = cache_folder("cluster") / "archives" / _entry_name(record)
+    archive.parent.mkdir(exist_ok=True)
+    with FileLock(f"{archive}.lock"):
+        if not archive.exists():
+            partial = Path(f"{archive}.partial")
+            with _getting(record):
+                if path := local_file(record):
+                    shutil.copyfile(path, partial)
+                else:
+                    complete(download_to_path(client(), record.url, partial))
+            _check_hash(record, bytes.fromhex(digest_of(partial)))
+            partial.rename(archive)
+    return archive
+
+
+@contextmanager
+def _getting(record: RepoDataRecord) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        cause = without_credentials(str(error).replace(record.url, record.file_name))
+        raise ToolError(
+            f"cannot get {record.file_name}: {cause}", help="check the network and the disk"
+        ) from None
+
+
+def _check_hash(record: RepoDataRecord, sha256: bytes) -> None:
+    if record.sha256 not in (None, sha256):
+        raise ToolError(f"{record.file_name} does not have the hash that its channel gives", help="try again")
 
 
 def _is_changed(entry: Path) -> bool:

@@ -4,12 +4,13 @@ import json
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 import psutil
 
 from feedstock_tool.files import digest_of
-from tests.support import write
+from tests.support import ROOT, write
 
 # A recipe in which the job of each `flavour` makes libfoo, with other bytes each time.
 SPLIT = """
@@ -39,6 +40,23 @@ def feedstock(name, script="", test="", host=(), source=None, format="v1"):
         "build.sh": f"set -e\n{note % 'build'}\ntouch $PREFIX/{name}\n{script}\n",
     }
     write(f"feedstocks/{name}/recipe", files)
+
+
+def example_with_more_kernels(tool):
+    """Renders the example for two capabilities, with kernels that no cache has. Gives the jobs' ids."""
+    matrix = ["--python", "3.12", "--cuda", "12.9", "--capabilities", "8.0,9.0", "--recipe-format", "v1"]
+    assert tool("render", ROOT / "examples", *matrix).status == 0
+    script = Path("feedstocks/tiny-saxpy/recipe/build.sh")
+    kernel = f"__global__ void k_{uuid.uuid4().hex}_$n() {{}}"
+    more = f'for n in 1 2 3; do echo "{kernel}" >more$n.cu; nvcc -arch=sm_$CUDAARCHS -c more$n.cu; done'
+    script.write_text(script.read_text().replace('"${PYTHON}"', f'{more}\n"${{PYTHON}}"'))
+    return [f"tiny-saxpy-linux-64-cuda12.9-sm{capability}-py3.12" for capability in (80, 90)]
+
+
+def kernel_outcomes(record):
+    """What became of those kernels in a job."""
+    calls = map(json.loads, Path(record).read_text().splitlines())
+    return {call["outcome"] for call in calls if "/more" in "".join(call["sources"])}
 
 
 def runs():
@@ -74,8 +92,8 @@ def started(arguments, preamble="", stderr=None):
     )
 
 
-def wait_until(condition):
-    for _ in range(1200):
+def wait_until(condition, seconds=120):
+    for _ in range(seconds * 10):
         if condition():
             return
         time.sleep(0.1)

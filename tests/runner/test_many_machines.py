@@ -1,28 +1,21 @@
 """`matrix --output-format github`, and the workflow that fans its jobs out."""
 
-import fnmatch
 import json
-import os
-import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
 from feedstock_tool.runner.channel.index.indexer import Indexer
 from feedstock_tool.runner.shards import division
 from feedstock_tool.runner.watch.record import CompilerCall
 from tests.publish.support import add_package, whole_packages
-from tests.runner.support import SPLIT, feedstock, runs
+from tests.runner.actions import Actions, workflow
+from tests.runner.support import SPLIT, example_with_more_kernels, feedstock, kernel_outcomes, runs
 from tests.support import ROOT, commit, write, write_channel
 
-WORKFLOWS = {
-    name: YAML(typ="safe").load(ROOT / f".github/workflows/{name}.yml")["jobs"]
-    for name in ("build", "build-jobs")
-}
+JOBS = workflow("build.yml")["jobs"]
 
 
 def stages(tool):
@@ -52,9 +45,7 @@ def test_a_long_chain_ends_on_one_runner(tool):
         feedstock(name, host=[need] if need else [])
     names = [sorted("".join(id[0] for id in jobs) for jobs in stage) for stage in stages(tool)]
     assert names == [["a"], ["b"], ["c"], ["def", "g"]]
-    assert [name for name in WORKFLOWS["build"] if name.startswith("stage")] == [
-        f"stage-{n}" for n in (1, 2, 3, 4)
-    ]
+    assert [name for name in JOBS if name.startswith("stage")] == [f"stage-{n}" for n in (1, 2, 3, 4)]
 
 
 def test_jobs_that_share_kernels_share_a_runner(tool):
@@ -88,60 +79,8 @@ def test_runners_that_are_refused(tool, here, setting):
     assert tool("matrix").status == 2
 
 
-class Runners:
-    """Runs a job's steps as a self-hosted runner would, each job in a fresh clone. Artifacts are folders."""
-
-    def __init__(self, here):
-        self.here = here
-        self.artifacts = {}
-        self.count = 0
-
-    def run(self, job, values):
-        def filled(text):
-            return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: str(known[found[1]]), str(text))
-
-        known = {"secrets.CHANNEL_LOGINS": "", "secrets.PUBLISH_LOGINS": "", **values}
-        self.count += 1
-        folder = self.here / f"runner-{self.count}"
-        environment = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "GITHUB_OUTPUT": str(self.here / "outputs"),
-        }
-        for step in (step for step in job["steps"] if "github-hosted" not in step.get("if", "")):
-            action, inputs = step.get("uses", ""), step.get("with", {})
-            if "checkout" in action:
-                subprocess.run(["git", "clone", "-q", self.here / "repository", folder], check=True)
-            elif "download-artifact" in action:
-                for name in fnmatch.filter(self.artifacts, inputs.get("pattern") or inputs["name"]):
-                    place = folder / inputs["path"] / (name if "pattern" in inputs else "")
-                    shutil.copytree(self.artifacts[name], place)
-            elif "upload-artifact" in action:
-                assert inputs["include-hidden-files"]
-                self.artifacts[filled(inputs["name"])] = folder / inputs["path"]
-            elif not step["name"].startswith("Install"):
-                assert "sudo" not in step["run"]
-                own = {name: filled(value) for name, value in step.get("env", {}).items()}
-                subprocess.run(
-                    ["bash", "-e", "-c", step["run"]], cwd=folder, env=environment | own, check=True
-                )
-
-    def plan(self, base):
-        (self.here / "outputs").unlink(missing_ok=True)
-        self.run(WORKFLOWS["build"]["plan"], {"github.event.pull_request.base.sha": base})
-        return json.loads((self.here / "outputs").read_text().removeprefix("plan="))
-
-    def build_and_gather(self, plan):
-        """Gives the names of the packages in the gathered channel."""
-        for number, stage in enumerate(plan["stages"], 1):
-            for index, entry in enumerate(stage["include"]):
-                values = {f"${{{{ matrix.{key} }}}}": value for key, value in entry.items()}
-                values["${{ strategy.job-index }}"] = index
-                given = WORKFLOWS["build"][f"stage-{number}"]["with"]
-                inputs = {f"inputs.{key}": values.get(value, value) for key, value in given.items()}
-                inputs["github.event_name == 'pull_request'"] = "true"
-                self.run(WORKFLOWS["build-jobs"]["build"], inputs)
-        self.run(WORKFLOWS["build"]["gather"], {})
-        return sorted(Path(name).name.partition("-")[0] for name in whole_packages(self.artifacts["channel"]))
+def gathered(actions):
+    return sorted(Path(name).name.partition("-")[0] for name in whole_packages(actions.artifacts["channel"]))
 
 
 @pytest.fixture
@@ -161,9 +100,13 @@ def test_the_workflow_builds_what_changed_and_gathers_one_channel(here, reposito
     feedstock("b", "cat $PREFIX/a", host=["a"])
     feedstock("d", "true")
     commit(repository, {"feedstocks/c/README.md": ""})
-    runners = Runners(here)
-    assert runners.build_and_gather(runners.plan("HEAD~1")) == ["a", "b", "d"]
-    assert [len(list(folder.rglob("*.conda"))) for folder in runners.artifacts.values()] == [1, 1, 1, 3]
+    actions = Actions(here, repository)
+    assert actions.run("pull_request", "HEAD~1")["publish"]["result"] == "skipped"
+    assert gathered(actions) == ["a", "b", "d"]
+    counts = [
+        len(list(folder.rglob("*.conda"))) for name, folder in actions.artifacts.items() if "logs" not in name
+    ]
+    assert counts == [1, 1, 1, 3]
     rehearsed_and_built = [f"{name} build" for name in "adb" for _ in range(2)]
     assert [line for line in runs() if "build" in line] == rehearsed_and_built
 
@@ -172,14 +115,59 @@ def test_the_workflow_builds_what_changed_and_gathers_one_channel(here, reposito
 def test_two_runners_that_make_one_output_give_a_sound_channel_to_publish(here, repository):
     write("feedstocks/foo/recipe", {"recipe.yaml": SPLIT, "variants.yaml": "flavour: [x, y]"})
     commit(repository, {})
-    runners = Runners(here)
-    assert runners.build_and_gather(runners.plan("")) == ["foo", "foo", "libfoo"]
-    made = [next(runners.artifacts[f"packages-1-{index}"].glob("*/libfoo*")) for index in (0, 1)]
+    actions = Actions(here, repository)
+    assert actions.run("push")["publish"]["result"] == "success"
+    assert gathered(actions) == ["foo", "foo", "libfoo"]
+    made = [next(actions.artifacts[f"packages-1-{index}"].glob("*/libfoo*")) for index in (0, 1)]
     assert made[0].name == made[1].name
     assert made[0].read_bytes() != made[1].read_bytes()
-    runners.run(WORKFLOWS["build"]["publish"], {})
-    assert whole_packages(here / "team") == whole_packages(runners.artifacts["channel"])
-    assert runners.plan("") == {"stages": [], "publishes": True}
+    assert whole_packages(here / "team") == whole_packages(actions.artifacts["channel"])
+    assert json.loads(actions.run("push")["plan"]["outputs"]["plan"]) == {"stages": [], "publishes": True}
+
+
+@pytest.mark.conda
+def test_the_workflow_builds_two_capabilities_in_two_shards_each_with_one_shard_lost(tool, here, repository):
+    write(".", {"feedstock-tool.toml": f'shards = 2\npublish-to = "{here / "team"}"'})
+    whole, other = example_with_more_kernels(tool)
+    commit(repository, {})
+    actions = Actions(here, repository)
+    actions.loses = lambda inputs: (inputs.get("jobs"), inputs.get("task")) == (other, "shard-2")
+    ended = actions.run("push")
+    assert [ended[name]["result"] for name in ("stage-1", "gather", "publish")] == ["success"] * 3
+    assert gathered(actions).count("tiny") == 2
+    logs = actions.artifacts["channel"] / "logs"
+    assert kernel_outcomes(logs / f"{whole}.calls.jsonl") == {"hit"}
+    assert kernel_outcomes(logs / f"{other}.calls.jsonl") == {"hit", "miss"}
+    assert kernel_outcomes(logs / f"{whole}.costs.calls.jsonl") == {"miss"}
+
+
+@pytest.mark.conda
+def test_a_run_that_leaves_no_artifact_has_nothing_to_gather(here, repository):
+    feedstock("a")
+    commit(repository, {})
+    actions = Actions(here, repository)
+    actions.loses = lambda inputs: "task" in inputs
+    ended = actions.run("push")
+    assert [ended[name]["result"] for name in ("stage-1", "gather", "publish")] == [
+        "failure",
+        "success",
+        "skipped",
+    ]
+
+
+@pytest.mark.conda
+def test_a_failed_rehearsal_spares_the_shards_and_the_build(here, repository):
+    feedstock("a", "exit 1")
+    commit(repository, {})
+    assert Actions(here, repository).run("pull_request")["stage-1"]["result"] == "failure"
+    assert runs() == ["a build"]
+
+
+@pytest.mark.parametrize("name", ["build.yml", "build-runner.yml", "bump.yml", "lint.yml"])
+def test_no_step_has_a_longer_limit_than_github_allows(name):
+    steps = [step for job in workflow(name)["jobs"].values() for step in job.get("steps", ())]
+    assert steps
+    assert max(step.get("timeout-minutes", 0) for step in steps) <= 360
 
 
 @pytest.mark.parametrize(
@@ -187,7 +175,7 @@ def test_two_runners_that_make_one_output_give_a_sound_channel_to_publish(here, 
     [("success skipped", True), ("success failure success", False), ("cancelled skipped", False)],
 )
 def test_the_required_check_fails_with_any_job(results, passes):
-    jobs = WORKFLOWS["build"]
+    jobs = JOBS
     assert set(jobs["result"]["needs"]) == jobs.keys() - {"result", "publish"}
     (step,) = jobs["result"]["steps"]
     assert (

@@ -39,6 +39,9 @@ class Coverage:
         )
         self.skip(~space.where("platform", NIX_SYSTEMS), reason)
         self.has_capability = self._settle_capabilities()
+        for platform, own in matrix.capabilities_by_platform if self.has_capability else ():
+            others = space.where("platform", [platform]) & ~space.where("capability", own) & ~self.cpu
+            self.skip(others, f"the settings give {platform} only {' and '.join(own)}")
         self.has_pytorch = self._settle_pytorch()
         self._skip_open_outside_matrix()
 

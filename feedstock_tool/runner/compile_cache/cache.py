@@ -26,15 +26,18 @@ def troubles(scratch: Path) -> Iterator[str]:
         yield "the remote compile cache could not be reached, or refused the login; the local one was used"
 
 
-def configure(scratch: Path, settings: Settings) -> dict[str, str]:
+def configure(
+    scratch: Path, settings: Settings, shard_folder: Path | None = None, store: Path | None = None
+) -> dict[str, str]:
     """Configures ccache for a job. Returns what the job's wrappers need to know of it."""
     folder = scratch / FOLDER
     folder.mkdir()
+    # Redis's usual `redis://:PASSWORD@HOST` is written without the colon for ccache.
+    remote = settings.compile_cache_remote.replace("redis://:", "redis://")
     configuration = {
-        "cache_dir": _store(),
+        "cache_dir": store or _store(),
         "max_size": settings.compile_cache_size,
-        # Redis's usual `redis://:PASSWORD@HOST` is written without the colon for ccache.
-        "remote_storage": settings.compile_cache_remote.replace("redis://:", "redis://"),
+        "remote_storage": f"{shard_folder.absolute().as_uri()} {remote}" if shard_folder else remote,
         "reshare": "true",  # a local hit also fills the remote storage
         "temporary_dir": folder / "tmp",
         "stats_log": folder / "counters",

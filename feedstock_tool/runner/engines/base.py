@@ -26,6 +26,7 @@ class Engine(ABC):
     local_channels: Sequence[str]  # the one that names the job's card, and the one that it builds into
     remote_channels: Sequence[str]
     environment: Mapping[str, str]
+    tool_channels: Sequence[str]  # from which the build tool itself is set up
 
     @property
     def channels(self) -> list[str]:
@@ -41,7 +42,7 @@ class Engine(ABC):
     ) -> Path:
         """Builds without testing, and gives the folder of the packages.
 
-        `local` holds downloaded sources, and `stamp` goes into the `extra` of each package's about.json.
+        `local` holds fetched sources, and `stamp` goes into the `extra` of each package's about.json.
         """
 
     @abstractmethod
@@ -78,7 +79,7 @@ class Engine(ABC):
         if found := shutil.which(name):
             return Path(found)
         self.commands.say(f"{name} is not on PATH; using one from the channels, which is set up on first use")
-        return tool_program(name, spec, self.remote_channels)
+        return tool_program(name, spec, self.tool_channels)
 
 
 def channel_options(channels: Sequence[str]) -> list[str]:

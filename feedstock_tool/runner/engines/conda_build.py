@@ -19,6 +19,7 @@ from feedstock_tool.upstream.channels import install_records
 from feedstock_tool.upstream.package_store import link_for_rattler
 from feedstock_tool.yaml_nodes import Node
 
+CONDA_BUILD = "conda-build >=25"
 _COMPRESSION = 12  # at conda-build's 19, packing a large library takes longer than all the rest
 _PREFIX_LENGTH = 255  # to which conda-build pads the host environment's path
 _HASH_KEYS = ("md5", "sha1", "sha224", "sha256")  # the first that a source has goes into its cached name
@@ -66,16 +67,17 @@ class CondaBuild(Engine):
         scratch = self.place.scratch
         sources = self._caches / "src_cache"
         sources.mkdir(parents=True, exist_ok=True)
-        for number, path in local.items():
+        checkouts = {number: path for number, path in local.items() if path.is_dir()}
+        for number in local.keys() - checkouts.keys():
             target = sources / _cached_name(self.job.sources[number])
             target.unlink(missing_ok=True)
-            os.link(path, target)
+            os.link(local[number], target)
         files = {"--variant-config-files": variant_file(self.job) + self._exported_keys()}
         passed = {entry.partition("=")[0] for entry in self.job.document["build"]["script_env"].texts}
         if "MAX_JOBS" not in passed:
             files["--append-file"] = json.dumps({"build": {"script_env": ["MAX_JOBS"]}})
-        if given:
-            files["--clobber-file"] = json.dumps({"source": replaced_sources(self.job, {}, given)})
+        if given or checkouts:
+            files["--clobber-file"] = json.dumps({"source": replaced_sources(self.job, checkouts, given)})
         arguments: list[object] = [self.job.feedstock.recipe_folder.absolute(), "--no-test"]
         arguments += ["--croot", self.build_folder, "--keep-old-work"]
         for option, text in files.items():
@@ -122,7 +124,7 @@ class CondaBuild(Engine):
         self, stage: Stage, arguments: Sequence[object], records: Sequence[RepoDataRecord] | None
     ) -> None:
         scratch = self.place.scratch
-        command = [self.program("conda-build", "conda-build >=25"), *arguments]
+        command = [self.program("conda-build", CONDA_BUILD), *arguments]
         command += ["--no-build-id", "--no-anaconda-upload", "--override-channels"]
 
         def run(channels: Sequence[str], cache: Path) -> None:
@@ -146,5 +148,5 @@ class CondaBuild(Engine):
 def _cached_name(source: Node) -> str:
     """The name under which conda-build looks for a source in its cache. Without a suffix it has no hash."""
     name = Path(source["fn"].text or source["url"].texts[0]).name
-    digest = next(source[key].text for key in _HASH_KEYS if source[key])
-    return with_hash(name, digest) if "." in name else name
+    digest = next((source[key].text for key in _HASH_KEYS if source[key]), "")
+    return with_hash(name, digest) if digest and "." in name else name

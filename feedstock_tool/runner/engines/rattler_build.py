@@ -17,7 +17,7 @@ from feedstock_tool.runner.engines.base import Engine, channel_options
 from feedstock_tool.runner.engines.rattler_logins import configuration_options, login_variables
 from feedstock_tool.runner.engines.variant_file import variant_file
 from feedstock_tool.runner.failures import Failure, Stage
-from feedstock_tool.runner.sources import replaced_sources
+from feedstock_tool.runner.sources import are_all_at_the_top, replaced_sources
 from feedstock_tool.upstream.channels import install_records
 from feedstock_tool.upstream.downloads import file_name
 from feedstock_tool.upstream.package_store import link_for_rattler
@@ -86,7 +86,7 @@ class RattlerBuild(Engine):
     def _recipe(self, local: Mapping[int, Path], given: Mapping[int, Path]) -> Path:
         """The recipe to build: a copy that names the local sources, as rattler-build has no such option."""
         feedstock = self.job.feedstock
-        if len(self.job.sources) != len(self.job.native["source"].items):
+        if not are_all_at_the_top(self.job):
             if given:
                 raise Failure(
                     Stage.SOURCE, "--source cannot replace the sources of outputs", help="edit the recipe"
@@ -96,7 +96,7 @@ class RattlerBuild(Engine):
         if not local and not given and not feedstock.recipe.read_bytes().startswith(codecs.BOM_UTF8):
             return feedstock.recipe.absolute()
         copy = shutil.copytree(feedstock.recipe_folder, self.place.scratch / "recipe") / feedstock.recipe.name
-        linked = {number: self._under_own_name(number, path) for number, path in local.items()}
+        linked = {n: path if path.is_dir() else self._under_own_name(n, path) for n, path in local.items()}
         block = f"source: {json.dumps(replaced_sources(self.job, linked, given))}\n\n"
         copy.write_text(
             _SOURCE.sub(lambda _: block, read_text(feedstock.recipe) + "\n", count=1), encoding="utf-8"

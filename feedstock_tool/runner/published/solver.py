@@ -1,7 +1,7 @@
 """Solves against the published packages, as if the local channel held them too."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rattler import RepoDataRecord
@@ -9,7 +9,7 @@ from rattler import RepoDataRecord
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.channel.listing import write_listing
+from feedstock_tool.runner.channel.listing import Record, write_listing
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.published.jobs import Published
 from feedstock_tool.runner.solve.solver import Solver
@@ -33,18 +33,24 @@ class SolverWithPublished(Solver):
     ) -> list[RepoDataRecord]:
         if specs and self._local.url in folders:
             with self._lock, tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as scratch:
-                local = {f"{record['subdir']}/{record['fn']}": record for record in self._local.records()}
-                both = write_listing(
-                    Path(scratch), job.platform, {**self._published.records, **local}.values()
-                )
+                records = {**self._published.records, **self._local_records()}.values()
+                both = write_listing(Path(scratch), job.platform, records)
                 chosen = super().solve(
                     job, title, specs, [both if f == self._local.url else f for f in folders]
                 )
-                names = (f"{r.subdir}/{r.file_name}" for r in chosen if r.url.startswith(f"{both}/"))
-                if packages := [self._fetched(name, Path(scratch)) for name in names if name not in local]:
-                    self._local.add(packages)
-                    self._local.follow_patches(self._published.records)
+                self.copy_in(f"{r.subdir}/{r.file_name}" for r in chosen if r.url.startswith(f"{both}/"))
         return super().solve(job, title, specs, folders)
+
+    def _local_records(self) -> dict[str, Record]:
+        return {f"{record['subdir']}/{record['fn']}": record for record in self._local.records()}
+
+    def copy_in(self, names: Iterable[str]) -> None:
+        """Copies those of these packages that are published, and that the local channel lacks."""
+        lacking = sorted((self._published.records.keys() & names) - self._local_records().keys())
+        with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as scratch:
+            if packages := [self._fetched(name, Path(scratch)) for name in lacking]:
+                self._local.add(packages)
+                self._local.follow_patches(self._published.records)
 
     def _fetched(self, name: str, folder: Path) -> Path:
         channel = self._published.channel

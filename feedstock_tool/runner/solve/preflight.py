@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from feedstock_tool.recipe.jobs import OrderedJob
-from feedstock_tool.recipe.model import Job
+from feedstock_tool.recipe.model import Job, Output
 from feedstock_tool.runner.channel.listing import write_listing
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.failures import Failure
@@ -18,6 +19,8 @@ from feedstock_tool.runner.solve.solver import (
     versions_in,
 )
 
+Further = Callable[[Job, Output], Iterable[list[str]]]
+
 
 def solve_all(
     jobs: Sequence[OrderedJob],
@@ -25,10 +28,12 @@ def solve_all(
     solver: Solver,
     others: Sequence[dict[str, object]],
     on_job: Callable[[str], None],
+    further: Further | None = None,
 ) -> dict[str, Solved | Failure]:
     """Each job's solved versions or its conflict, with the local channel as earlier jobs will leave it.
 
-    `others` are the records of further packages that can enter that channel.
+    `others` are the records of further packages that can enter that channel. What `further` gives is solved
+    with each package too, where it can be, so that the solver has chosen its packages.
     """
     records = {(record["subdir"], record["fn"]): record for record in (*others, *channel.records())}
     ids = {entry.job.id for entry in jobs}
@@ -50,6 +55,9 @@ def solve_all(
                     for specs in reversed(specs_of_tests(output)):  # the first one's versions are shown
                         test = solver.solve(job, "test", [*solved.run[output.name], *specs], folders)
                         solved.versions[output.name]["test"] = versions_in(test)
+                    for specs in further(job, output) if further else ():
+                        with suppress(Failure):
+                            solver.solve(job, "test", [*solved.run[output.name], *specs], folders)
                 found[job.id] = solved.versions
             except Failure as failure:
                 failure.help = _help(entry, ids, failure)

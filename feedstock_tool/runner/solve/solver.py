@@ -1,6 +1,7 @@
 """Solves the environments of jobs."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -95,8 +96,11 @@ def card_channel(job: Job) -> str:
 class Solver:
     """Solves environments. It reads remote channels once, and folders each time, as builds add to them."""
 
-    def __init__(self, channels: Sequence[str]) -> None:
-        self.names = channels
+    def __init__(self, channels: Sequence[str], names: Sequence[str] = ()) -> None:
+        """`names` are those of the channels that the given ones stand in for."""
+        self.names = names or channels
+        # All that any solve has chosen, by the job's id and the package's address.
+        self.chosen: defaultdict[str, dict[str, RepoDataRecord]] = defaultdict(dict)
         self.channels = channel_addresses(channels)
         self._gateway = gateway()
         self._lock = threading.RLock()
@@ -122,7 +126,9 @@ class Solver:
             for folder in folders:
                 self._gateway.clear_repodata_cache(folder)
             try:
-                return self._solution(job, specs, folders)
+                records = self._solution(job, specs, folders)
+                self.chosen[job.id] |= {record.url: record for record in records}
+                return records
             except SolverError as error:
                 if self._wants_a_driver(job, error):
                     self._needing_driver.add(job.id)

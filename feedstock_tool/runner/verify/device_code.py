@@ -40,10 +40,14 @@ def uses_cuda(job: Job) -> bool:
     )
 
 
-def cuobjdump_for(job: Job, channels: Sequence[str]) -> Path:
+def cuobjdump_spec(job: Job) -> str:
     """The cuobjdump that suits a job's toolkit. Each major release drops old targets and adds new ones."""
     release = "12.9.*" if job.toolkit and int(job.toolkit.partition(".")[0]) < 13 else ">=13"
-    return tool_program("cuobjdump", f"cuda-cuobjdump {release}", channels)
+    return f"cuda-cuobjdump {release}"
+
+
+def cuobjdump_for(job: Job, channels: Sequence[str]) -> Path:
+    return tool_program("cuobjdump", cuobjdump_spec(job), channels)
 
 
 def check_device_code(

@@ -21,11 +21,13 @@ from feedstock_tool.runner.compilers.compiler import Compiler
 from feedstock_tool.runner.watch import rehearsing
 from feedstock_tool.runner.watch.probes import is_probe
 from feedstock_tool.runner.watch.splitting import compiles_and_links, split
+from feedstock_tool.runner.watch.turns import own_turn
 
 RECORD = "calls.jsonl"
 BY_THE_MACHINE = "the machine's own compiler"  # whose headers and version the cache's keys do not describe
 _ABI = re.compile(r"-([DU]) ?_GLIBCXX_USE_CXX11_ABI(?:=(\w+))?")
 _REFUSED = (1, 2, 4, 255)  # a compiler's statuses for a faulty source, as against those for a signal
+_STARVED = re.compile(r"Killed signal|due to signal 9|[Oo]ut of memory")  # said with those statuses too
 
 
 def launch(folder: Path, command: Sequence[str]) -> int:
@@ -65,16 +67,18 @@ def _recorded(call: Call, whole: Call | None = None) -> int:
     output = (whole or call).output or ""
     file = rehearsing.name_of(call, output) if call.sources and rehearsing.is_costly(call) else ""
     _write(call, {"id": id, **_described(call), "output": output, "file": file})
-    started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    with rehearsing.listening(call) as messages:
-        facts = _carry_out(call, file)
+    with own_turn(call.compiler.folder, call.compiler.job["compilers"] if file else 0):
+        started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+        with rehearsing.listening(call) as messages:
+            facts = _carry_out(call, file)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     costs = {
         "seconds": round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 2),
         "wall_seconds": round(time.monotonic() - started, 2),
         "peak_memory": after.ru_maxrss * 1024,
     }
-    if facts["status"] in _REFUSED and rehearsing.goes_on_after(call):
+    is_faulty = facts["status"] in _REFUSED and not any(map(_STARVED.search, messages))
+    if is_faulty and rehearsing.goes_on_after(call):
         facts |= {"went_on": True, "messages": "".join(messages)}
     _write(call, {"id": id, **facts, **costs})
     return 0 if "went_on" in facts else int(str(facts["status"]))

@@ -23,15 +23,17 @@ def prepare(
     cache: Mapping[str, str],
     rehearses: bool = False,
     shard: Mapping[str, object] | None = None,
+    compilers: int = 0,
 ) -> str:
     """Returns the command that wraps a job's compilers once they are installed.
 
     `cache` is what `compile_cache.cache.configure` gave, and is empty for a job without the cache.
     A `shard` is a rehearsal that has a `number`, a `count` and a `division` of the files.
+    At most so many `compilers` work on costly files at once, or any number for 0.
     """
     folder = scratch / FOLDER
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
-    job = {**cache, "rehearses": rehearses, "shard": shard, "began": time.time()}
+    job = {**cache, "rehearses": rehearses, "shard": shard, "compilers": compilers, "began": time.time()}
     (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
     for name, (module, function) in _PROGRAMS.items():
         (folder / name).write_text(_script(folder, module, function), encoding="utf-8")

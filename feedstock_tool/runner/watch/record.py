@@ -14,6 +14,8 @@ from feedstock_tool.runner.commands.diagnosis import shortened
 from feedstock_tool.runner.compilers.compiler import FOLDER
 from feedstock_tool.runner.watch.launcher import RECORD
 
+CALLS = ".calls.jsonl"  # the ending of a record that is kept beside a log
+
 
 class CompilerCall(msgspec.Struct, frozen=True):
     compiler: str

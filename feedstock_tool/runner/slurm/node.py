@@ -1,0 +1,198 @@
+"""Carries one order out on a node. All its work stays on that node, apart from the compile cache."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.files import remove_folder
+from feedstock_tool.recipe.discovery import Feedstock
+from feedstock_tool.recipe.jobs import OrderedJob
+from feedstock_tool.recipe.model import Job
+from feedstock_tool.runner.channel.local import LocalChannel
+from feedstock_tool.runner.cleaning import cache_in_use
+from feedstock_tool.runner.context import Options, Run
+from feedstock_tool.runner.costs import peaks_of
+from feedstock_tool.runner.engines.conda_build import check_folder
+from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.plan import plan
+from feedstock_tool.runner.resources import Resources
+from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.run import rehearsals
+from feedstock_tool.runner.schedule import Schedule
+from feedstock_tool.runner.slurm import commands
+from feedstock_tool.runner.slurm.orders import ORDER, OUTCOME, PROGRESS, Order, read_outcome, write_outcome
+from feedstock_tool.runner.solve.preflight import solve_all
+from feedstock_tool.runner.solve.solver import Solver
+from feedstock_tool.runner.watch.record import read_calls
+from feedstock_tool.runner.workspace import discard_kept
+from feedstock_tool.settings import Settings
+from feedstock_tool.upstream.cache import CACHE_VARIABLE, cache_folder
+from feedstock_tool.upstream.channels import native_platform
+
+_SECONDS_TO_LEAVE = 180  # before Slurm's limit, to clear the node and go back into the queue
+_MOST_REQUEUES = 30
+_SECONDS_BETWEEN_LINES = 5
+_ON_A_NODE = "a node has only the packages that were fetched for it; plain `build` goes on with all of them"
+
+
+class _Reporter:
+    """Leaves the job's last line where the submitting machine reads it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / PROGRESS
+        self._line = ""
+        self._written = 0.0
+
+    def announce(self, message: str) -> None:
+        print(message, flush=True)
+
+    def activity(self, task: str, line: str) -> None:
+        self._line = line.strip() or self._line
+        if time.monotonic() - self._written > _SECONDS_BETWEEN_LINES:
+            self._written = time.monotonic()
+            with suppress(OSError):
+                self._path.write_text(self._line, encoding="utf-8")
+
+    def finish(self, task: str) -> None:
+        self._line = ""
+
+
+def carry_out(folder: Path, settings: Settings) -> bool:
+    """Returns whether the task has passed, or will go on."""
+    order = _checked_order(folder)
+    (folder / OUTCOME).unlink(missing_ok=True)
+    deadline = _deadline()
+    with _own_cache(order.node_cache) as scratch, cache_in_use():
+        if order.is_trial:
+            with FileLock(folder / "lock"):  # as the channel needs, and not every shared file system has
+                return True
+        pinning = Path(order.pinning) if order.pinning else None
+        settings = replace(settings, pinning=pinning, channels=(order.supplies.tools,))
+        (entry,) = plan([Feedstock(Path(order.recipe))], order.filters, [order.job], settings, False)
+        run = _run_for(order, settings, scratch)
+        result = _obstacle(order, run, entry)
+        ends_for_slurm = False
+        if result is None:
+            if deadline and (left := max(1, deadline - time.monotonic())) < (order.seconds or float("inf")):
+                run, ends_for_slurm = replace(run, options=replace(run.options, seconds=left)), True
+            result = _work(order, run, entry, _Reporter(folder))
+    if ends_for_slurm and result.failure is Stage.TIME_OUT:
+        if _has_got_further(result) and int(os.environ.get("SLURM_RESTART_COUNT", 0)) < _MOST_REQUEUES:
+            print("Slurm's time limit is near; going back into the queue", flush=True)
+            commands.requeue(os.environ["SLURM_JOB_ID"])
+            return True
+        message = "the job reached Slurm's time limit, and running it again would get no further"
+        result = _failed(entry.job, Failure(Stage.TIME_OUT, message, help="raise `time` of `slurm`"), result)
+    write_outcome(folder, result)
+    return result.status is not Status.FAILED
+
+
+def _checked_order(folder: Path) -> Order:
+    facts = json.loads((folder / ORDER).read_bytes())
+    if (own := version("feedstock-tool")) != facts["version"]:
+        message = f"it has feedstock-tool {own}, and the jobs were submitted by {facts['version']}"
+        raise ToolError(message, help="install the same release for all platforms")
+    order = msgspec.convert(facts, Order, str_keys=True)
+    if order.platform != native_platform():
+        help = f"set `partition` under [slurm.{order.platform}]"
+        raise ToolError(f"it is {native_platform()}, and was given a job for {order.platform}", help=help)
+    return order
+
+
+def _deadline() -> float | None:
+    """When to stop of our own accord. Without one, Slurm ends the job, and the submitter sends it again."""
+    with suppress(ToolError, OSError, KeyError):
+        if left := commands.seconds_left(os.environ["SLURM_JOB_ID"]):
+            return time.monotonic() + left - min(_SECONDS_TO_LEAVE, left / 4)
+    return None
+
+
+@contextmanager
+def _own_cache(lasting: str) -> Iterator[Path]:
+    """Moves the tool's cache to this node. Gives a folder there that ends with the task."""
+    if "$" in (lasting := os.path.expandvars(lasting)):
+        raise ToolError(f"it lacks a variable of `node-cache`, {lasting}", help="check the setting `slurm`")
+    if lasting:
+        Path(lasting).mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix="feedstock-tool-", dir=lasting or None))
+    os.environ[CACHE_VARIABLE] = lasting or str(scratch)
+    try:
+        check_folder(cache_folder("work"))
+        yield scratch
+    finally:
+        remove_folder(scratch)
+
+
+def _run_for(order: Order, settings: Settings, scratch: Path) -> Run:
+    fetched = {number: Path(path) for number, path in order.supplies.sources.items()}
+    # The build tools get hard links to the archives, so those must be on this node's disk.
+    copies = {
+        n: Path(shutil.copyfile(path, scratch / f"{n}-{path.name}"))
+        for n, path in fetched.items()
+        if path.is_file()
+    }
+    options = Options(
+        at_once=1,
+        seconds=order.seconds,
+        sources={name: Path(path) for name, path in order.sources.items()},
+        gpu_test=order.gpu_test,
+        force=order.force,
+        compile_cache=bool(order.compile_cache),
+        rehearse=bool(order.shard),
+        shard=order.shard,
+        compile_store=Path(order.compile_cache) if order.compile_cache else None,
+        fetched_sources=fetched | copies,
+    )
+    channel = LocalChannel(Path(order.output), order.platform)
+    solver = Solver([order.supplies.packages], names=order.channels)
+    return Run(channel, solver, settings, options, {order.job: order.suppliers})
+
+
+def _obstacle(order: Order, run: Run, entry: OrderedJob) -> Result | None:
+    """The result of a job that must not start."""
+    job = entry.job
+    for outcome in (read_outcome(Path(folder)) for folder in order.needs.values()):
+        if not outcome or outcome.status not in (Status.BUILT, Status.SKIPPED):
+            return Result(job, Status.NOT_RUN)
+    if run.inputs(job) != order.inputs:
+        message = "its recipe, its sources or a variable that it reads are not those that were submitted"
+        return _failed(job, Failure(Stage.CLUSTER, message, help="after an edit, run the command again"))
+    solved = solve_all([entry], run.channel, run.solver, [], lambda _: None)[job.id]
+    return _failed(job, solved) if isinstance(solved, Failure) else None
+
+
+def _failed(job: Job, failure: Failure, result: Result | None = None) -> Result:
+    if failure.stage is Stage.SOLVE:
+        failure.help = _ON_A_NODE
+    return replace(result or Result(job, Status.FAILED), problem=failure.describe(), failure=failure.stage)
+
+
+def _work(order: Order, run: Run, entry: OrderedJob, reporter: _Reporter) -> Result:
+    job = entry.job
+    if order.halvings:
+        usual = Resources.detected().compilers(1, job.toolkit is not None, peaks_of(run.channel, job))
+        os.environ["MAX_JOBS"] = str(max(1, usual >> order.halvings))
+    results = (
+        rehearsals(run, [entry], {}, reporter)
+        if order.shard
+        else Schedule(run, [entry], {}, reporter).results()
+    )
+    (result,) = results
+    discard_kept(job.id, run.channel.folder)  # `debug` cannot reach this node
+    return result
+
+
+def _has_got_further(result: Result) -> bool:
+    calls = read_calls(result.calls) if result.calls else []
+    return any(call.file and call.outcome == "miss" and call.status == 0 for call in calls)
