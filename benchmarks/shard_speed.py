@@ -13,16 +13,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build_speed import instructions
+from build_speed import device_code
 from speed import TOOL
 
 
-def build(core: int, output: Path, *more: str) -> dict:
+def build(core: int, output: Path, *more: str) -> None:
     command = [*TOOL, "build", *sys.argv[2:], "-o", str(output), *more, "--output-format", "json"]
     done = subprocess.run(["taskset", "-c", str(core), *command], stdout=subprocess.PIPE, check=True)
     (result,) = json.loads(done.stdout)
     print(f"{' '.join(more) or 'the job'}: {result['seconds']:.0f} s, {result['compile_cache']}", flush=True)
-    return result
 
 
 def cold_start() -> float:
@@ -36,16 +35,17 @@ if __name__ == "__main__":
     os.environ["FEEDSTOCK_TOOL_CACHE"] = str(work / "cache")
     build(0, work / "warming", "--shard", "256/256")
     started = cold_start()
-    whole = build(0, work / "whole")
+    build(0, work / "whole")
     on_one_core = time.perf_counter() - started
     shutil.copytree(work / "whole/logs", work / "sharded/logs")
     started = cold_start()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda core: build(core, work / "sharded", "--shard", f"{core + 1}/2"), (0, 1)))
-    sharded = build(0, work / "sharded")
+    build(0, work / "sharded")
     on_two = time.perf_counter() - started
+    print(f"one core: {on_one_core:.0f} s; two shards and the job: {on_two:.0f} s")
+    print(f"that is {on_one_core / on_two:.2f} times as fast")
+    first, second = (device_code(work / name) for name in ("whole", "sharded"))
     print(
-        f"one core: {on_one_core:.0f} s; two shards and the job: {on_two:.0f} s; {on_one_core / on_two:.2f} times"
+        f"kernels: {[len(digests) for digests in first.values()]}; the same instructions: {first == second}"
     )
-    first, second = (instructions(Path(result["packages"][0])) for result in (whole, sharded))
-    print(f"{len(first)} kernels, whose instructions are {'the same' if first == second else 'DIFFERENT'}")

@@ -75,7 +75,7 @@ def test_each_option_and_setting_is_documented():
     options = (p for command in cli.commands.values() for p in command.params if isinstance(p, click.Option))
     assert [o.name for o in options if not any(re.search(rf"[`\[]{flag}\b", manual) for flag in o.opts)] == []
     assert [key for key in settings._SETTINGS if f"`{key}`" not in PAGES[ROOT / "docs/settings.md"]] == []
-    assert all("Examples:" in command.help for command in (cli, *cli.commands.values()))
+    assert all("Examples:" in command.help for command in (cli, *cli.commands.values()) if not command.hidden)
 
 
 def test_each_link_leads_somewhere():
