@@ -3,16 +3,19 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from feedstock_tool.mend.case import Case, Cause, Surroundings
+from feedstock_tool.mend.causes import libraries
 from feedstock_tool.mend.causes.refused_calls import _following_the_capability
 from feedstock_tool.mend.diagnosis import causes_of, next_mends
 from feedstock_tool.mend.holders import Holders
 from feedstock_tool.runner.failures import Failure, Stage
-from feedstock_tool.runner.findings import faults_of
+from feedstock_tool.runner.findings import fault, faults_of
 from feedstock_tool.runner.results import Result, Status
+from feedstock_tool.runner.verify.libraries import OUTSIDE_THE_RUN_PATH
 from feedstock_tool.settings import Matrix, Settings
 from tests.projects import metadata
 from tests.support import jobs_of, write
@@ -181,3 +184,15 @@ def test_only_the_targets_of_a_build_file_change(case, here, old, new):
     variables = {"SRC_DIR": str(here / "tree"), "cuda_arch": "9.0", "PATH": os.defpath}
     subprocess.run(["bash", "-ec", "\n".join(remedy.steps[0].commands)], env=variables, check=True)
     assert (here / "tree/CMakeLists.txt").read_text() == new
+
+
+def test_a_library_that_only_lies_outside_the_run_path_is_not_taken_from_another_package(case):
+    failed = case("false", {"a": ""})
+
+    def subjects(problem):
+        found = fault(f"bin/tern {problem}", name="missing-library", subject="libshore.so")
+        result = replace(failed.result, failure=Stage.VERIFY, faults=[found])
+        return [cause.subject for cause in libraries.causes(Case(result, failed.around))]
+
+    assert subjects("needs libshore.so, which the package's environment lacks") == ["libshore.so"]
+    assert subjects(f"does not find libshore.so, as lib/tern {OUTSIDE_THE_RUN_PATH}") == []

@@ -8,15 +8,17 @@ from feedstock_tool.files import read_table
 from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes.supplying import conda_names, supplying, with_search_path
 from feedstock_tool.mend.remedy import Remedy
+from feedstock_tool.runner.verify.libraries import OUTSIDE_THE_RUN_PATH
 
 _OF_A_COMPILER = re.compile(r"stdc\+\+|gcc_s|gomp|atomic")
 _SHARED = r"(?P<it>lib[\w+.-]+\.so[\d.]*)"
 
 
 def causes(case: Case) -> Iterator[Cause]:
-    yield from (
-        c for c in case.found("run-time library", "missing-library") if re.fullmatch(_SHARED, c.subject)
-    )
+    for cause in case.found("run-time library", "missing-library"):
+        # Where the environment has the library already, another package's copy would only hide the fault.
+        if re.fullmatch(_SHARED, cause.subject) and OUTSIDE_THE_RUN_PATH not in cause.evidence:
+            yield cause
     yield from case.in_log(
         "library",
         r"(?:cannot find|unable to find library) -l(?P<it>[\w+.-]+)",

@@ -26,6 +26,7 @@ _RESOLVED = re.compile(r"(?m)^\s*(\S+) => (?:not found|(.+) \(0x)")
 _NO_VERSION = re.compile(r"(?m)^(.+?): (.+): version `(\S+)' not found \(required by \1\)")
 _UNDEFINED = re.compile(r"(?m)^\s*undefined symbol: ([^\s,]+).*\t\((.+)\)$")
 _NAME = "missing-library"
+OUTSIDE_THE_RUN_PATH = "is not in its run path"
 _LACKING = "which the package's environment lacks"
 _PYTHONS_OWN = ("Py", "_Py")
 _NAMED_VERSIONS = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
@@ -133,7 +134,7 @@ def _load(binary: _Binary, installed: Installed, allowed: Sequence[str], has_sta
             binary.is_in_doubt |= not is_found
         elif others:
             binary.problems[library] = (
-                f"does not find {library}, as {Path(others[0]).parent} is not in its run path"
+                f"does not find {library}, as {Path(others[0]).parent} {OUTSIDE_THE_RUN_PATH}"
             )
         else:
             on_builder = f"; only the builder has it, in {place.parent}" if is_found else ""
