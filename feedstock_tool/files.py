@@ -82,6 +82,17 @@ def write_files(folder: Path, contents: Mapping[str, bytes | None]) -> None:
         shutil.rmtree(stage, ignore_errors=True)
 
 
+def replace_file(path: Path, content: bytes) -> None:
+    """Writes one file in one step. Unlike `write_files`, it can share its folder with other writers."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    new = path.with_name(f".new-{uuid.uuid4().hex}")
+    try:
+        new.write_bytes(content)
+        new.replace(path)
+    finally:
+        new.unlink(missing_ok=True)
+
+
 def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # Go and Bazel leave folders that may not be written

@@ -12,7 +12,7 @@ from feedstock_tool.platforms import SELECTOR_NAMES
 from feedstock_tool.quantities import seconds_in, size_in
 
 _CARDS = "cards"
-_NOT_FOLLOWED = ("--array", "--clusters", "--dependency", "--wait", "--wrap")
+_NOT_FOLLOWED = ("--array", "--clusters", "--dependency", "--quiet", "--test-only", "--wait", "--wrap")
 _EXAMPLE = 'write [slurm], then lines such as partition = "cpu"; docs/clusters.md has them all'
 
 

@@ -204,7 +204,10 @@ def _capabilities(key: str, value: object) -> Matrix:
     """A list, or a table of lists by platform. Its platforms are the matrix's, unless others are set."""
     if not isinstance(value, dict) or not value:
         return Matrix(capabilities=checked_axis(key, _texts(key, value)))
-    table = {name: checked_axis(key, _texts(key, value[name])) for name in checked_axis("platform", value)}
+    table = {
+        name: checked_axis(key, _texts(f"{key}.{name}", value[name] or None))  # an empty list is refused too
+        for name in checked_axis("platform", value)
+    }
     every = checked_axis(key, (capability for own in table.values() for capability in own))
     return Matrix(capabilities=every, platform=tuple(table), capabilities_by_platform=tuple(table.items()))
 

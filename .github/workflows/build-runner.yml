@@ -20,6 +20,7 @@ permissions:
 jobs:
   work:
     name: ${{ inputs.task }}
+    if: ${{ !cancelled() }} # also where the calling workflow has skipped the jobs before it
     runs-on: ${{ fromJSON(inputs.labels) }}
     timeout-minutes: 7200 # GitHub's own runners stop after 360
     continue-on-error: ${{ inputs.share != '' }} # a lost shard costs only time

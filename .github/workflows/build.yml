@@ -67,7 +67,7 @@ jobs:
   stage-2:
     name: ${{ matrix.name }}
     needs: [plan, stage-1]
-    if: ${{ fromJSON(needs.plan.outputs.plan).stages[1] }}
+    if: ${{ !cancelled() && needs.stage-1.result == 'success' && fromJSON(needs.plan.outputs.plan).stages[1] }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.plan).stages[1] }}
@@ -86,7 +86,7 @@ jobs:
   stage-3:
     name: ${{ matrix.name }}
     needs: [plan, stage-2]
-    if: ${{ fromJSON(needs.plan.outputs.plan).stages[2] }}
+    if: ${{ !cancelled() && needs.stage-2.result == 'success' && fromJSON(needs.plan.outputs.plan).stages[2] }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.plan).stages[2] }}
@@ -105,7 +105,7 @@ jobs:
   stage-4:
     name: ${{ matrix.name }}
     needs: [plan, stage-3]
-    if: ${{ fromJSON(needs.plan.outputs.plan).stages[3] }}
+    if: ${{ !cancelled() && needs.stage-3.result == 'success' && fromJSON(needs.plan.outputs.plan).stages[3] }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.plan).stages[3] }}

@@ -223,7 +223,7 @@ def build(
         and (advice := report.how_to_install(results, output, settings))
     ):
         show(f"\n{advice}")
-    if any(result.status is Status.FAILED for result in results):
+    if any(result.status in (Status.FAILED, Status.NOT_RUN) for result in results):
         raise SystemExit(1)
 
 

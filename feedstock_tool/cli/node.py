@@ -14,5 +14,4 @@ def node(folder: Path) -> None:
     """Carry out the order in FOLDER."""
     from feedstock_tool.runner.slurm.node import carry_out
 
-    if not carry_out(folder, with_remote_cache(load_settings(Path.cwd()))):
-        raise SystemExit(1)
+    raise SystemExit(carry_out(folder, with_remote_cache(load_settings(Path.cwd()))))

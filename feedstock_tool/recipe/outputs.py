@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from feedstock_tool.recipe.functions import PIN, pin_range, with_star
-from feedstock_tool.recipe.model import Output, Pin, Requirement, is_static, short_python
+from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static, short_python
+from feedstock_tool.recipe.v1_shape import output_shape
 from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Node
 
@@ -56,6 +57,28 @@ def read_output(node: Node, document: Node, pins: Mapping[str, str], toolchains:
         name,
         version,
     )
+
+
+def run_exports_of(output: Output) -> dict[str, list[Requirement]]:
+    """An output's run exports by their kind, such as `weak`."""
+    exports = output.node["build"]["run_exports"] or output.node["run_exports"]
+    return {
+        kind: [
+            found for found in output.required("run_exports") if any(found.node is i for i in listed.items)
+        ]
+        for kind, listed in (exports.mapping or {"weak": exports}).items()
+    }
+
+
+def builds_before_outputs(job: Job) -> list[Output]:
+    """The builds that make no package: a meta.yaml's top level, and a recipe.yaml's staging outputs."""
+    document, native = job.document, job.native
+    if job.feedstock.is_v1:
+        stages = [*(node for node in native["outputs"].items if node["staging"]), native["cache"]]
+        nodes = [output_shape(stage, native, stage["inherit"]) for stage in stages if stage]
+    else:
+        nodes = [document] if document["outputs"] else []
+    return [read_output(node, document, job.values, {}) for node in nodes]
 
 
 def finished(

@@ -25,7 +25,8 @@ class Holding:
 @contextmanager
 def cache_in_use(alone: bool = False) -> Iterator[None]:
     """Locks the cache. Builds share the lock; a run that frees the cache takes it `alone`."""
-    with (cache_folder("locks") / "cache").open("a") as lock:
+    # NFS grants a shared lock only on a file that is open for reading.
+    with (cache_folder("locks") / "cache").open("a+") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         except BlockingIOError:

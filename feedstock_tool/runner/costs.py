@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from feedstock_tool.files import write_files
+from feedstock_tool.files import replace_file
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.watch.record import CALLS, CompilerCall, as_lines, read_calls
@@ -40,7 +40,7 @@ def note_costs(channel: LocalChannel, job: Job, calls: Sequence[CompilerCall], i
     }
     present = {call.file for call in calls} if is_whole else costs.keys()
     if kept := [call for file, call in costs.items() if file in present]:
-        write_files(path.parent, {path.name: as_lines(kept).encode()})
+        replace_file(path, as_lines(kept).encode())
 
 
 def peaks_of(channel: LocalChannel, job: Job) -> list[int]:

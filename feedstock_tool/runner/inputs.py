@@ -72,6 +72,11 @@ def digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
+def variables_read(job: Job) -> set[str]:
+    """The environment variables that are among a job's inputs."""
+    return (_variables_spelled_out(job) | _variables_in_templates(job)) - _OF_NO_EFFECT
+
+
 def _texts(job: Job) -> dict[str, str]:
     return {name: job.folder.text(name) or "" for name in (job.feedstock.recipe.name, *VARIANT_FILES)}
 

@@ -22,7 +22,7 @@ from feedstock_tool.runner.engines.base import Engine
 from feedstock_tool.runner.engines.conda_build import CondaBuild
 from feedstock_tool.runner.engines.rattler_build import RattlerBuild
 from feedstock_tool.runner.failures import Failure, Stage, as_failure
-from feedstock_tool.runner.findings import Findings, faults_of
+from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
 from feedstock_tool.runner.rehearsal import rehearse
@@ -49,6 +49,8 @@ def attempt(run: Run, job: Job, compilers: int, listener: Listener) -> Result:
         with _alone(run, job, listener.on_line):
             record = run.finished(job)
             result = run.result(job, Status.SKIPPED, record) if record else None
+            if record and record.later_build and not run.rehearsal:  # it was planned, as it needs a new job
+                run.channel.note_later_build(job.id, "")
             if result is None and not (run.options.gpu_test or run.rehearsal) and run.failed_on_gpu(job):
                 raise _held_back()
             if result is None or run.options.gpu_test:
@@ -66,15 +68,7 @@ def _held_back() -> Failure:
 
 
 def _failed(run: Run, job: Job, failure: Failure) -> Result:
-    return Result(
-        job,
-        Status.FAILED,
-        log=run.log_path(job),
-        problem=failure.describe(),
-        failure=failure.stage,
-        faults=faults_of(failure),
-        gpu_test="failed" if failure.stage is Stage.GPU_TEST else "",
-    )
+    return Result.of_failure(job, failure, run.log_path(job))
 
 
 def _key(run: Run, job: Job) -> str:

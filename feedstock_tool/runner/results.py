@@ -6,8 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.runner.failures import Stage
-from feedstock_tool.runner.findings import Finding
+from feedstock_tool.runner.failures import Failure, Stage
+from feedstock_tool.runner.findings import Finding, faults_of
 from feedstock_tool.runner.solve.solver import Solved
 from feedstock_tool.runner.watch.estimate import Estimate
 from feedstock_tool.runner.watch.record import Counts
@@ -44,6 +44,20 @@ class Result:
     calls: Path | None = None  # the record of its compiler calls
     unchecked: Sequence[str] = ()  # what a rehearsal could not check
     estimate: Estimate | None = None  # of the real build, after a rehearsal
+
+    @classmethod
+    def of_failure(cls, job: Job, failure: Failure, log: Path | None = None) -> "Result":
+        gpu_test = "failed" if failure.stage is Stage.GPU_TEST else ""
+        problem, faults = failure.describe(), faults_of(failure)
+        return cls(
+            job,
+            Status.FAILED,
+            log=log,
+            problem=problem,
+            failure=failure.stage,
+            faults=faults,
+            gpu_test=gpu_test,
+        )
 
     @property
     def label(self) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from feedstock_tool.diagnostics import ToolError
-from feedstock_tool.files import write_files
+from feedstock_tool.files import replace_file
 from feedstock_tool.runner.commands.diagnosis import Evidence, shortened
 from feedstock_tool.runner.compile_cache import cache
 from feedstock_tool.runner.compilers.compiler import FOLDER, MACHINE_COMPILER
@@ -60,7 +60,10 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
         objection()
         calls, path = record.calls(), run.calls_path(job)
         findings.add(_failed(call) for call in calls if call.went_on)
-        write_files(path.parent, {path.name: run.secrets.hidden(as_lines(calls)).encode() if calls else None})
+        if calls:
+            replace_file(path, run.secrets.hidden(as_lines(calls)).encode())
+        else:
+            path.unlink(missing_ok=True)
         if not run.rehearsal:
             note_costs(run.channel, job, read_calls(path), is_whole)
     if Counts.of(calls).misses:

@@ -75,7 +75,7 @@ class KeptJob:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Keeps a build from taking the folder away. Several shells may use it at once."""
-        with Path(_lock_of(self.scratch.parent).lock_file).open("a") as lock:
+        with Path(_lock_of(self.scratch.parent).lock_file).open("a+") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
             yield
 

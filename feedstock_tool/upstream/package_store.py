@@ -136,11 +136,22 @@ def run_exports(records: Sequence[RepoDataRecord]) -> list[dict[str, list[str]]]
             if (content := metadata_file(record, _RUN_EXPORTS)) is None:
                 return {}
             write_files(path.parent, {path.name: content or b"{}"})
-        found = json.loads(path.read_bytes()) if path.exists() else {}
-        return found if isinstance(found, dict) else {"weak": found}
+        return _by_kind(path.read_bytes() if path.exists() else None)
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(read, records))
+
+
+def run_exports_in(package: Path) -> dict[str, list[str]]:
+    async def read() -> bytes | None:
+        return await (await PackageArchive.from_path(package)).read_file(_RUN_EXPORTS)
+
+    return _by_kind(complete(read()))
+
+
+def _by_kind(content: bytes | None) -> dict[str, list[str]]:
+    found = json.loads(content or b"{}")
+    return found if isinstance(found, dict) else {"weak": found}
 
 
 def link_from_store(records: Sequence[RepoDataRecord], cache: Path) -> dict[Path, RepoDataRecord]:

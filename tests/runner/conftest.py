@@ -28,9 +28,11 @@ def store(tmp_path, monkeypatch):
 
 @pytest.fixture
 def job(store, tmp_path_factory):
-    def run(script, files=None, toolchain=USUAL, check=True, cached=True, rehearses=False, **settings):
+    def run(
+        script, files=None, toolchain=USUAL, check=True, cached=True, rehearses=False, compilers=0, **settings
+    ):
         settings = Settings(store.parent, **settings) if cached else None
-        made = Job(tmp_path_factory.mktemp("job"), toolchain, files or {}, settings, rehearses)
+        made = Job(tmp_path_factory.mktemp("job"), toolchain, files or {}, settings, rehearses, compilers)
         return made.shell(script, check)
 
     return run

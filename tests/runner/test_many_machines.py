@@ -3,11 +3,14 @@
 import json
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from feedstock_tool.runner.channel.index.indexer import Indexer
+from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.shards import division
 from feedstock_tool.runner.watch.record import CompilerCall
 from tests.publish.support import add_package, whole_packages
@@ -236,6 +239,16 @@ def test_many_jobs_are_gathered_with_as_much_indexing_as_one(tool, here, monkeyp
     assert len(updates) == 2 * for_one
 
 
+def test_a_channel_that_another_run_is_changing_does_not_seem_empty(here):
+    add_package("channel", "a")
+    writer, reader = (LocalChannel(here / "channel", "linux-64") for _ in range(2))
+    with ThreadPoolExecutor(1) as pool:
+        with writer.indexing_once():
+            reading = pool.submit(reader.records)
+            time.sleep(0.3)
+        assert [record["name"] for record in reading.result()] == ["a"]
+
+
 def test_shards_get_equal_loads_where_the_costs_are_known():
     def call(file, seconds, outcome="miss"):
         return CompilerCall("nvcc", [], "", "", [], [], [], None, False, file, outcome, seconds=seconds)
@@ -261,3 +274,14 @@ def test_the_matrix_shows_how_far_each_job_has_got(tool, repository):
     assert states()["a"] == "not built"
     assert tool("build", "feedstocks/a").status == tool("publish").status == 0
     assert states()["a"] == "published"
+
+
+@pytest.mark.conda
+def test_a_job_that_is_skipped_after_its_run_dependency_was_rebuilt_is_published(tool, repository):
+    feedstock("a")
+    write("feedstocks/b/recipe", {"recipe.yaml": "package: {name: b, version: 1}\nrequirements: {run: [a]}"})
+    assert tool("build").status == 0
+    feedstock("a", "echo changed")
+    assert [job["status"] for job in tool("build", "--output-format", "json").json] == ["built", "skipped"]
+    assert tool("publish").status == 0
+    assert len(whole_packages(repository.parent / "team")) == 2

@@ -62,6 +62,14 @@ def test_the_limits_of_every_control_group_above_count(tmp_path, monkeypatch, ow
     assert Resources.detected() == Resources(1, GIB)
 
 
+@pytest.mark.conda
+def test_a_compiler_that_calls_another_does_not_wait_for_itself(job):
+    files = {"outer.cpp": "int a;", "inner.cpp": "int b;", "spy": '#!/bin/sh\n$CXX -c inner.cpp\nexec "$@"'}
+    script = "chmod +x spy; timeout 60 nvcc --keep -c k.cu -I.; timeout 60 $CXX -wrapper ./spy -c outer.cpp"
+    done = job(script, files | {"k.cu": "__global__ void k() {}"}, cached=False, compilers=1)
+    assert {Path(call.sources[0]).name for call in done.calls} == {"k.cu", "outer.cpp", "inner.cpp"}
+
+
 def test_what_slurm_has_granted_counts(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "512")

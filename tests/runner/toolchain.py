@@ -33,7 +33,7 @@ SOURCES = {
 
 
 class Job:
-    def __init__(self, scratch, toolchain, files, settings, rehearses):
+    def __init__(self, scratch, toolchain, files, settings, rehearses, compilers=0):
         self.scratch, self.source = scratch, scratch / "work"
         self.build, host = scratch / "build_env", scratch / "host_env"
         write(self.source, SOURCES | files)
@@ -51,7 +51,9 @@ class Job:
             "SRC_DIR": self.source,
             "PREFIX": host,
         }
-        wrap = prepare(scratch, cache.configure(scratch, settings) if settings else {}, rehearses)
+        wrap = prepare(
+            scratch, cache.configure(scratch, settings) if settings else {}, rehearses, None, compilers
+        )
         self.shell(f"{wrap} {self.build} {host} {self.source}")
 
     def shell(self, script, check=True):

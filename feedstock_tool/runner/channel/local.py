@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rattler import Version
 
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.files import copy_durably, digest_of, write_files
+from feedstock_tool.files import copy_durably, digest_of, replace_file, write_files
 from feedstock_tool.runner.channel.index.indexer import Indexer
 from feedstock_tool.runner.channel.index.patches import edits_in
 from feedstock_tool.runner.channel.index.store import Folder
@@ -53,9 +53,11 @@ class LocalChannel:
         return self.folder / "logs" / f"{job_id}.log"
 
     def records(self) -> list[Record]:
-        """The record of each package in the channel's index; none while a change is unfinished."""
+        """The record of each package in the channel's index; none after a change that was cut off."""
         if self._unfinished.exists():
-            return []
+            with self._store.alone():  # which waits for another run's change
+                if self._unfinished.exists():
+                    return []
         found = []
         for path in sorted(self.folder.glob(f"*/{LISTING}")):
             try:
@@ -185,7 +187,7 @@ class LocalChannel:
         package.replace(self.folder / STATE / f"{package.name}.replaced")
 
     def note(self, job_id: str, record: JobRecord) -> None:
-        write_files(self.folder / STATE / "jobs", {f"{job_id}.json": record.content()})
+        replace_file(self.folder / STATE / "jobs" / f"{job_id}.json", record.content())
         if self._batch:
             self._batch.records[job_id] = record
 

@@ -44,13 +44,14 @@ class SolverWithPublished(Solver):
     def _local_records(self) -> dict[str, Record]:
         return {f"{record['subdir']}/{record['fn']}": record for record in self._local.records()}
 
-    def copy_in(self, names: Iterable[str]) -> None:
-        """Copies those of these packages that are published, and that the local channel lacks."""
+    def copy_in(self, names: Iterable[str]) -> bool:
+        """Copies those of these packages that are published and not local. Returns whether there were any."""
         lacking = sorted((self._published.records.keys() & names) - self._local_records().keys())
         with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as scratch:
             if packages := [self._fetched(name, Path(scratch)) for name in lacking]:
                 self._local.add(packages)
                 self._local.follow_patches(self._published.records)
+        return bool(lacking)
 
     def _fetched(self, name: str, folder: Path) -> Path:
         channel = self._published.channel

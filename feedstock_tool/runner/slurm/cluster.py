@@ -6,6 +6,7 @@ from pathlib import Path
 
 from feedstock_tool.recipe.jobs import OrderedJob
 from feedstock_tool.runner.context import Options, Run
+from feedstock_tool.runner.published.solver import SolverWithPublished
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.run import before_building, new_run, open_channel, with_no_work_left
 from feedstock_tool.runner.schedule import Progress
@@ -37,6 +38,8 @@ def build_on_slurm(
     open_channel(run, jobs, progress)
     further = partial(further_environments, tests_on_gpu=options.gpu_test)
     found = before_building(run, jobs, progress, further)
+    while _copies_published_packages(run):  # whose run exports may bring further ones
+        found = before_building(run, jobs, progress, further)
     known = with_no_work_left(run, jobs, found, progress)
     for entry in jobs:  # a job that is built needs a node only for a GPU test that can run
         if found[entry.job.id].status is Status.SKIPPED and not has_gpu_test(run, entry.job):
@@ -45,6 +48,13 @@ def build_on_slurm(
     submission = Submission(Handover(run, filters), left, tasks, known, progress)
     submission.follow()
     return list(submission.results.values())
+
+
+def _copies_published_packages(run: Run) -> bool:
+    """Nodes take them from the local channel."""
+    chosen = (record for own in run.solver.chosen.values() for record in own.values() if not record.size)
+    names = (f"{record.subdir}/{record.file_name}" for record in chosen)
+    return isinstance(run.solver, SolverWithPublished) and run.solver.copy_in(names)
 
 
 def _check_requests(run: Run, tasks: Sequence[Task], progress: Progress) -> None:

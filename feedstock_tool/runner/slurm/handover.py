@@ -1,5 +1,7 @@
 """Writes a task's order and hands it to Slurm."""
 
+import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -12,8 +14,9 @@ from feedstock_tool.files import remove_folder, write_files
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.records import STATE
 from feedstock_tool.runner.context import Run
+from feedstock_tool.runner.inputs import variables_read
 from feedstock_tool.runner.slurm import commands
-from feedstock_tool.runner.slurm.orders import ORDER, Order, Supplies
+from feedstock_tool.runner.slurm.orders import AS_SUBMITTED, ORDER, Order, Supplies
 from feedstock_tool.runner.slurm.script import Place, script_for
 from feedstock_tool.runner.slurm.tasks import Task
 from feedstock_tool.runner.sources import given_for
@@ -61,7 +64,8 @@ class Handover:
         log.unlink(missing_ok=True)
         is_foreign = task.job.platform != self.run.channel.platform
         script = script_for(task, self.places(task.job), folder, log, is_foreign)
-        return commands.submit(task.name, task.placement, script, after)
+        values = json.dumps({name: os.environ.get(name) for name in sorted(variables_read(task.job))})
+        return commands.submit(task.name, task.placement, script, {AS_SUBMITTED: values}, after)
 
     def _order(self, task: Task, supplies: Supplies, needs: Mapping[str, str], halvings: int) -> Order:
         run, job, options = self.run, task.job, self.run.options

@@ -1,5 +1,6 @@
 """Carries one order out on a node. All its work stays on that node, apart from the compile cache."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -12,14 +13,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import remove_folder
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.jobs import OrderedJob
-from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.channel.local import LocalChannel
+from feedstock_tool.runner.channel.records import STATE
 from feedstock_tool.runner.cleaning import cache_in_use
 from feedstock_tool.runner.context import Options, Run
 from feedstock_tool.runner.costs import peaks_of
@@ -31,7 +31,16 @@ from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.run import rehearsals
 from feedstock_tool.runner.schedule import Schedule
 from feedstock_tool.runner.slurm import commands
-from feedstock_tool.runner.slurm.orders import ORDER, OUTCOME, PROGRESS, Order, read_outcome, write_outcome
+from feedstock_tool.runner.slurm.orders import (
+    AS_SUBMITTED,
+    ORDER,
+    OUTCOME,
+    PROGRESS,
+    SUBMIT_AGAIN,
+    Order,
+    read_outcome,
+    write_outcome,
+)
 from feedstock_tool.runner.solve.preflight import solve_all
 from feedstock_tool.runner.solve.solver import Solver
 from feedstock_tool.runner.watch.record import read_calls
@@ -68,15 +77,18 @@ class _Reporter:
         self._line = ""
 
 
-def carry_out(folder: Path, settings: Settings) -> bool:
-    """Returns whether the task has passed, or will go on."""
+def carry_out(folder: Path, settings: Settings) -> int:
+    """Returns the task's exit status."""
     order = _checked_order(folder)
     (folder / OUTCOME).unlink(missing_ok=True)
-    deadline = _deadline()
+    own_id, restarts = os.environ["SLURM_JOB_ID"], int(os.environ.get("SLURM_RESTART_COUNT", 0))
+    deadline = _deadline(own_id)
     with _own_cache(order.node_cache) as scratch, cache_in_use():
         if order.is_trial:
-            with FileLock(folder / "lock"):  # as the channel needs, and not every shared file system has
-                return True
+            with Path(order.output, STATE, "trial.lock").open("a+") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH)  # which not every shared file system can do
+            return 0
+        _restore_variables()
         pinning = Path(order.pinning) if order.pinning else None
         settings = replace(settings, pinning=pinning, channels=(order.supplies.tools,))
         (entry,) = plan([Feedstock(Path(order.recipe))], order.filters, [order.job], settings, False)
@@ -88,14 +100,19 @@ def carry_out(folder: Path, settings: Settings) -> bool:
                 run, ends_for_slurm = replace(run, options=replace(run.options, seconds=left)), True
             result = _work(order, run, entry, _Reporter(folder))
     if ends_for_slurm and result.failure is Stage.TIME_OUT:
-        if _has_got_further(result) and int(os.environ.get("SLURM_RESTART_COUNT", 0)) < _MOST_REQUEUES:
+        if _has_got_further(result) and restarts < _MOST_REQUEUES:
             print("Slurm's time limit is near; going back into the queue", flush=True)
-            commands.requeue(os.environ["SLURM_JOB_ID"])
-            return True
+            with suppress(ToolError):
+                commands.requeue(own_id)
+            return SUBMIT_AGAIN
         message = "the job reached Slurm's time limit, and running it again would get no further"
-        result = _failed(entry.job, Failure(Stage.TIME_OUT, message, help="raise `time` of `slurm`"), result)
+        failure = Failure(Stage.TIME_OUT, message, help="raise `time` of `slurm`")
+        result = replace(result, problem=failure.describe())
+    if result.failure is Stage.SOLVE:
+        cause = result.problem.partition("\nhelp: ")[0]
+        result = replace(result, problem=f"{cause}\nhelp: {_ON_A_NODE}")
     write_outcome(folder, result)
-    return result.status is not Status.FAILED
+    return 1 if result.status is Status.FAILED else 0
 
 
 def _checked_order(folder: Path) -> Order:
@@ -110,10 +127,17 @@ def _checked_order(folder: Path) -> Order:
     return order
 
 
-def _deadline() -> float | None:
+def _restore_variables() -> None:
+    for name, value in json.loads(os.environ.pop(AS_SUBMITTED)).items():
+        os.environ.pop(name, None)
+        if value is not None:
+            os.environ[name] = value
+
+
+def _deadline(own_id: str) -> float | None:
     """When to stop of our own accord. Without one, Slurm ends the job, and the submitter sends it again."""
-    with suppress(ToolError, OSError, KeyError):
-        if left := commands.seconds_left(os.environ["SLURM_JOB_ID"]):
+    with suppress(ToolError, OSError):
+        if left := commands.seconds_left(own_id):
             return time.monotonic() + left - min(_SECONDS_TO_LEAVE, left / 4)
     return None
 
@@ -166,16 +190,11 @@ def _obstacle(order: Order, run: Run, entry: OrderedJob) -> Result | None:
         if not outcome or outcome.status not in (Status.BUILT, Status.SKIPPED):
             return Result(job, Status.NOT_RUN)
     if run.inputs(job) != order.inputs:
-        message = "its recipe, its sources or a variable that it reads are not those that were submitted"
-        return _failed(job, Failure(Stage.CLUSTER, message, help="after an edit, run the command again"))
+        message = "a file of its recipe or of its sources has changed since it was submitted"
+        help = "run the command again; keep files that change, such as its output, out of a source's folder"
+        return Result.of_failure(job, Failure(Stage.CLUSTER, message, help=help))
     solved = solve_all([entry], run.channel, run.solver, [], lambda _: None)[job.id]
-    return _failed(job, solved) if isinstance(solved, Failure) else None
-
-
-def _failed(job: Job, failure: Failure, result: Result | None = None) -> Result:
-    if failure.stage is Stage.SOLVE:
-        failure.help = _ON_A_NODE
-    return replace(result or Result(job, Status.FAILED), problem=failure.describe(), failure=failure.stage)
+    return Result.of_failure(job, solved) if isinstance(solved, Failure) else None
 
 
 def _work(order: Order, run: Run, entry: OrderedJob, reporter: _Reporter) -> Result:

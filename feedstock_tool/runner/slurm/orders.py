@@ -15,6 +15,10 @@ from feedstock_tool.runner.watch.record import Counts
 from feedstock_tool.settings import Matrix
 
 ORDER, OUTCOME, PROGRESS = "order.json", "outcome.json", "progress"  # in the folder of a task
+REPORTED = "reported"  # there too, once a run has ended with that outcome
+# The variable that carries the values of those that a recipe reads, since Slurm changes some on the way.
+AS_SUBMITTED = "FEEDSTOCK_TOOL_AS_SUBMITTED"
+SUBMIT_AGAIN = 99  # the exit status of a task that is out of time, where Slurm will not requeue it
 
 
 class Supplies(msgspec.Struct, frozen=True):

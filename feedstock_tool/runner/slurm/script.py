@@ -55,7 +55,8 @@ def script_for(task: Task, places: Sequence[Place], folder: Path, log: Path, is_
 
 def fault_of_the_node(task: Task, places: Sequence[Place], status: int, node: str) -> ToolError | None:
     """What a script's exit status says is wrong with its node, which no other task would get past."""
-    if place := dict(enumerate(places, _FIRST_STATUS)).get(status):
+    # What is gone here too has been moved since, which fails only its own job.
+    if (place := dict(enumerate(places, _FIRST_STATUS)).get(status)) and place.path.exists():
         return ToolError(
             f"the node {node} does not share {place.title}, {shown(place.path)}", help=place.help
         )

@@ -20,10 +20,9 @@ from feedstock_tool.runner.compile_cache.cache import CCACHE
 from feedstock_tool.runner.context import Run
 from feedstock_tool.runner.engines.conda_build import CONDA_BUILD
 from feedstock_tool.runner.engines.rattler_build import RATTLER_BUILD
-from feedstock_tool.runner.failures import Failure
+from feedstock_tool.runner.failures import Failure, Stage, during
 from feedstock_tool.runner.kernels import has_compilers
 from feedstock_tool.runner.own_trees import checkout_of
-from feedstock_tool.runner.published.solver import SolverWithPublished
 from feedstock_tool.runner.schedule import Progress
 from feedstock_tool.runner.slurm.orders import Supplies
 from feedstock_tool.runner.solve.solver import Solver, card_channel, specs_of_tests
@@ -58,24 +57,29 @@ class Supplier:
         self._run = run
         self._progress = progress
         self._tools: dict[tuple[str, str], list[RepoDataRecord]] = {}
+        self._supplies: dict[str, Supplies] = {}
         self._warned: set[tuple[str, int]] = set()
 
     def supplies_for(self, job: Job) -> Supplies:
-        self._progress.activity(_FETCHING, job.id)
+        """They are fetched once, so that a job that is submitted again gets the commit that it had."""
+        if job.id not in self._supplies:
+            self._progress.activity(_FETCHING, job.id)
+            try:
+                with during(Stage.SOURCE):
+                    self._supplies[job.id] = self._fetched_for(job)
+            finally:
+                self._progress.finish(_FETCHING)
+        return self._supplies[job.id]
+
+    def _fetched_for(self, job: Job) -> Supplies:
         chosen = self._run.solver.chosen[job.id].values()
-        # Those without a size are in the local channel or the published one, or another job will make them.
-        if isinstance(self._run.solver, SolverWithPublished):
-            self._run.solver.copy_in(
-                f"{record.subdir}/{record.file_name}" for record in chosen if not record.size
-            )
+        # Those without a size are in the local channel, or another job will make them.
         packages = [
             record for record in chosen if record.size and not record.url.startswith(card_channel(job))
         ]
         tools = [record for tool in self._tools_of(job) for record in self._tool(job, *tool)]
         fetched = {number: str(path) for number, path in self._sources(job)}
-        supplies = Supplies(_channel_of(packages, job.platform), _channel_of(tools, job.platform), fetched)
-        self._progress.finish(_FETCHING)
-        return supplies
+        return Supplies(_channel_of(packages, job.platform), _channel_of(tools, job.platform), fetched)
 
     def _tools_of(self, job: Job) -> Iterator[tuple[str, str]]:
         """Each program, and the package that has it."""
@@ -91,13 +95,9 @@ class Supplier:
                 solver = Solver(channels_for_tools([spec], self._run.settings.channels, job.platform))
                 self._tools[key] = solver.solve(job, program, [spec], [])
             except (Failure, ToolError) as error:
-                if not shutil.which(program):
-                    help = (
-                        f"put {program} on the nodes' PATH and on this one, or add a channel that has {spec}"
-                    )
-                    raise ToolError(
-                        f"cannot get {program} for {job.platform}: {error.message}", help=help
-                    ) from None
+                if job.platform != self._run.channel.platform or not shutil.which(program):
+                    message = f"cannot get {program} for {job.platform}: {error.message}"
+                    raise ToolError(message, help=f"add a channel that has {spec}") from None
                 self._tools[key] = []
         return self._tools[key]
 
@@ -130,9 +130,15 @@ class Supplier:
         if not re.match(r"[^/]+:", address := source["git_url"].text):
             return None
         revision = next((source[key].text for key in ("git_rev", "git_tag", "git_branch") if source[key]), "")
-        folder = Repository(address, mirrors).current("" if revision == "HEAD" else revision).folder
-        has_large_files = any(b"filter=lfs" in path.read_bytes() for path in folder.rglob(".gitattributes"))
-        return None if has_large_files else folder
+        tree = Repository(address, mirrors).current("" if revision == "HEAD" else revision)
+        if not tree.commit.startswith((expected := source["expected_commit"]).text.lower()):
+            message = f"the source is at the commit {tree.commit}, not at the one that the recipe expects"
+            raise ToolError(
+                message, expected.location, "check that the revision and the commit belong together"
+            )
+        has_large_files = any(b"filter=lfs" in p.read_bytes() for p in tree.folder.rglob(".gitattributes"))
+        has_too_much = source["submodules"].text.lower() == "false" and (tree.folder / ".gitmodules").exists()
+        return None if has_large_files or has_too_much else tree.folder
 
 
 def _channel_of(records: Sequence[RepoDataRecord], platform: str) -> str:

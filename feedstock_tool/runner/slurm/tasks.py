@@ -54,11 +54,18 @@ def tasks_of(run: Run, jobs: Sequence[OrderedJob]) -> dict[str, list[Task]]:
         shards = shards_of(job, run.settings) if options.compile_cache else []
         if on_card != usual and has_compilers(job) and options.compile_cache:
             shards = shards or [Shard(1, 1)]  # so that no card is held while the job compiles
-        needs = [tasks[id][-1].key for id in entry.needs if id in tasks]
         choices = repr(
-            [usual, on_card, len(shards), options.gpu_test, options.compile_cache, options.seconds]
+            [
+                usual,
+                on_card,
+                len(shards),
+                options.gpu_test,
+                options.force,
+                options.compile_cache,
+                options.seconds,
+            ]
         )
-        key = f"{channel_key(run)}-{digest([run.inputs(job), needs, choices])[:8]}"
+        key = f"{channel_key(run)}-{digest([run.inputs(job), choices])[:8]}"
         tasks[job.id] = [*(Task(job, usual, key, shard) for shard in shards), Task(job, on_card, key)]
     return tasks
 

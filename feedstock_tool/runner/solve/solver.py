@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from rattler.exceptions import SolverError
 from feedstock_tool.cuda.capabilities import card_of
 from feedstock_tool.cuda.toolkits import CARD_PACKAGE, DRIVER_PACKAGE, TOOLKIT_KEY, toolkits
 from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
+from feedstock_tool.recipe.outputs import run_exports_of
 from feedstock_tool.runner.channel.cards import channel_for_building
 from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.solve.conflicts import Conflicts
@@ -30,6 +31,7 @@ from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Node
 
 Solved = Mapping[str, Mapping[str, Mapping[str, str]]]  # versions by output, environment and package
+Exports = Mapping[str, Sequence[str]]  # a package's run exports, by their kind
 _CONFLICT_LINES = 30
 # What a recent machine of each system offers, for platforms other than this one.
 _FOREIGN = {
@@ -81,6 +83,13 @@ def planned_records(job: Job, run: Mapping[str, list[str]]) -> Iterator[dict[str
             "subdir": "noarch" if output.noarch else job.platform,
             "fn": f"{output.name}-{output.version}-{build}.conda",
         }
+
+
+def planned_exports(output: Output) -> Exports:
+    return {
+        kind: [_spec(requirement) for requirement in found if is_static(requirement.name)]
+        for kind, found in run_exports_of(output).items()
+    }
 
 
 def sibling_records(job: Job) -> list[dict[str, object]]:
@@ -160,22 +169,25 @@ class Solver:
     def _wants_a_driver(self, job: Job, error: SolverError) -> bool:
         return "__cuda" in str(error) and TOOLKIT_KEY not in job.variant and not self.driver_for(job)
 
-    def environments(self, job: Job, folders: Sequence[str]) -> Environments:
+    def environments(
+        self, job: Job, folders: Sequence[str], exports_of: Callable[[RepoDataRecord], Exports] = lambda _: {}
+    ) -> Environments:
         """Solves each output's build and host environments.
 
-        `folders` must list the job's own outputs, if one needs another.
+        `folders` must list the job's own outputs, if one needs another. `exports_of` gives the run exports
+        of a package that is only listed, with no size.
         """
         records: dict[str, RepoDataRecord] = {}
         run, versions = {}, {}
         for output in job.outputs:
             build = self.solve(job, "build", specs_of(output, "build"), folders)
-            strong = _exported(output, "build", build, ["strong"])
+            strong = _exported(output, "build", build, ["strong"], exports_of)
             host_specs = [*specs_of(output, "host"), *strong] if output.requirements["host"] else []
             host = self.solve(job, "host", host_specs, folders)
             if output.noarch:
-                exports = _exported(output, "host", host, ["noarch"])
+                exports = _exported(output, "host", host, ["noarch"], exports_of)
             else:
-                exports = [*strong, *_exported(output, "host", host, ["weak", "strong"])]
+                exports = [*strong, *_exported(output, "host", host, ["weak", "strong"], exports_of)]
             run[output.name] = list(dict.fromkeys([*specs_of(output, "run"), *exports]))
             records |= {record.url: record for record in (*build, *host)}
             versions[output.name] = {"build": versions_in(build), "host": versions_in(host)}
@@ -196,7 +208,11 @@ def _shortened(lines: Sequence[str]) -> list[str]:
 
 
 def _exported(
-    output: Output, section: str, records: Sequence[RepoDataRecord], kinds: Sequence[str]
+    output: Output,
+    section: str,
+    records: Sequence[RepoDataRecord],
+    kinds: Sequence[str],
+    exports_of: Callable[[RepoDataRecord], Exports],
 ) -> list[str]:
     """The run exports that an output gets from a section. Only packages that the recipe names export."""
     build = output.node["build"]
@@ -205,7 +221,11 @@ def _exported(
     ignored = set(map(package_name, build["ignore_run_exports"].texts))
     silenced = set(map(package_name, build["ignore_run_exports_from"].texts))
     named = {requirement.name for requirement in output.required(section)} - silenced
-    exports = run_exports([record for record in records if record.name.normalized in named and record.size])
+    exporters = [record for record in records if record.name.normalized in named]
+    exports = [
+        *run_exports([r for r in exporters if r.size]),
+        *(exports_of(r) for r in exporters if not r.size),
+    ]
     return [
         spec
         for found in exports

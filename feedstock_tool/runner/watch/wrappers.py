@@ -18,7 +18,9 @@ from feedstock_tool.runner.compilers.compiler import JOB, OF_THE_MACHINE, WRAPPE
 _COMPILER = re.compile(r"nvcc|(\w.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 _PLAIN_NAMES = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 # nvcc's own intermediate files, and the probes of CMake, Autoconf and Meson, reach no package.
-_UNWATCHED = "*tmpxft_*|*/CMakeScratch/*|*/CMakeTmp*|*/CompilerId*|*[/\\ ]conftest.*|*/meson-private/*"
+_UNWATCHED = (
+    "*tmpxft_*|*.cudafe1.*|*/CMakeScratch/*|*/CMakeTmp*|*/CompilerId*|*[/\\ ]conftest.*|*/meson-private/*"
+)
 
 
 def wrap_compilers(folder: Path, prefixes: Sequence[str]) -> None:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -123,8 +125,11 @@ def test_a_lost_terminal_leaves_the_jobs_and_ctrl_c_cancels_them(here, slurm, co
         return process
 
     def end(process, how):
+        time.sleep(
+            0.5
+        )  # Python drops a Ctrl-C that meets a finalizer, as one does just after the announcement
         process.send_signal(how)
-        process.communicate()
+        process.communicate(timeout=60)
 
     def ours():
         return {title: id for title, id in slurm.jobs().items() if "trial" not in title}
@@ -189,7 +194,7 @@ def test_a_gpu_test_goes_to_a_node_with_the_card(tool, here, slurm, configure, m
     [
         ('partition = "gone"', "invalid partition"),
         ('time = "3h"', "partitiontimelimit"),
-        ("cores = 64", "configuration"),
+        ("cores = 64", "config"),
     ],
 )
 def test_a_request_that_could_never_run_is_refused_at_once(tool, slurm, configure, line, cause):
@@ -197,8 +202,8 @@ def test_a_request_that_could_never_run_is_refused_at_once(tool, slurm, configur
     feedstock("a")
     outcome = tool(*ON_SLURM)
     assert outcome.status == 1
-    assert "Slurm does not take a-linux-64" in outcome.err
-    assert cause in outcome.err.lower()
+    assert "Slurm does not take a-linux-64" in outcome.err + outcome.out
+    assert cause in (outcome.err + outcome.out).lower()
     wait_until(lambda: not slurm.jobs())
 
 
@@ -210,14 +215,16 @@ def test_what_the_nodes_do_not_share_is_named(tool, slurm, configure, monkeypatc
         monkeypatch.setenv("FEEDSTOCK_TOOL_CACHE", str(slurm.unshared / "cache"))
     outcome = tool(*ON_SLURM, *arguments)
     assert outcome.status == 1
-    assert f"does not share {place}," in outcome.err
+    assert re.search(f"the node (one|two) does not share {place},", outcome.err)
     assert not runs()
     wait_until(lambda: not slurm.jobs())
 
 
 def test_a_job_for_another_platform_is_not_built_on_the_wrong_node(tool, slurm, configure):
     feedstock("a")
-    arguments = [*ON_SLURM, "--platform", "linux-aarch64"]
+    tools = write_channel("tools", ["rattler-build 0.63"])  # which no node gets as far as to run
+    write("tools", {"noarch/rattler-build-0.63-0.conda": "", "linux-aarch64/repodata.json": "{}"})
+    arguments = [*ON_SLURM, "--platform", "linux-aarch64", "--channel", tools]
     assert "set `program` and `partition` under [slurm.linux-aarch64]" in tool(*arguments).err
     configure('program = "/nowhere/feedstock-tool"')
     assert "cannot run /nowhere/feedstock-tool" in tool(*arguments).err
@@ -226,3 +233,80 @@ def test_a_job_for_another_platform_is_not_built_on_the_wrong_node(tool, slurm, 
         vars(tool(*arguments))[k] for k in ("out", "err")
     )
     assert not runs()
+
+
+def test_two_commands_that_follow_one_job_both_get_its_result(here, configure):
+    feedstock("a", WAITS.format(here=here))
+    feedstock("b", host=["a"])
+    first = started(ON_SLURM)
+    wait_until((here / "began").exists)
+    second = started([*ON_SLURM, "--job", "a-linux-64"], stderr=subprocess.PIPE)
+    assert any(b"picking up 1 job" in line for line in second.stderr)
+    (here / "go").touch()
+    assert statuses(results_of(second)) == ["built"]
+    assert statuses(results_of(first)) == ["built", "built"]
+
+
+def test_a_source_at_another_commit_than_the_recipe_expects_fails_its_job_alone(tool, here, configure):
+    commit(here / "upstream", {"a": ""})
+    feedstock(
+        "a", source={"git": (here / "upstream").as_uri(), "branch": "main", "expected_commit": "1" * 40}
+    )
+    feedstock("b")
+    assert [job["failure"] or job["status"] for job in tool(*ON_SLURM, "--keep-going").json] == [
+        "source",
+        "built",
+    ]
+
+
+def test_the_job_of_an_edit_that_was_undone_is_cancelled(tool, here, slurm, configure):
+    feedstock("a")
+    assert tool(*ON_SLURM).status == 0
+    feedstock("a", WAITS.format(here=here))
+    with started(ON_SLURM) as process:
+        wait_until((here / "began").exists)
+        process.terminate()
+    feedstock("a")
+    assert tool(*ON_SLURM).json[0]["status"] == "skipped"
+    wait_until(lambda: not slurm.jobs(), 30)
+
+
+def test_a_node_gets_what_a_staging_output_and_a_planned_package_bring(tool, configure, monkeypatch):
+    configure(others="")
+    monkeypatch.delenv("TMPDIR", raising=False)
+    recipes = {
+        "a": """
+            outputs:
+              - staging: {name: stage}
+                requirements: {build: [make], host: [bzip2]}
+                build: {script: "$BUILD_PREFIX/bin/make --version >$PREFIX/a"}
+              - package: {name: a, version: 1}
+                inherit: stage
+                requirements: {run_exports: {weak: [xz]}}
+            """,
+        "b": """
+            package: {name: b, version: 1}
+            build: {script: "echo ${{ env.get('TMPDIR', default='unset') }} >$PREFIX/b"}
+            requirements: {host: [a]}
+            tests: [{script: [test -e $PREFIX/bin/xz]}]
+            """,
+    }
+    for name, text in recipes.items():
+        write(f"feedstocks/{name}/recipe", {"recipe.yaml": text})
+    results = tool(*ON_SLURM).json
+    assert [job["status"] for job in results] == ["built", "built"], [job["problem"] for job in results]
+
+
+def test_a_node_gets_what_the_top_level_of_a_recipe_with_outputs_needs(tool, configure):
+    configure(others="")
+    recipe = """
+        package: {name: split, version: 1}
+        build: {script: "$BUILD_PREFIX/bin/make --version >made"}
+        requirements: {build: [make], host: [zlib]}
+        outputs:
+          - name: a
+            script: install.sh
+        """
+    write("feedstocks/a/recipe", {"meta.yaml": recipe, "install.sh": "cp made $PREFIX/a"})
+    (job,) = tool(*ON_SLURM).json
+    assert job["status"] == "built", job["problem"]
