@@ -1,6 +1,7 @@
 """Small feedstocks that need no packages, and ways to watch the runner build them."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -45,7 +46,7 @@ def feedstock(name, script="", test="", host=(), source=None, format="v1"):
 def example_with_more_kernels(tool):
     """Renders the example for two capabilities, with kernels that no cache has. Gives the jobs' ids."""
     matrix = ["--python", "3.12", "--cuda", "12.9", "--capabilities", "8.0,9.0", "--recipe-format", "v1"]
-    assert tool("render", ROOT / "examples", *matrix).status == 0
+    assert tool("render", shutil.copytree(ROOT / "examples", "specs"), *matrix).status == 0
     script = Path("feedstocks/tiny-saxpy/recipe/build.sh")
     kernel = f"__global__ void k_{uuid.uuid4().hex}_$n() {{}}"
     more = f'for n in 1 2 3; do echo "{kernel}" >more$n.cu; nvcc -arch=sm_$CUDAARCHS -c more$n.cu; done'
