@@ -40,6 +40,7 @@ class Options:
     # On a cluster's node: the compile cache's shared folder, and its one job's sources by their index.
     compile_store: Path | None = None
     fetched_sources: Mapping[int, Path] = field(default_factory=dict)
+    is_unattended: bool = False  # the job outlives its command, so its recipe may change with nobody watching
 
 
 @dataclass(frozen=True)

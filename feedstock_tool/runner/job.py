@@ -160,6 +160,9 @@ def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Res
         findings.raise_faults()
         trial.test()
         on_gpu = _first_on_gpu(run, trial, record) if run.options.gpu_test else ""
+    if run.options.is_unattended and run.inputs(job) != record.inputs:
+        message = "its recipe or its sources changed while it ran, so its packages stay out of the channel"
+        raise Failure(Stage.CLUSTER, message, help="run the command again, which goes on from the cache")
     warnings = list(dict.fromkeys([*record.warnings, *findings.remarks]))
     record = replace(record, device_code=list(map(str, code)), warnings=warnings)
     run.channel.add([kept / name for name in record.packages], job.id, record)

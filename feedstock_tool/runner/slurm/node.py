@@ -177,6 +177,7 @@ def _run_for(order: Order, settings: Settings, scratch: Path) -> Run:
         shard=order.shard,
         compile_store=Path(order.compile_cache) if order.compile_cache else None,
         fetched_sources=fetched | copies,
+        is_unattended=True,
     )
     channel = LocalChannel(Path(order.output), order.platform)
     solver = Solver([order.supplies.packages], names=order.channels)

@@ -310,3 +310,16 @@ def test_a_node_gets_what_the_top_level_of_a_recipe_with_outputs_needs(tool, con
     write("feedstocks/a/recipe", {"meta.yaml": recipe, "install.sh": "cp made $PREFIX/a"})
     (job,) = tool(*ON_SLURM).json
     assert job["status"] == "built", job["problem"]
+
+
+def test_a_job_whose_recipe_changes_while_it_runs_leaves_the_channel_as_it_was(tool, here, configure):
+    feedstock("a")
+    (package,) = map(Path, tool(*ON_SLURM).json[0]["packages"])
+    before = digest_of(package)
+    feedstock("a", WAITS.format(here=here))
+    process = started(ON_SLURM)
+    wait_until((here / "began").exists)
+    feedstock("a")
+    (here / "go").touch()
+    assert statuses(results_of(process)) == ["cluster"]
+    assert digest_of(package) == before
