@@ -142,7 +142,6 @@ def build(
     from feedstock_tool.runner.plan import check_file_names, plan
     from feedstock_tool.runner.results import Status
     from feedstock_tool.runner.shards import Shard
-    from feedstock_tool.runner.slurm.cluster import build_on_slurm
     from feedstock_tool.upstream.channels import as_channel
 
     _refuse_clashes(
@@ -199,6 +198,8 @@ def build(
                 _refuse_faulty(feedstocks, settings, progress)
                 check_file_names([entry.job for entry in jobs])
                 if on:
+                    from feedstock_tool.runner.slurm.cluster import build_on_slurm  # which imports GitPython
+
                     results = build_on_slurm(
                         jobs, matrix, output, remote, settings, progress, options, dry_run
                     )

@@ -203,7 +203,7 @@ def before_building(
             known[entry.job.id] = replace(local, published=names, warnings=[*local.warnings, *warnings])
     # A GPU test of packages that are built needs its environment too.
     retested = {id for id, result in known.items() if further and run.options.gpu_test and result.packages}
-    left = [entry for entry in jobs if entry.job.id not in known.keys() - retested]
+    left = [entry for entry in jobs if entry.job.id not in known or entry.job.id in retested]
     progress.activity(_SOLVING, "reading the channels")
     others = list(run.published.records.values()) if run.published else []
     found = solve_all(left, run.channel, run.solver, others, partial(progress.activity, _SOLVING), further)

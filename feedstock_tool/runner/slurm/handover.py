@@ -70,7 +70,9 @@ class Handover:
     def _order(self, task: Task, supplies: Supplies, needs: Mapping[str, str], halvings: int) -> Order:
         run, job, options = self.run, task.job, self.run.options
         # A node does not read the published channel, so it cannot know what was withdrawn there.
-        only_seems_done = replace(run, published=None).finished(job) and not run.finished(job)
+        only_seems_done = (
+            run.published and replace(run, published=None).finished(job) and not run.finished(job)
+        )
         return Order(
             version=version("feedstock-tool"),
             is_trial=task.is_trial,

@@ -95,22 +95,19 @@ class _FutureChannel:
 def _solve_the_rest(
     job: Job, solver: Solver, solved: Environments, future: _FutureChannel, further: Further
 ) -> None:
-    folders, inherited = future.listing(job), []
+    folders, run, inherited = future.listing(job), solved.run, []
     for build in builds_before_outputs(job):
         with suppress(Failure):
-            inherited += solver.environments(replace(job, outputs=(build,)), folders, future.exports_of).run[
-                build.name
-            ]
-    if inherited and job.feedstock.is_v1:  # whose outputs get the run exports of their staging output
-        with_those = {name: [*specs, *inherited] for name, specs in solved.run.items()}
-        solved, folders = (
-            replace(solved, run=with_those),
-            future.listing(job, planned_records(job, with_those)),
-        )
+            own = solver.environments(replace(job, outputs=(build,)), folders, future.exports_of)
+            inherited += own.run[build.name]
+    # The outputs of a recipe.yaml get the run exports of their staging output, and so do their tests.
+    if inherits := bool(inherited) and job.feedstock.is_v1:
+        run = {name: [*specs, *inherited] for name, specs in run.items()}
+        folders = future.listing(job, planned_records(job, run))
     for output in job.outputs:
-        for specs in (*further(job, output), *specs_of_tests(output)):
+        for specs in (*further(job, output), *(specs_of_tests(output) if inherits else ())):
             with suppress(Failure):
-                solver.solve(job, "test", [*solved.run[output.name], *specs], folders)
+                solver.solve(job, "test", [*run[output.name], *specs], folders)
 
 
 def _help(entry: OrderedJob, planned: Collection[str], failure: Failure) -> str:
