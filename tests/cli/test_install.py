@@ -31,7 +31,8 @@ def use_every_command(program, folder):
 
     shutil.copytree(ROOT / "examples", folder / "examples")
     assert run("--version") == f"feedstock-tool, version {PROJECT['version']}\n"
-    assert run("init", "--cuda", "12.9", "--capabilities", "9.0", "--python", "3.12").count("written") == 6
+    written = run("init", "--cuda", "12.9", "--capabilities", "9.0", "--python", "3.12")
+    assert written.count("written") == 7
     assert "1 job" in run("render", "examples")
     assert run("matrix") == "tiny-saxpy-linux-64-cuda12.9-sm90-py3.12\n"
     assert "skipped" in run("bump")
