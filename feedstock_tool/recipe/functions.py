@@ -13,6 +13,7 @@ from feedstock_tool.versions import admits, version_range
 
 # These stand in the rendered text until the outputs are known.
 PIN = re.compile(r" \$\{PIN/(\w+)/([\w.]*)/([\w.]*)\}")
+_EVERY_PART = "x.x.x.x.x.x"
 _NATIVE_COMPILERS = {"c": "gcc", "cxx": "gxx", "fortran": "gfortran"}
 _BARE_VERSION = re.compile(r"[\w.-]+ +[\w.-]+")
 _FOLDERS = ("BUILD_PREFIX", "PREFIX", "PYTHON", "RECIPE_DIR", "SP_DIR", "SRC_DIR")
@@ -146,15 +147,35 @@ def _match(version: object, versions: object) -> bool:
     return admits(accepted, str(version).partition(" ")[0].removesuffix(".*"))
 
 
-def _pin_compatible(package_name: str, *_: object, **__: object) -> str:
-    return f"{package_name} ${{PIN/compatible//}}"
+def _pin_compatible(
+    package_name: str,
+    lower_bound: object = None,
+    upper_bound: object = None,
+    min_pin: object = _EVERY_PART,
+    max_pin: object = "x",
+    exact: bool = False,
+    **_: object,
+) -> str:
+    bounds = compatible_bounds(lower_bound, upper_bound, min_pin, max_pin)
+    return _pin(package_name, "same" if exact else "compatible", *bounds)
+
+
+def compatible_bounds(
+    lower_bound: object, upper_bound: object, min_pin: object, max_pin: object
+) -> tuple[str, str]:
+    """The arguments of a pin in meta.yaml as the two bounds of one in recipe.yaml. Empty is no bound."""
+    low, high = (re.sub(r"[^.]+", "x", str(pin or "")) for pin in (min_pin, max_pin))
+    if upper_bound:  # then `min_pin` only says whether there is a lower bound
+        return str(lower_bound or (low and _EVERY_PART)), str(upper_bound)
+    if lower_bound and is_static(version := str(lower_bound)):  # it stands in for the installed version
+        return pin_range(version, low, "").removeprefix(">="), pin_range(version, "", high).removeprefix("<")
+    return low, high
 
 
 def _pin_in_meta_yaml(
-    subpackage_name: object, min_pin: object = "x.x.x.x.x.x", max_pin: object = "x", exact: bool = False
+    subpackage_name: object, min_pin: object = _EVERY_PART, max_pin: object = "x", exact: bool = False
 ) -> str:
-    low, high = (re.sub(r"[^.]+", "x", str(pin or "")) for pin in (min_pin, max_pin))
-    return _pin(subpackage_name, low, high, exact)
+    return _pin(subpackage_name, "exact" if exact else "range", *compatible_bounds("", "", min_pin, max_pin))
 
 
 def _pin_in_recipe_yaml(name: object, *more: object, **options: object) -> str:
@@ -167,18 +188,20 @@ def _pin_in_recipe_yaml(name: object, *more: object, **options: object) -> str:
         raise TypeError("a pin takes its bounds by name, as in `upper_bound='x.x'`")
     if "exact" in options and len(options) > 1:
         raise TypeError("`exact` goes with no other option of a pin")
-    low, high = options.get("lower_bound", "x.x.x.x.x.x"), options.get("upper_bound", "x")
-    return _pin(name, low, high, bool(options.get("exact")))
+    low, high = options.get("lower_bound", _EVERY_PART), options.get("upper_bound", "x")
+    return _pin(name, "exact" if options.get("exact") else "range", low, high)
 
 
 def _pin_compatible_in_recipe_yaml(name: str, *more: object, **options: object) -> str:
-    _pin_in_recipe_yaml(name, *more, **options)  # both take the same arguments
-    return _pin_compatible(name)
+    pin = _pin_in_recipe_yaml(name, *more, **options)  # both take the same arguments
+    return pin.replace("${PIN/exact", "${PIN/same").replace("${PIN/range", "${PIN/compatible")
 
 
-def _pin(name: object, lower_bound: object, upper_bound: object, exact: bool) -> str:
-    bounds = "/".join(re.sub(r"[^\w.]", "", str(bound or "")) for bound in (lower_bound, upper_bound))
-    return f"{name} ${{PIN/{'exact' if exact else 'range'}/{bounds}}}"
+def _pin(name: object, kind: str, lower_bound: object, upper_bound: object) -> str:
+    """`exact` and `range` pin another output. `same` and `compatible` do the like for what `host` gets."""
+    bounds = (lower_bound, upper_bound) if kind in ("range", "compatible") else ("", "")
+    low, high = (re.sub(r"[^\w.]", "", str(bound or "")) for bound in bounds)
+    return f"{name} ${{PIN/{kind}/{low}/{high}}}"
 
 
 def pin_range(version: str, low: str, high: str) -> str:

@@ -3,7 +3,6 @@
 Several drafts of one feedstock are rendered in the same variants, so that they can be compared.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -149,13 +148,7 @@ class _Reader:
 
 def _facts(keys: tuple[str, ...], node: Node) -> Iterator[Fact]:
     if isinstance(node.value, str):
-        # A pin is rendered without its bounds, which only a solver could apply.
-        bounds = (
-            re.findall(r"""_(?:pin|bound) *= *["']?([\w.]*)""", node.location.excerpt)
-            if "${PIN" in node.value
-            else ()
-        )
-        lines = " ".join([node.value, *bounds]).splitlines() or [""]
+        lines = node.value.splitlines() or [""]
         yield from (Fact(keys, line, node, offset) for offset, line in enumerate(lines))
     elif isinstance(node.value, list):
         for item in node.items:

@@ -22,6 +22,7 @@ from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Locator, Node, parse_yaml, require_mapping, span_at
 
 _BLOCK = re.compile(r"\{%[-+]?\s*end")
+_FOLDED = re.compile(r"[:-] +>[-+]?$", re.MULTILINE)
 _SKIP = re.compile(r"^ {1,4}skip: *(true|yes)\b", re.MULTILINE | re.IGNORECASE)
 
 
@@ -72,7 +73,9 @@ class MetaYaml:
             marked = self._sandbox.render(
                 source, {**names, **values, **functions.conda_build()}, record, self._line
             )
-            document = self._documents.get(marked) or self._documents.setdefault(marked, self._parse(marked))
+            document = self._documents.get(marked) or self._documents.setdefault(
+                marked, self._parse(marked, source)
+            )
         except ToolError as error:
             if _SKIP.search(source) and not isinstance(error, TooMuchWork):
                 return None
@@ -112,14 +115,32 @@ class MetaYaml:
                 )
         return self._line(1)
 
-    def _parse(self, marked: str) -> Node:
+    def _parse(self, marked: str, source: str) -> Node:
         self._rendered_bytes += len(marked)
         if self._rendered_bytes > MAX_RENDERED_BYTES:
             message = f"the variants together pass the limit of {MAX_RENDERED_BYTES:,} characters"
             raise TooMuchWork(message, self._line(1), "use fewer variants")
-        document = require_mapping(parse_yaml(without_marks(marked), self._locator(marked)))
+        text, locator = without_marks(marked), self._locator(marked)
+        if _FOLDED.search(source):
+            text, locator = self._without_removed_lines(text, locator, source)
+        document = require_mapping(parse_yaml(text, locator))
         self._parsed.count(document)
         return document
+
+    def _without_removed_lines(self, text: str, locator: Locator, source: str) -> tuple[str, Locator]:
+        """A comment or a false selector leaves no empty line, which would break a folded text."""
+        lines, selected, written = text.split("\n"), source.split("\n"), self.selected.lines
+
+        def is_removed(index: int) -> bool:
+            number = locator(index, 0).line
+            follows_itself = index > 0 and number == locator(index - 1, 0).line  # a truly empty line does
+            return not selected[number - 1] and bool(written[number - 1].strip()) and not follows_itself
+
+        kept = [index for index in range(len(lines)) if lines[index] or not is_removed(index)]
+        return (
+            "\n".join(lines[index] for index in kept),
+            lambda line, column: locator(kept[min(line, len(kept) - 1)], column),
+        )
 
     def _locator(self, marked: str) -> Locator:
         rendered, lines, path = marked.split("\n"), self.selected.lines, self.path

@@ -12,7 +12,12 @@ from feedstock_tool.recipe.v1_shape import output_shape
 from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Node
 
-_PINS = {"compatible": Pin.COMPATIBLE, "range": Pin.SUBPACKAGE, "exact": Pin.EXACT_SUBPACKAGE}
+_PINS = {
+    "compatible": Pin.COMPATIBLE,
+    "same": Pin.COMPATIBLE,
+    "range": Pin.SUBPACKAGE,
+    "exact": Pin.EXACT_SUBPACKAGE,
+}
 _NOT_IN_HASH = ("python", "r_base", "perl", "lua")  # the build string names these already
 _SECTIONS = ("build", "host", "run", "run_constrained")
 

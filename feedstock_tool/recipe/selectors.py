@@ -200,6 +200,9 @@ def selector_names(
 ) -> dict[str, object]:
     """The names that selectors can use, with their values. `environment` stands in for `os.environ`."""
     python = _digits(variant.get("python", "3.12"))
+    separators = (
+        {"sep": "\\", "pathsep": ";"} if target.built_on[:3] == "win" else {"sep": "/", "pathsep": ":"}
+    )
     return {
         **{key: typed(value) for key, value in variant.items()},
         **_platform_names(target.platform),
@@ -215,5 +218,5 @@ def selector_names(
         "target_platform": target.platform,
         "build_platform": target.built_on,
         "environ": environment,
-        "os": SimpleNamespace(environ=environment, getenv=environment.get, sep="/", pathsep=":"),
+        "os": SimpleNamespace(environ=environment, getenv=environment.get, **separators),
     }

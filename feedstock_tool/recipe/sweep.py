@@ -22,7 +22,9 @@ from feedstock_tool.recipe.variants import Variants
 _PYTHONS = [f"{python}.* *_cpython" for python in reversed(machine.pythons("2.7", "3.16"))]
 _COMPARISON = re.compile(r"""\b([a-z_]+)(?: or ["']+\))? *(==|!=|\.startswith\() *["']([\w.-]+)["']""")
 _FLAG = re.compile(r"\b(?:is|use|with)_[a-z_]+\b")
-_ANOTHER_VALUE = "1.0"
+_MEMBERSHIP = re.compile(r"\b([a-z_]+) (?:not )?in [(\[]([^()\[\]\n]*)")
+_NUMBER = re.compile(r"\b([a-z_]{3,}) *[=!]= *(\d+)\b")
+OTHER_VALUES = ("other", "1.0")  # for a key that is compared with a word, and with a version
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,21 @@ class View:
     values: Mapping[str, str]
     variants: Variants
     is_built: bool  # the feedstock enables its platform, lists its values, and does not skip it
+
+
+def named_values(text: str, mentioned: set[str]) -> list[tuple[str, str]]:
+    """Variant keys with values that would make a recipe's conditions turn out otherwise."""
+    named = [(flag, "true") for flag in _FLAG.findall(text) if flag in mentioned]
+    for key, relation, value in _COMPARISON.findall(text):
+        if "startswith" in relation and value.isdecimal():
+            value += ".0"  # a bare number has no methods
+        named.append((key, value))
+        if relation == "!=":
+            named.append((key, OTHER_VALUES[value == "None" or not value.isalpha()]))
+    for key, members in _MEMBERSHIP.findall(text):
+        named += ((key, value) for value in re.findall(r"""["']([\w.-]+)["']""", members) if key in mentioned)
+    named += ((key, value) for key, value in _NUMBER.findall(text) if key in mentioned)
+    return [(key, value) for key, value in dict.fromkeys(named) if not key.endswith("platform")]
 
 
 class Sweep:
@@ -89,14 +106,7 @@ class Sweep:
     def further(self) -> Iterator[tuple[View, Rendered]]:
         """Yields more variants: skipped ones, rare platforms, and values that only conditions name."""
         pythons = [{"python": p} for p in _PYTHONS if self._format.mentioned & TELLS_PYTHONS_APART]
-        named = [(flag, "true") for flag in _FLAG.findall(self.text) if flag in self._format.mentioned]
-        for key, relation, value in _COMPARISON.findall(self.text):
-            if "startswith" in relation and value.isdecimal():
-                value += ".0"  # a bare number has no methods
-            named.append((key, value))
-            if relation == "!=":
-                named.append((key, _ANOTHER_VALUE))
-        others = [{key: value} for key, value in dict.fromkeys(named) if not key.endswith("platform")]
+        others = [{key: value} for key, value in named_values(self.text, self._format.mentioned)]
         listed = [view for platform in SELECTOR_NAMES for view in self._on(platform)]
         views = (
             View(view.target, {**view.values, **python, **other}, view.variants, is_built=False)

@@ -58,7 +58,7 @@ class Evaluation:
             ]
         if node.plain and (found := _ONE_EXPRESSION.fullmatch(node.text)):
             value = self.sandbox.evaluate(found[1].strip(), self.names, self.record, lambda _: node.location)
-            if isinstance(value, str | int | float | list):
+            if isinstance(value, str | int | float | list | dict):
                 self._note_undefined(node, in_condition=False)
                 return value
         text = self.value(node).text

@@ -55,9 +55,14 @@ class Variants:
         return Variants(values, zipped, nodes, run_pins, directives)
 
     def typed(self, key: str, value: str) -> object:
-        """A key's value as rattler-build types it: a whole number or a Boolean, unless it is in quotes."""
+        """A key's value as rattler-build types it: a whole number or a Boolean, unless it is in quotes.
+
+        It puts quotes around the numbers in the lists of a conda_build_config.yaml.
+        """
         items = self.nodes[key][-1].items if key in self.nodes else []
         is_plain = any(item.plain and item.text == value for item in items)
+        if is_plain and value.isdecimal() and isinstance(self.nodes[key][-1].value, list):
+            is_plain = items[0].location.path.name != "conda_build_config.yaml"
         return typed(value) if is_plain or (not items and value in ("true", "false")) else value
 
     @cached_property

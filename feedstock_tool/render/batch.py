@@ -10,7 +10,7 @@ from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import argument_names
 from feedstock_tool.convert.target import CUDA_SUPPORT
-from feedstock_tool.diagnostics import ToolError, UsageError, did_you_mean, shown
+from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean, shown
 from feedstock_tool.names import canonical
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.processes import each
@@ -99,7 +99,7 @@ def render_all(
             warnings.append(
                 f"{shown(spec.file)} has changed since {feedstock.name} was rendered; render it again"
             )
-    results += _refreshed(others, settings)
+    results += _alone(others, settings, choices.recipe_format)
     usual = settings.root / DEFAULT_FOLDER
     if rendered and output == DEFAULT_FOLDER and not output.exists() and usual.is_dir():
         warnings.append(f"this makes a second folder of feedstocks; for {shown(usual)}, give that with -o")
@@ -127,12 +127,23 @@ def _tasks(given: Arguments, renderer: Renderer, choices: Choices) -> Iterator[T
     yield from (tree if isinstance(tree, ToolError) else Task(tree, choices, back) for tree, back in trees)
 
 
-def _refreshed(feedstocks: Sequence[Feedstock], own: Settings) -> Iterator[Rendering | ToolError]:
+def _alone(feedstocks: Sequence[Feedstock], own: Settings, format: str) -> Iterator[Rendering | ToolError]:
     """Each feedstock gets the settings of its own repository, as in `lint`."""
     for root, group in by_settings(feedstocks).items():
         settings = load_settings(root or own.root)  # which also makes its toolkits the known ones
         settings = own if settings.root == own.root else settings
-        yield from (_attempt(refreshed, feedstock, settings) for feedstock in group)
+        yield from (_attempt(_in_format, feedstock, settings, format) for feedstock in group)
+
+
+def _in_format(feedstock: Feedstock, settings: Settings, format: str) -> Rendering:
+    if format == "v1" and not feedstock.is_v1:
+        from feedstock_tool.render.reformatting import as_v1  # slow to import
+
+        return as_v1(feedstock, settings)
+    if format == "v0" and feedstock.is_v1:
+        help = "render its spec or project with --recipe-format v0, or restore meta.yaml from git"
+        raise ToolError("a recipe.yaml is not translated back", Location(feedstock.recipe), help)
+    return refreshed(feedstock, settings)
 
 
 def _attempt(function: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result | ToolError:
@@ -160,7 +171,7 @@ def check_matrix(matrix: Matrix) -> None:
 
 
 def _is_default(choices: Choices) -> bool:
-    return choices in (Choices(Options()), Choices(Options(), recipe_format="v0"))
+    return choices == Choices(Options(), recipe_format=choices.recipe_format)
 
 
 def _without_effect(options: Options, rendered: Sequence[Rendering], specs: Sequence[Path]) -> Iterator[str]:

@@ -64,6 +64,7 @@ class Rendering:
         default_factory=dict
     )  # the spec's or the index's names of its requirements
     overview: Overview | None = None  # what is left of the jobs once they were dropped
+    proved_in: int = 0  # the variants in which a translated recipe was found equal to the old one
 
     def without_jobs(self) -> "Rendering":
         """Small enough to keep for a whole batch, and to send between processes."""

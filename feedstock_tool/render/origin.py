@@ -58,6 +58,15 @@ def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: 
     return json.dumps(record, indent=2) + "\n"
 
 
+def origin_in_v1(folder: Path) -> str:
+    """The text of a feedstock's origin file, with recipe.yaml as its stored format."""
+    stored_choices(folder)  # refuses a damaged file
+    record = json.loads(read_text(folder / ORIGIN))
+    given = record["options"].pop("set")
+    record["options"] |= {"recipe-format": "v1", "set": given}
+    return json.dumps(record, indent=2) + "\n"
+
+
 def feedstock_of(output: Path, pname: str) -> Path | None:
     """The feedstock that a spec of this name was rendered into, which may have its project's name instead."""
     if (output / pname / ORIGIN).exists():

@@ -16,6 +16,9 @@ def as_text(rendering: Rendering, check: bool) -> str:
     if check:
         lines += (f"  would change {name}" for name in rendering.changes)
     lines += (f"  {line}" for line in (overview.lines if overview else ()))
+    if rendering.proved_in:
+        apart = ", apart from its open items" if rendering.open_items else ""
+        lines.append(f"  recipe.yaml equals meta.yaml in {counted(rendering.proved_in, 'variant')}{apart}")
     for kind, heading in (("dropped", "Dropped"), ("warning", "To check")):
         if notes := [note for note in rendering.notes if note.kind == kind]:
             lines += [f"  {heading}:", *_note_lines(notes, rendering)]

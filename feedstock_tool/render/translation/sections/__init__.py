@@ -1,0 +1,1 @@
+"""Each part of a meta.yaml under the keys of recipe.yaml."""

@@ -1,0 +1,1 @@
+"""A meta.yaml as a tree that still has its conditions, loops and expressions."""
