@@ -98,7 +98,7 @@ def _text(path: Path) -> str:
 
 
 def _statements(name: str, facts: dict[str, Iterable[str]]) -> set[str]:
-    found = {f"{name}, {key}: {text}" for key, texts in facts.items() for text in texts}
+    found = {f"{name}, {key}: {text}".replace("\\", "/") for key, texts in facts.items() for text in texts}
     return {text for text in found if not re.search(", (host|build): pip$", text)}
 
 
@@ -137,7 +137,7 @@ def described_by_conda_build(package: dict[str, Any], folder: Path, platform: st
     output = next((o for o in meta.get("outputs") or [] if o["name"].lower() == name), None)
     script = _listed(build.get("script")) or [_text(folder / ("bld.bat" if is_windows else "build.sh"))]
     if meta.get("outputs"):  # of these, only an output's own script is compared
-        own = _listed((output or {}).get("build", {}).get("script"))
+        own = _listed(((output or {}).get("build") or {}).get("script"))
         script = [_text(folder / output["script"])] if output and output.get("script") else own
     runners = {
         "py": "python ",
@@ -146,6 +146,9 @@ def described_by_conda_build(package: dict[str, Any], folder: Path, platform: st
         "bat" if is_windows else "sh": "call " if is_windows else "source ./",
     }
     is_top = not output or "parent_recipe" not in meta["extra"]
+    test = (
+        test or (output or {}).get("test") or {}
+    )  # which conda-build passes over, and the translator says so
     names = _listed(test.get("script")) if output else []
     names = names or [
         f"run_test.{suffix}" for suffix in runners if is_top and (folder / f"run_test.{suffix}").exists()
@@ -168,7 +171,7 @@ def described_by_conda_build(package: dict[str, Any], folder: Path, platform: st
             for spec in _listed(specs)
         ),
         "ignores": (
-            spec.split()[0]
+            str(spec).split()[0]
             for key in ("ignore_run_exports", "ignore_run_exports_from")
             for spec in _listed(build.get(key))
         ),
@@ -280,7 +283,9 @@ def described_by_rattler_build(package: dict[str, Any], folder: Path, platform: 
         _spec(f"python {v}") for test in tests for v in _listed(test.get("python", {}).get("python_version"))
     )
     digest, files = package["build_configuration"]["hash"], build.get("files", [])
-    is_usual_string = build["string"] == f"{digest['prefix']}h{digest['hash']}_{build.get('number', 0)}"
+    is_usual_string = (
+        build["string"] == f"{digest.get('prefix', '')}h{digest['hash']}_{build.get('number', 0)}"
+    )
     sources = recipe.get("source") or next(
         (stage.get("source") for stage in recipe.get("staging_caches", [])), []
     )
@@ -302,7 +307,7 @@ def described_by_rattler_build(package: dict[str, Any], folder: Path, platform: 
         "entry points": (text.replace(" ", "") for text in build.get("python", {}).get("entry_points", [])),
         "files": _listed(files.get("include") if isinstance(files, dict) else files),
         "source": (
-            f"{number} {value}"
+            f"{number} {value.removeprefix('refs/tags/').removeprefix('refs/heads/')}"
             for number, source in enumerate(sources or [])
             for key in ("url", "git", "rev", "tag", "branch", "sha256", "md5", "target_directory", "patches")
             for value in _listed(source.get(key))

@@ -43,6 +43,12 @@ from feedstock_tool.settings import Matrix, Settings
     help="v0 is meta.yaml, the default; v1 is recipe.yaml.",
 )
 @click.option(
+    "--for",
+    "audience",
+    type=click.Choice(["channel", "conda-forge"]),
+    help="Your own channel, the default; or conda-forge's staged-recipes.",
+)
+@click.option(
     "--with-dependencies", is_flag=True, help="Also render the dependencies that the channels lack."
 )
 @source_option("A local tree or archive to read in place of a spec's source.")
@@ -64,6 +70,7 @@ def render(
     maintainers: tuple[str, ...],
     layout: str | None,
     recipe_format: str | None,
+    audience: str | None,
     with_dependencies: bool,
     sources: dict[str, Path],
     offline: bool,
@@ -76,11 +83,13 @@ def render(
 
     A path is a spec, a folder, an archive, a feedstock, pypi:NAME[==VERSION] or git+URL[@REF]. What is
     rendered over its feedstock is merged with your edits. A feedstock alone gets the settings' new Pythons,
-    toolkits and pytorch versions, and its README is written again.
+    toolkits and pytorch versions, and its README is written again. With --recipe-format v1, its meta.yaml
+    is translated instead.
 
     \b
     Examples:
-      feedstock-tool render specs/ --recipe-format v1
+      feedstock-tool render pypi:torchsort --for conda-forge --maintainer YOU
+      feedstock-tool render tern-feedstock/ --recipe-format v1
       feedstock-tool render pypi:flashinfer-python==0.7.1 --with-dependencies
       feedstock-tool render git+ssh://git@example.org/team/tern@v1.4.0
       feedstock-tool render default.nix --cuda 12.9 --capabilities 8.0,9.0
@@ -94,7 +103,8 @@ def render(
     from feedstock_tool.render.origin import Choices
 
     options = Options(matrix, Layout(layout) if layout else None, dict(map(_assignment, assignments)))
-    choices = Choices(options, maintainers, recipe_format or "")
+    choices = Choices(options, maintainers, recipe_format or "", audience or "")
+    choices.over(Choices(Options()))  # refuses the options that do not go together
     with Progress("rendering") as progress:
         if not check:
             finish_killed_saves(paths, output)

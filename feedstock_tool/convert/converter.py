@@ -7,6 +7,7 @@ from pathlib import Path
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.draft.drafting import draft_of
 from feedstock_tool.convert.facts import Facts
+from feedstock_tool.convert.fold.conda_forge import for_conda_forge, forge_matrix
 from feedstock_tool.convert.fold.folding import fold
 from feedstock_tool.convert.fold.intervals import Outcome, settle_versions
 from feedstock_tool.convert.fold.package_rules import narrowed, with_rules_met
@@ -56,17 +57,22 @@ class Converter:
         facts = facts or Facts()
         rules = self._policy.for_package(self.name_of(input, options))
         defaults, pinning = self._with_pinned_toolkit(input, options)
+        if options.for_conda_forge:
+            defaults, pinning = forge_matrix().over(Matrix(platform=DEFAULT_MATRIX.platform)), []
         wanted = replace(options.matrix, cuda=()) if input.is_repacked else options.matrix
         matrix, notes = narrowed(wanted, defaults, rules)
         notes = [] if input.is_repacked else notes
         used: set[str] = set()
-        if options.layout is Layout.FAT:  # first find which capabilities the spec keeps
-            separate = self._folded(
-                input, replace(options, layout=Layout.PER_CAPABILITY), matrix, facts, used
-            )
+        if (
+            options.layout is Layout.FAT or options.for_conda_forge
+        ):  # first find the capabilities that it keeps
+            apart = replace(options, layout=options.layout and Layout.PER_CAPABILITY, for_conda_forge=False)
+            separate = self._folded(input, apart, matrix, facts, used)
             matrix = replace(matrix, capabilities=separate.matrix.capabilities or matrix.capabilities)
         package = self._folded(input, options, matrix, facts, used)
         package = with_rules_met(package, rules, self.names.renamed.get(package.name, package.name))
+        if options.for_conda_forge:
+            package = for_conda_forge(package, rules, facts, Location(input.path))
         return replace(package, notes=(*pinning, *notes, *package.notes)), used
 
     def _with_pinned_toolkit(self, input: Input, options: Options) -> tuple[Matrix, list[Note]]:
@@ -99,8 +105,10 @@ class Converter:
             self._spelled = facts.channel, self.names.with_spellings(there)
         name, names = self.name_of(input, options), self._spelled[1]
 
+        offered = forge_matrix().capabilities if options.for_conda_forge else ()
+
         def evaluate(world: World) -> Draft | Unbuilt:
-            target = Target.of(world, options.layout, matrix, options.given)
+            target = Target.of(world, options.layout, matrix, options.given, offered)
             reading = input.read(
                 Situation(name, target, matrix, options.given, facts, names, self.specs, used)
             )
@@ -122,6 +130,7 @@ class Converter:
     def _folded(
         self, input: Input, options: Options, matrix: Matrix, facts: Facts, used: set[str]
     ) -> Package:
-        space = space_of(matrix, options.layout)
+        layout = Layout.FAT if options.for_conda_forge else options.layout
+        space = space_of(matrix, layout)
         outcomes = self.outcomes(input, options, matrix, facts, space, described(space), used)
-        return fold(space, outcomes, matrix, options.layout, Location(input.path))
+        return fold(space, outcomes, matrix, layout, Location(input.path))

@@ -8,7 +8,7 @@ from pathlib import Path
 from feedstock_tool.diagnostics import Location
 
 # Stored evidence of an earlier survey is used only where the source cannot be read again.
-SURVEY_VERSION = 3
+SURVEY_VERSION = 4
 _VENDORED = re.compile(
     r"(?i)(^|/)_?((third|3rd)[_-]?party|3rd|vendor(ed)?|extern(als?|al_libs)?|deps|submodules)/"
 )
@@ -16,6 +16,15 @@ _VENDORED = re.compile(
 
 def is_vendored(name: str) -> bool:
     return _VENDORED.search(name) is not None
+
+
+def vendored_project(name: str) -> str:
+    """The folder or file of another project that a path lies in, such as `third_party/cub`."""
+    return (
+        name[: found.end()] + name[found.end() :].partition("/")[0]
+        if (found := _VENDORED.search(name))
+        else ""
+    )
 
 
 class Kind(StrEnum):
@@ -65,6 +74,7 @@ class Kind(StrEnum):
     SELDOM_COMPILES = "seldom-compiles"  # the same, where the package works without that
     LIMITED_API = "limited-api"  # the oldest Python whose limited API all its extensions keep to
     LICENSE = "license"  # of vendored code; the file is the licence
+    UNLICENSED = "unlicensed"  # a folder of vendored code that has no licence file
     STANDARD = "standard"  # a C++ standard that the build asks for, as in `11`
     DOWNLOAD = "download"  # the command by which CMake surely fetches more code
     POSSIBLE_DOWNLOAD = "possible-download"

@@ -20,7 +20,10 @@ class Layout(StrEnum):
 
 @dataclass(frozen=True)
 class Test:
-    """One comparison. For the platform, `value` is a selector name and `operator` is `==` or `!=`."""
+    """One comparison. For the platform, `value` is a selector name and `operator` is `==` or `!=`.
+
+    For the toolkit, `value` may be a range such as `12.*`.
+    """
 
     axis: Axis
     operator: Literal["==", "!=", "<", ">="]
@@ -215,6 +218,7 @@ class Package:
     notes: tuple[Note, ...] = ()
     python_min: str = ""  # set for a noarch package alone
     is_abi3: bool = False  # built with its oldest Python, for all later ones
+    is_for_conda_forge: bool = False  # its variants and targets are conda-forge's, and not `matrix`'s
     questions: tuple[Question, ...] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)  # nixpkgs' names of the matrix's requirements
     guessed: tuple[str, ...] = ()  # names of requirements that nothing confirms

@@ -12,6 +12,8 @@ from feedstock_tool.project.machine import pythons
 from feedstock_tool.settings import Matrix, checked_axis
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
+# In a script for conda-forge: the variable that holds the targets, and the function that spells them out.
+ARCHS_VARIABLE, EACH_TARGET = "cuda_archs", "each_target"
 CUDA_SUPPORT = "cudaSupport"  # `--set` can give it to every input, since any source may have kernels
 # Selectors are worked out for these too, so that they stay right when the matrix is widened.
 _PYTHONS = pythons("3.10", "3.15")
@@ -24,21 +26,44 @@ def fat_capabilities(toolkit: str, capabilities: Sequence[str]) -> tuple[str, ..
     return tuple(c for c in capabilities if toolkit != NO_CUDA and toolkits()[toolkit].compiles(c))
 
 
+def forge_targets_in_shell(pattern: str, separator: str) -> str:
+    """Shell text that gives `pattern` for each of conda-forge's targets: `@` is 80 there, and `%` is 8.0."""
+    if pattern == "@":
+        return f"${{{ARCHS_VARIABLE}}}" if separator == ";" else f"${{{ARCHS_VARIABLE}//;/{separator}}}"
+    return f"$({EACH_TARGET} '{pattern}' '{separator}')"
+
+
 @dataclass(frozen=True)
 class Target:
     world: World
     layout: Layout | None
     wanted_capabilities: Sequence[str]
     cuda_support: bool | None = None  # as `--set cudaSupport` gives it
+    # For a build of conda-forge's targets: all that it may ask for. The wanted ones are those that compile.
+    forge_capabilities: Sequence[str] = ()
 
     @classmethod
-    def of(cls, world: World, layout: Layout | None, matrix: Matrix, given: Mapping[str, str]) -> "Target":
-        return cls(
-            world,
-            layout,
-            matrix.capabilities,
-            {"true": True, "false": False}.get(given.get(CUDA_SUPPORT, "")),
-        )
+    def of(
+        cls,
+        world: World,
+        layout: Layout | None,
+        matrix: Matrix,
+        given: Mapping[str, str],
+        offered: Sequence[str],
+    ) -> "Target":
+        cuda_support = {"true": True, "false": False}.get(given.get(CUDA_SUPPORT, ""))
+        return cls(world, layout, matrix.capabilities, cuda_support, offered)
+
+    @property
+    def is_fat(self) -> bool:
+        """Whether one package holds several capabilities."""
+        return self.layout is Layout.FAT or bool(self.forge_capabilities)
+
+    def lowest_and_gaps(self) -> tuple[str, list[str]]:
+        """What limits conda-forge's targets: the lowest one, unless all go, and those above it that don't."""
+        offered, lowest = list(self.forge_capabilities), self.wanted_capabilities[0]
+        above = offered[offered.index(lowest) :]
+        return "" if above == offered else lowest, [c for c in above if c not in self.wanted_capabilities]
 
     def has_cuda(self) -> bool:
         if self.cuda_support is not None:
@@ -57,6 +82,8 @@ class Target:
 
     def capabilities(self) -> tuple[str, ...]:
         """The capabilities that one package holds."""
+        if self.forge_capabilities:
+            return tuple(self.wanted_capabilities)
         if self.layout is Layout.FAT:
             return self.world.ask(
                 "toolkit", lambda t: fat_capabilities(self.real_toolkit(t), self.wanted_capabilities)

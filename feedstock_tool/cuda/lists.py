@@ -7,6 +7,7 @@ from functools import cache
 from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.files import read_table
 
+FORGE_TORCH_LIST = "CF_TORCH_CUDA_ARCH_LIST"  # the targets of conda-forge's pytorch, from its activation
 _ENTRY = re.compile(
     r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})\.?(?P<minor>\d)(?P<suffix>[af]?)"
     r"(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"

@@ -67,6 +67,8 @@ def packages_of(channel: LocalChannel, allows_source: bool) -> list[Package]:
         own = makers.get(name, {})
         built_with = _built_with(own, records)
         objections = [f"it has been withdrawn here: {withdrawn[name]}"] if name in withdrawn else []
+        if target := stamps[name].narrowed_to:
+            objections.append(f"it was compiled for {target} alone. Run `build` again without --capabilities")
         objections += (
             f"it was built against {n}, which is withdrawn here" for n in built_with if n in withdrawn
         )

@@ -120,6 +120,7 @@ class Job(Rendered):
     is_enabled: bool  # false where the platform is read only to be checked
     values: Mapping[str, str]  # every variant key, used or not
     variants: Variants  # those of its platform, of which it is one
+    narrowed_to: str = ""  # the one capability that `build` compiles, in place of conda-forge's targets
 
     @property
     def feedstock(self) -> Feedstock:
@@ -143,7 +144,7 @@ class Job(Rendered):
     @property
     def capability(self) -> str | None:
         is_cpu_build = self.variant.get(TOOLKIT_KEY) == NO_CUDA
-        return None if is_cpu_build else self.variant.get(CAPABILITY_KEY)
+        return None if is_cpu_build else self.variant.get(CAPABILITY_KEY, self.narrowed_to or None)
 
     @property
     def python(self) -> str | None:

@@ -1,5 +1,6 @@
 """Conditions as selectors, as tests in recipe.yaml, and as tests in a shell script."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -39,10 +40,14 @@ def _in_selector(test: Test) -> str:
         return test.value if test.operator == "==" else f"not {test.value}"
     if test.axis == "python":
         return f"py{test.operator}{test.value.replace('.', '')}"
+    if test.value.endswith(".*"):
+        return f'{"not " * (test.operator == "!=")}{VARIANT_KEYS[test.axis]}.startswith("{test.value[:-1]}")'
     return f'{VARIANT_KEYS[test.axis]} {test.operator} "{test.value}"'
 
 
 def _in_v1(test: Test) -> str:
+    if test.axis == "toolkit" and not re.fullmatch(r"[\w.]+", test.value):
+        return f'{"not " * (test.operator == "!=")}match({TOOLKIT_KEY}, "{test.value}")'
     if test.axis == "python":
         versions = test.operator + test.value if test.operator in ("<", ">=") else f"{test.value}.*"
         matching = f'match(python, "{versions}")'
@@ -58,4 +63,5 @@ def _in_shell(test: Test) -> str:
         return f'"${{target_platform:?}}" {test.operator} {_PLATFORM_PATTERNS.get(test.value, pattern)}'
     if test.axis == "python":
         return f'"${{PY_VER#*.}}" {_NUMERIC[test.operator]} {test.value.partition(".")[2]}'
-    return f'"${{{VARIANT_KEYS[test.axis]}:?}}" {test.operator} "{test.value}"'
+    value = test.value if test.value.endswith(".*") else f'"{test.value}"'
+    return f'"${{{VARIANT_KEYS[test.axis]}:?}}" {test.operator} {value}'

@@ -7,7 +7,7 @@ from pathlib import Path
 from feedstock_tool.convert.completion import LAYOUT, Completer, Conversion, is_version_unknown
 from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.facts import Facts, Release
-from feedstock_tool.convert.inputs.base import Input
+from feedstock_tool.convert.inputs.base import Input, Options
 from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.derive.readme import README, may_write_readme, readme
@@ -201,10 +201,11 @@ def converted(
     """Converts a spec with what its feedstock has stored, and with the choices that it is to store."""
     name = converter.name_of(spec, given.options)
     if (folder := into or (feedstock_of(output, name) if name else None)) is None:
-        conversion = completer.convert(converter, spec, given.options, Facts())
+        fresh = given.over(Choices(Options()))
+        conversion = completer.convert(converter, spec, fresh.options, Facts())
         folder = output / conversion.package.name
         if folder.name == name or not (folder / ORIGIN).exists():
-            return conversion, _keeping(given, conversion.used)
+            return conversion, _keeping(fresh, conversion.used)
     stored, earlier = stored_choices(folder), stored_facts(folder)
     check_same_origin(folder, spec)
     if has_another_version(folder, spec):  # one that was given says nothing about this tree

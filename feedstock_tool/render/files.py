@@ -1,6 +1,7 @@
 """All the files that the converter writes for a package."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from feedstock_tool.convert.package import (
@@ -20,7 +21,7 @@ from feedstock_tool.recipe.folder import GPU_TEST, GPU_TEST_REQUIRES
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.conditions import selector
 from feedstock_tool.render.meta_yaml import MetaYamlWriter
-from feedstock_tool.render.recipe_yaml import RecipeYamlWriter
+from feedstock_tool.render.recipe_yaml import RecipeYamlWriter, sole_command
 from feedstock_tool.render.scripts import script
 from feedstock_tool.render.variant_file import forge_config, variant_file
 from feedstock_tool.render.yaml_text import jinja
@@ -53,7 +54,9 @@ def package_files(
         "recipe/build.sh": script(contents[Slot.HELPERS], steps),
         FORGE_CONFIG: forge_config(package, is_v1),
     }
-    if not package.python_min:
+    if package.is_for_conda_forge and sole_command(package):
+        del texts["recipe/build.sh"]
+    if not package.python_min and not package.is_for_conda_forge:
         texts[f"recipe/{VARIANT_FILE}"] = variant_file(package)
     if contents[Slot.TEST_SCRIPT]:
         texts["recipe/run_test.sh"] = script(contents[Slot.TEST_HELPERS], contents[Slot.TEST_SCRIPT])
@@ -89,6 +92,8 @@ def _has_licenses_in_wheel(package: Package) -> bool:
 
 
 def _pypi(package: Package, settings: Settings, is_v1: bool) -> str:
+    if package.is_for_conda_forge:  # whose builders know no mirror of ours
+        settings = replace(settings, pypi_url="", pypi_url_from_env=False)
     if settings.pypi_url_from_env:
         code = f"env.get('{PYPI_URL_VARIABLE}')" if is_v1 else f"environ['{PYPI_URL_VARIABLE}']"
         return jinja(code, is_v1)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from feedstock_tool.convert.inputs.base import Input, Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Layout
-from feedstock_tool.diagnostics import Location, ToolError, shown
+from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
 from feedstock_tool.files import digest_of, read_text
 from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.recipe_merge import in_source
@@ -19,6 +19,7 @@ from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintain
 from feedstock_tool.upstream.releases import PREFIX
 
 FORMAT = 1
+CONDA_FORGE = "conda-forge"
 ORIGIN = ".feedstock-tool/origin.json"
 UNTOUCHED = ".feedstock-tool/untouched"
 
@@ -30,15 +31,29 @@ class Choices:
     options: Options
     maintainers: tuple[str, ...] = ()
     recipe_format: str = ""
+    audience: str = ""  # what `--for` says
 
     def over(self, earlier: "Choices") -> "Choices":
         new, old = self.options, earlier.options
         options = Options(
             new.matrix.over(old.matrix), new.layout or old.layout, {**old.given, **new.given}, new.name
         )
-        return Choices(
-            options, self.maintainers or earlier.maintainers, self.recipe_format or earlier.recipe_format
-        )
+        maintainers, audience = self.maintainers or earlier.maintainers, self.audience or earlier.audience
+        if audience != CONDA_FORGE:
+            return Choices(options, maintainers, self.recipe_format or earlier.recipe_format)
+        self._check_for_conda_forge()
+        options = Options(Matrix(platform=options.matrix.platform), None, options.given, new.name, True)
+        return Choices(options, maintainers, "v1", audience)
+
+    def _check_for_conda_forge(self) -> None:
+        axes = (axis for axis in AXES if axis != "platform" and getattr(self.options.matrix, axis))
+        others = [
+            *(["layout"] if self.options.layout else []),
+            *(["recipe-format v0"] if self.recipe_format == "v0" else []),
+        ]
+        if option := next(iter([*axes, *others]), None):
+            message = f"--{option} has no effect on a recipe for conda-forge, which settles that itself"
+            raise UsageError(message, help="leave it out, or render with --for channel")
 
 
 def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: str | None) -> str:
@@ -52,6 +67,7 @@ def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: 
             "layout": options.layout,
             "maintainers": choices.maintainers,
             **({"recipe-format": "v1"} if choices.recipe_format == "v1" else {}),
+            **({"for": CONDA_FORGE} if choices.audience == CONDA_FORGE else {}),
             "set": dict(sorted(options.given.items())),
         },
     }
@@ -165,6 +181,7 @@ def stored_choices(folder: Path) -> Choices:
             Options(matrix, layout, given),
             checked_maintainers(stored["maintainers"]),
             str(stored.get("recipe-format", "")),
+            str(stored.get("for", "")),
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         location = Location.of_line(path, text, getattr(error, "lineno", 1))

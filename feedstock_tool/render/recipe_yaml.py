@@ -3,17 +3,23 @@
 import re
 from collections.abc import Sequence
 
+from feedstock_tool.convert.fold.conda_forge import forge_matrix
 from feedstock_tool.convert.package import (
     ALWAYS,
     Computed,
     Condition,
     Conditional,
     Field,
+    OpenItem,
+    Package,
     Requirement,
     Slot,
     Source,
+    Step,
+    Test,
     Text,
 )
+from feedstock_tool.diagnostics import Location
 from feedstock_tool.render import yaml_text
 from feedstock_tool.render.conditions import VARIANT_KEYS, v1_test
 from feedstock_tool.render.templating import fill
@@ -22,6 +28,16 @@ from feedstock_tool.render.writer import WITH_CUDA, RecipeWriter, as_item, inden
 _SOURCE_KEYS = {"git_url": "git", "folder": "target_directory"}
 _ABOUT_KEYS = {"home": "homepage", "dev_url": "repository"}
 _PIP_CHECK = (Conditional("pip check"), Conditional(Requirement("pip")))
+
+
+def sole_command(package: Package) -> str:
+    """The script of a noarch package, if it is one call of pip. Unlike build.sh, that runs on Windows too."""
+    steps = [entry.item for entry in package.contents[Slot.SCRIPT]]
+    has_more = package.contents[Slot.HELPERS] or package.contents[Slot.VARIABLES] or len(steps) != 1
+    if not package.python_min or has_more or not isinstance(steps[0], Step):
+        return ""
+    found = re.fullmatch(r'"\$\{PYTHON\}" (-m pip install [\w. -]+)', steps[0].code)
+    return f"${{{{ PYTHON }}}} {found[1]}" if found else ""
 
 
 class RecipeYamlWriter(RecipeWriter):
@@ -43,9 +59,29 @@ class RecipeYamlWriter(RecipeWriter):
             has_source=any(
                 isinstance(e.item, Source) for s in (Slot.SOURCE, Slot.MORE_SOURCES) for e in contents[s]
             ),
-            skip=[f"- {v1_test((clause,))}" for clause in self.package.skip],
+            skip=[f"- {self._skip(clause)}" for clause in self.package.skip],
             with_cuda=v1_test(WITH_CUDA),
+            **self._for_conda_forge(maintainers),
         )
+
+    def _for_conda_forge(self, maintainers: Sequence[str]) -> dict[str, object]:
+        is_for_it = self.package.is_for_conda_forge
+        lacking = OpenItem(
+            "conda-forge needs a maintainer",
+            "render with --maintainer and your GitHub name",
+            Location(self.recipe_folder / "recipe.yaml"),
+        )
+        return {
+            "sets_python_min": not is_for_it or self.package.python_min != forge_matrix().python[0],
+            "command": is_for_it and sole_command(self.package),
+            "last_open_item": yaml_text.open_item(lacking) if is_for_it and not maintainers else [],
+        }
+
+    def _skip(self, clause: tuple[Test, ...]) -> str:
+        """conda-forge's oldest Python has a key of its own, which moves with the pinning."""
+        is_pinned = self.package.is_for_conda_forge and self.package.is_abi3
+        is_oldest = is_pinned and clause == (Test("python", "!=", forge_matrix().python[0]),)
+        return "not is_python_min" if is_oldest else v1_test((clause,))
 
     def conditional(self, texts: list[str], when: Condition) -> list[str]:
         items = [f"- {text}" for text in texts]

@@ -13,6 +13,7 @@ from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
 from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.origin import (
+    CONDA_FORGE,
     ORIGIN,
     UNTOUCHED,
     Choices,
@@ -29,6 +30,8 @@ from feedstock_tool.versions import is_older
 def refreshed(feedstock: Feedstock, settings: Settings) -> Rendering:
     """Converts a feedstock again, offline, only if that changes its matrix. Its stored options hold."""
     as_it_is = from_feedstock(feedstock)
+    if stored_choices(feedstock.root).audience == CONDA_FORGE:  # whose pinning gives the matrix
+        return as_it_is
     lacking = _lacking(as_it_is, settings.matrix)
     stored = stored_choices(feedstock.root).options.matrix
     notes = [

@@ -5,6 +5,7 @@ the compile cache in place, and records each script's environment for `debug`.
 """
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 _NAME = ".before-script"
@@ -27,12 +28,13 @@ if [ -z "${{FEEDSTOCK_TOOL_IN_SCRIPT:-}}" ]; then
   # The script activates its environments itself. If it is killed before its end, `debug` has to.
   _feedstock_tool_record _feedstock_tool_activate=1
   trap '{{ _feedstock_tool_record; }} 2>/dev/null' EXIT
+  {variables}
   {wrap}
 fi
 """
 
 
-def write_hook(scratch: Path, wrap_compilers: str | None = None) -> None:
+def write_hook(scratch: Path, variables: Mapping[str, str], wrap_compilers: str | None = None) -> None:
     """Writes a job's hook. `wrap_compilers` is the command that sets up the compile cache, if any."""
     # Where the two environments are one, anything that is added to it would be packaged.
     wrap = (
@@ -41,5 +43,6 @@ def write_hook(scratch: Path, wrap_compilers: str | None = None) -> None:
     )
     paths = {"tmp": scratch / "tmp", "record": scratch / LAST_ENVIRONMENT}
     quoted = {key: shlex.quote(str(path)) for key, path in paths.items()}
-    text = _HOOK.format(wrap=wrap if wrap_compilers else "", **quoted)
+    exports = "; ".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+    text = _HOOK.format(variables=exports, wrap=wrap if wrap_compilers else "", **quoted)
     (scratch / "home" / _NAME).write_text(text, encoding="utf-8")

@@ -55,6 +55,7 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
             if name in os.environ
         },
         "variant files": variant_settings(job),
+        "narrowed to": job.narrowed_to,
         "named files": {os.path.relpath(path, folder.resolve()): trees.digests(path) for path in named},
         "linked folders": trees.behind_links(),
         "uncommitted changes": working and bool(working.changes()),  # which a package's stamp tells

@@ -104,7 +104,7 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
         environment = job_environment(
             job, place, compilers, run.solver.driver_for(job), recipe_environment(run.settings)
         )
-        write_hook(place.scratch)
+        write_hook(place.scratch, {})
         folders = [card_channel(job), *run.folders]
         engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
             job, place, commands, folders, run.solver.channels, environment, run.settings.channels

@@ -8,6 +8,7 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.jobs import OrderedJob, filtered, in_order, options_for, unmatched_filters
 from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.recipe.reader import read_recipe
+from feedstock_tool.runner.narrowing import narrowed
 from feedstock_tool.settings import Matrix, Settings
 from feedstock_tool.upstream.index import PYPI_URL_VARIABLE, pypi_address
 
@@ -27,7 +28,7 @@ def plan(
     jobs = [job for feedstock in feedstocks for job in read_recipe(feedstock, options).checked().jobs]
     if each_filter_must_match and (error := next(iter(unmatched_filters(jobs, filters)), None)):
         raise error
-    ordered = in_order(filtered(jobs, filters))
+    ordered = in_order([narrowed(job, filters) for job in filtered(jobs, filters)])
     known = [entry.job.id for entry in ordered]
     for id in ids:
         if id not in known:

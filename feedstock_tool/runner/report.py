@@ -86,6 +86,11 @@ def how_to_install(results: Sequence[Result], output: Path, settings: Settings) 
     names = [Path(name).name.rsplit("-", 2)[0] for result in results for name in result.published]
     if not made and not names:
         return ""
+    if narrowed := next((result.job.narrowed_to for result in results if result.job.narrowed_to), ""):
+        advice = install_advice(
+            output, made, LocalChannel(output, native_platform()).records(), settings.channels
+        )
+        return f"This build is for trying on a {narrowed} card, and `publish` refuses it.\n{advice}"
     channel = PublishedChannel(settings.publish_to)
     subdirs = ("noarch", native_platform()) if settings.publish_to else ()
     published = [record for subdir in subdirs for record in channel.listing(subdir).values()]

@@ -17,6 +17,7 @@ from feedstock_tool.runner.failures import Failure, Stage
 from feedstock_tool.runner.findings import Finding, Findings, Weight, unchecked, warning
 from feedstock_tool.runner.hook import write_hook
 from feedstock_tool.runner.kernels import has_compilers
+from feedstock_tool.runner.narrowing import narrowing_variables
 from feedstock_tool.runner.shards import division
 from feedstock_tool.runner.watch.launcher import BY_THE_MACHINE
 from feedstock_tool.runner.watch.preparing import expect_stand_ins, host_environment, prepare
@@ -44,7 +45,7 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
     configured = _cache(run, engine) if has_compilers(job) else {}
     compilers = int(engine.environment["MAX_JOBS"])
     wrap = prepare(scratch, configured, bool(run.rehearsal), _share(run, engine), compilers)
-    write_hook(scratch, wrap if has_compilers(job) else None)
+    write_hook(scratch, narrowing_variables(job), wrap if has_compilers(job) else None)
     if sys.platform == "linux" and not warning("", MACHINE_COMPILER).is_accepted(job):
         wrap_compilers_of_the_machine(scratch / FOLDER, engine.environment["PATH"])
     if run.rehearsal and run.rehearsal.needs_stand_ins(job):
@@ -55,7 +56,7 @@ def watching(run: Run, engine: Engine, findings: Findings) -> Iterator[None]:
             yield
         is_whole = True
     finally:
-        write_hook(scratch)  # the tests use the real compilers
+        write_hook(scratch, {})  # the tests use the real compilers
         unwrap_compilers_of_the_machine(scratch / FOLDER)
         objection()
         calls, path = record.calls(), run.calls_path(job)

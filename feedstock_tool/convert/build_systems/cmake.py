@@ -131,6 +131,8 @@ def _cuda_definitions(build: Build) -> tuple[dict[str, str], Plan]:
         return {switch.name: switch.setting for switch in switches}, Plan()
     definitions = {switch.name: switch.setting for switch in evidence.of(Kind.CMAKE_CUDA_SWITCH)}
     definitions["CMAKE_CUDA_ARCHITECTURES"], plan = cuda.capability_in_shell(build, "")
+    if build.target.forge_capabilities:
+        definitions["CMAKE_CUDA_ARCHITECTURES"] = "${CUDAARCHS}"
     for variable in evidence.of(Kind.CMAKE_TARGET_VARIABLE):
         definitions[variable.name], _ = cuda.spelled_as(build, variable)
     if evidence.first(Kind.FIND_CUDA, "compiles") or evidence.first(Kind.NO_TARGETS):

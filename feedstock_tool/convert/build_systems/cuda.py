@@ -19,12 +19,13 @@ from feedstock_tool.convert.package import (
     Step,
 )
 from feedstock_tool.convert.part import Collector, Part
-from feedstock_tool.convert.target import CAPABILITY_VARIABLE
+from feedstock_tool.convert.target import ARCHS_VARIABLE, CAPABILITY_VARIABLE, forge_targets_in_shell
 from feedstock_tool.cuda.lists import list_variables
 from feedstock_tool.shell.quoting import escaped
 
 FALSE = ("", "0", "off", "false", "no", "n")
 _TARGET = r"(?:\d{1,2}\.?\d[af]?(?:\+PTX|-real|-virtual)?|native|all-major|all|Auto|Common|All)"
+_LOWEST_TARGET = f"${{{ARCHS_VARIABLE}%%;*}}"  # of conda-forge's
 _TARGETS = re.compile(rf"""(?<![\w.]){_TARGET}(?:["']?[;,\s]+["']?{_TARGET})*(?![\w.])""")
 
 
@@ -41,12 +42,20 @@ def libraries(build: Build, names: Iterable[str]) -> Part:
     return found.part()
 
 
-def capability_in_shell(build: Build, dot: str, separator: str = ";") -> tuple[str, Plan]:
-    """Shell text for the capabilities, to go inside double quotes, and the recipe variable that it reads."""
-    if isinstance(listed := build.target.capability_list(dot, separator), str):
-        return listed, Plan()
+def capability_in_shell(build: Build, dot: str, separator: str = ";", pattern: str = "@") -> tuple[str, Plan]:
+    """Shell text for the capabilities, to go inside double quotes, and the recipe variable that it reads.
+
+    Each capability is written as `pattern`, with its number in place of `@`.
+    """
+    if build.target.forge_capabilities:
+        return forge_targets_in_shell(pattern.replace("@", "%" if dot else "@"), separator), Plan()
+    if build.target.is_fat:
+        numbers = (capability.replace(".", dot) for capability in build.target.capabilities())
+        return separator.join(pattern.replace("@", number) for number in numbers), Plan()
+    build.target.capabilities()  # which splits the world
     variable = Part.of(Slot.VARIABLES, Field(CAPABILITY_VARIABLE, (Computed("capability"),)))
-    return "${" + CAPABILITY_VARIABLE + ("" if dot == "." else f"//./{dot}") + "}", Plan(variable)
+    number = "${" + CAPABILITY_VARIABLE + ("" if dot == "." else f"//./{dot}") + "}"
+    return pattern.replace("@", number), Plan(variable)
 
 
 def exporting(name: str, word: str) -> Step:
@@ -87,14 +96,16 @@ def spelled_as(build: Build, variable: Finding) -> tuple[str, Plan]:
     known, example = list_variables().get(variable.name), variable.setting
     has_dots = known.dots if known else "." in example
     separator = known.separators[0] if known else next((s for s in ";, " if s in example), ";")
-    value, needs = capability_in_shell(build, "." * has_dots, separator)
+    pattern = "sm_@" if "sm_" in example else "@"
+    if "compute_" in example or re.search("GENCODE|GENERATE_CODE", variable.name):
+        pattern = f"{'-gencode=' * ('gencode' in example)}arch=compute_@,code=sm_@"
+        separator = " " if "gencode" in example else ";"
+    value, needs = capability_in_shell(build, "." * has_dots, separator, pattern)
     if not (known or example or re.search("GENCODE|GENERATE_CODE", variable.name)):
+        if build.target.forge_capabilities:  # it may take only one
+            value, needs = _LOWEST_TARGET, _appended_targets(build)
         reason = f"{variable.place} does not show how to spell a capability, so it gets 90 and not 9.0"
         needs += Plan(Part(notes=(Note("warning", variable.name, reason, variable.location),)))
-    if "compute_" in example or re.search("GENCODE|GENERATE_CODE", variable.name):
-        value = f"{'-gencode=' * ('gencode' in example)}arch=compute_{value},code=sm_{value}"
-    elif "sm_" in example:
-        value = f"sm_{value}"
     return value, needs
 
 
@@ -116,6 +127,8 @@ def following_the_capability(build: Build) -> Plan:
         plan += _edit_list(build, finding)
     if flags:
         value, needs = capability_in_shell(build, "")
+        if build.target.forge_capabilities:  # the source's own flags take the lowest, and nvcc adds the rest
+            value, needs = _LOWEST_TARGET, _appended_targets(build)
         files = " ".join(dict.fromkeys(map(_in_source, flags)))
         step = Step(f'follow_capability "{value}" {files}', "source")
         plan += needs + Plan(Part.of(Slot.HELPERS, "follow_capability"), {Phase.ADAPT: [step]})
@@ -179,9 +192,11 @@ def through_the_environment(build: Build) -> Plan:
     """
     if fixed_targets(build) or build.evidence.first(Kind.TARGET_VARIABLE):
         return Plan()
-    value, needs = capability_in_shell(build, "")
-    numbers = value.split(";") if build.target.layout is Layout.FAT else [value]
-    flags = " ".join(f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers)
+    return _appended_targets(build)
+
+
+def _appended_targets(build: Build) -> Plan:
+    flags, needs = capability_in_shell(build, "", " ", "-gencode=arch=compute_@,code=sm_@")
     return needs + Plan(
         steps={Phase.ADAPT: [exporting("NVCC_APPEND_FLAGS", f'"${{NVCC_APPEND_FLAGS:-}} {flags}"')]}
     )

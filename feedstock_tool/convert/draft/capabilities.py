@@ -6,8 +6,9 @@ from dataclasses import replace
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.build_systems.cuda import capability_in_shell, exporting
 from feedstock_tool.convert.evidence import Kind
-from feedstock_tool.convert.package import PTX_GROUP, Field, Layout, Note, Requirement, Slot, Step, Toolchain
+from feedstock_tool.convert.package import PTX_GROUP, Field, Note, Requirement, Slot, Step, Toolchain
 from feedstock_tool.convert.part import Collector, Part, Sign
+from feedstock_tool.convert.target import ARCHS_VARIABLE
 from feedstock_tool.cuda.capabilities import Capability
 
 _FLAGS = "NVCC_APPEND_FLAGS"
@@ -37,11 +38,7 @@ def capability_variables(build: Build, part: Part) -> Part:
     listed = ";".join(target.capabilities())
     is_jetson = any(c.is_jetson for c in filter(None, map(Capability.parse, target.capabilities())))
     # From CUDA 13 on, one toolkit serves all of aarch64.
-    if (
-        is_jetson
-        and target.layout is not Layout.FAT
-        and target.world.ask("toolkit", lambda t: t.startswith("12."))
-    ):
+    if is_jetson and not target.is_fat and target.world.ask("toolkit", lambda t: t.startswith("12.")):
         for slot in (Slot.BUILD, Slot.HOST):
             found.add(slot, Requirement("arm-variant", ("* tegra",)))
     steps = part.each(Slot.SCRIPT, Step)
@@ -55,13 +52,18 @@ def capability_variables(build: Build, part: Part) -> Part:
     if Requirement("pytorch") in part[Slot.HOST]:
         dots["TORCH_CUDA_ARCH_LIST"] = "."
     in_recipe = {field.name for field in part.each(Slot.VARIABLES, Field)}
-    for name, dot in dots.items():
+    for name, dot in dots.items() if not target.forge_capabilities else ():
         if name not in in_recipe and name not in dict(assigned):
             found.add(Slot.VARIABLES, Field(name, (target.capability_list(dot),)))
     for name, value in assigned:
-        if "$" not in value and _numbers(value) and _numbers(value) != _numbers(listed):
+        if (
+            "$" not in value
+            and _numbers(value)
+            and (target.forge_capabilities or _numbers(value) != _numbers(listed))
+        ):
             message = f"{name} is fixed, so the package would not hold the code that it claims"
             help = "make it follow `cuda_arch`, or render with --layout fat and the same --capabilities"
+            help = "take it from ${CUDAARCHS}" if target.forge_capabilities else help
             found.leave_open(
                 Slot.SCRIPT, message, help, reading.where(name if name in reading.locations else "env")
             )
@@ -78,7 +80,8 @@ def with_ptx(build: Build, part: Part) -> Part:
         )
         return part + Part(notes=(Note("warning", "nvcc", reason, found.location),))
     listed, needs = capability_in_shell(build, "")
-    target = f"compute_{listed.rpartition(';')[2]}"
+    highest = f"${{{ARCHS_VARIABLE}##*;}}" if build.target.forge_capabilities else listed.rpartition(";")[2]
+    target = f"compute_{highest}"
     step = exporting(_FLAGS, f'"${{{_FLAGS}:-}} -gencode=arch={target},code={target}"')
     step = replace(step, code=f"# With PTX, a later card still computes right.\n{step.code}", group=PTX_GROUP)
     script = list(part[Slot.SCRIPT])

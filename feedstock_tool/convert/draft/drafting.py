@@ -8,6 +8,7 @@ from feedstock_tool.convert.build_systems import BUILD_SYSTEMS, pip
 from feedstock_tool.convert.build_systems.base import Build, BuildSystem, Plan
 from feedstock_tool.convert.draft.capabilities import capability_variables, with_ptx
 from feedstock_tool.convert.draft.extras import with_extras
+from feedstock_tool.convert.draft.forge_targets import with_forge_targets
 from feedstock_tool.convert.draft.implied import compiling_signs, cuda_builds, implied_requirements
 from feedstock_tool.convert.draft.kernels import with_kernels_settled
 from feedstock_tool.convert.draft.surveyed import from_the_survey, with_driver_stub
@@ -49,6 +50,7 @@ def draft_of(build: Build) -> Draft | Unbuilt:
     part = with_driver_stub(build, _with_test_suite_placed(with_extras(build, part)))
     part += cuda_builds(build, part)
     part = with_ptx(build, part + capability_variables(build, part))
+    part = with_forge_targets(build, part) if build.target.forge_capabilities else part
     return Draft(reading.name, reading.version, _without_itself(part, reading.name), reading.has_spec)
 
 

@@ -22,6 +22,7 @@ class Options:
     layout: Layout | None = None
     given: Mapping[str, str] = field(default_factory=dict)  # the values of `--set`
     name: str = ""  # the package's, where that is settled already
+    for_conda_forge: bool = False
 
 
 @dataclass(frozen=True)

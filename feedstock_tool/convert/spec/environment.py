@@ -10,7 +10,7 @@ from feedstock_tool.convert.spec.inputs import require
 from feedstock_tool.convert.spec.reader import Reader, Result, Spec
 from feedstock_tool.convert.spec.shell.paths import Paths, is_driver
 from feedstock_tool.convert.spec.standins.values import Recorded, Reference
-from feedstock_tool.convert.spec.texts import as_template, has_capability, meanings
+from feedstock_tool.convert.spec.texts import TargetList, as_template, has_capability, meanings
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
@@ -66,13 +66,21 @@ def _read_hardening(reader: Reader) -> None:
             )
 
 
+def _is_list_of_targets(reader: Reader, items: list[Lazy]) -> bool:
+    text = to_string(items)
+    found = meanings(text, reader.spec.version)
+    return [(m.start, m.end, type(m.value)) for m in found] == [(0, len(text.text), TargetList)]
+
+
 def _read_other(reader: Reader, name: str, structured: bool) -> None:
     location = reader.where(name)
     if _readers_of(reader, name) and not name.isupper() and name != "outputs":
         for slot in _readers_of(reader, name):
             with reader.attempt(slot, name):
                 paths, value = Paths(reader, slot is Slot.TEST_SCRIPT), reader.take(name)
-                if structured and isinstance(value, list):
+                if structured and isinstance(value, list) and _is_list_of_targets(reader, value):
+                    code = f"({paths.word(to_string(value), location)[1:-1]})"  # unquoted, so that it splits
+                elif structured and isinstance(value, list):
                     code = "(" + " ".join(paths.word(to_string(item), location) for item in value) + ")"
                 else:
                     code = paths.word(to_string(value), location)
@@ -97,6 +105,7 @@ def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
             return
         string = to_string(value)
         found = [meaning.value for meaning in meanings(string, reader.spec.version)]
+        is_variant = has_capability(string) and not any(isinstance(value, TargetList) for value in found)
         paths = [meaning for meaning in found if not isinstance(meaning, Computed)]
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise Unknowable("this is no name for a shell variable", help="pass it to the build with `env`")
@@ -110,7 +119,7 @@ def _export(reader: Reader, name: str, value: Lazy, location: Location) -> None:
                 word = re.sub(r'(?<=[" ])(?:(-rpath(?:-link)?|-z) +|(--))', _for_compiler, word)
             for target in _APPENDED[name]:
                 reader.add(Slot.SCRIPT, _exporting(target, f'"${{{target}}} {word[1:]}'))
-        elif has_capability(string) and not paths and _PLAIN.fullmatch(string.text):
+        elif is_variant and not paths and _PLAIN.fullmatch(string.text):
             # In the recipe, conda-build sees the variant key, and nvcc's activation sees the variable.
             reader.signs |= Sign.CARRIES_CAPABILITY
             reader.add(Slot.VARIABLES, Field(name, as_template(string, reader.spec.version)))

@@ -55,7 +55,7 @@ class Specs:
             world = World(space, described(space) & ~space.where("toolkit", [NO_CUDA]), [])
             self._package_names[key] = ""
             with suppress(ToolError, KeyError, RecursionError), time_limit():  # converting it reports these
-                target = Target.of(world, None, self._defaults, given)
+                target = Target.of(world, None, self._defaults, given, ())
                 package = self.nixpkgs(spec, target, names, given).call_spec(spec)
                 if isinstance(package, PythonPackage):
                     pname = package.attrs.get("pname") or parse_name(package.attrs["name"])["name"]

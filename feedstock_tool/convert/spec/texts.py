@@ -1,5 +1,6 @@
 """Finds what the pieces of a Nix string stand for: paths, unknowns, the version and the capability."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +18,20 @@ from feedstock_tool.nix.source import Position, Unknowable
 from feedstock_tool.nix.strings import Placeholder, Str
 from feedstock_tool.shell.parser import Span
 
+_PLAIN_LIST = re.compile(r"[\w@%=,.+ ;:-]+")
+
 
 @dataclass(frozen=True)
 class Interpolation(Span):
     value: object
+
+
+@dataclass(frozen=True)
+class TargetList:
+    """conda-forge's targets, each written as `pattern`. It is None where the text is no such list."""
+
+    pattern: str | None
+    separator: str = ";"
 
 
 def meanings(string: Str, version: Str) -> list[Interpolation]:
@@ -44,7 +55,10 @@ def meanings(string: Str, version: Str) -> list[Interpolation]:
                 found.append(Interpolation(len(sources), len(sources) + len(piece.text), piece.meaning))
             sources += " " * len(piece.text)
     found += _holes(string.text, sources, "version", version.text)
-    found += _holes(string.text, sources, "capability", capability)
+    if length := max((getattr(piece.meaning, "list_length", 0) for piece in string.pieces), default=0):
+        found += _target_lists(string, length)
+    else:
+        found += _holes(string.text, sources, "capability", capability)
     found += _holes(string.text, sources, "python", python)
     return sorted(found, key=lambda meaning: meaning.start)
 
@@ -59,6 +73,43 @@ def _holes(
         for match in re.finditer(re.escape(spelling), text):
             if all(sources[index] == subject[0] or text[index] == dot for index in range(*match.span())):
                 yield Interpolation(*match.span(), Computed(subject, dot))
+
+
+def _target_lists(string: Str, length: int) -> Iterator[Interpolation]:
+    """Finds each whole list of the capabilities, which must all be written alike and equally far apart."""
+    text = string.text
+    owners = [getattr(piece.meaning, "capability", "") for piece in string.pieces for _ in piece.text]
+    holes = [
+        hole
+        for own in set(owners) - {""}
+        for hole in _holes(text, "".join("c" if owner == own else " " for owner in owners), "capability", own)
+    ]
+    holes.sort(key=lambda hole: hole.start)
+    entries = [_as_pattern(text, list(run)) for _, run in itertools.groupby(holes, lambda h: owners[h.start])]
+    for listed in (entries[start : start + length] for start in range(0, len(entries), length)):
+        first, patterns = listed[0], {entry.value for entry in listed}
+        between, *others = {text[one.end : other.start] for one, other in itertools.pairwise(listed)} or {";"}
+        if (
+            len(listed) < length
+            or len(patterns) > 1
+            or others
+            or not _PLAIN_LIST.fullmatch(f"{first.value}{between}")
+        ):
+            yield Interpolation(first.start, first.end, TargetList(None))
+            continue
+        ends = (between[cut:] for cut in range(1, len(between) + 1))
+        head = next((end for end in ends if text.endswith(end, 0, first.start)), "")  # such as `sm_`
+        value = TargetList(f"{head}{first.value}", between.removesuffix(head))
+        yield Interpolation(first.start - len(head), listed[-1].end, value)
+
+
+def _as_pattern(text: str, holes: list[Interpolation]) -> Interpolation:
+    """The span from a capability's first spelling to its last, with `@` for each 80 and `%` for each 8.0."""
+    pattern, offset = "", holes[0].start
+    for hole in holes:
+        pattern += text[offset : hole.start] + ("@" if hole.value == Computed("capability", "") else "%")
+        offset = hole.end
+    return Interpolation(holes[0].start, offset, pattern)
 
 
 def has_capability(string: Str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from feedstock_tool.convert.evidence import Finding, Kind, is_vendored
+from feedstock_tool.convert.evidence import Finding, Kind, is_vendored, vendored_project
 from feedstock_tool.convert.survey.files import (
     HEADER_SUFFIXES,
     KERNEL_SUFFIXES,
@@ -64,6 +64,10 @@ def _vendored_licenses(files: Files) -> Iterator[Finding]:
     """Finds the licence files in subfolders that have code, beside or below, which the package may hold."""
     code = [*files.ending(*SOURCE_SUFFIXES, *HEADER_SUFFIXES), *filter(is_vendored, files.ending(".py"))]
     with_code = {name[: slash.start()] for name in code for slash in re.finditer("/", name)}
+    licensed = [name.rpartition("/")[0] for name in files.names if is_license_file(name.rpartition("/")[2])]
+    for project in sorted({vendored_project(name) for name in code} - {""}):
+        if not any(is_vendored(f"{own}/") and f"{own}/".startswith(f"{project}/") for own in licensed):
+            yield Finding(Kind.UNLICENSED, project, project)
     for name in files.names:
         folder, _, file = name.rpartition("/")
         is_code = file.endswith((*SOURCE_SUFFIXES, *HEADER_SUFFIXES))

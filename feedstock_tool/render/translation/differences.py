@@ -80,6 +80,10 @@ STOPS_BY_ITSELF = re.compile(r"(?i)\s*if .* exit( /b)? \S+\s*")
 NEEDS_PIP = re.compile(r"\bpip\b|setup\.py")
 # conda-forge's Python and R export the pin that conda-build's `pin_run_as_build` gives them.
 PINNED_BY_THEMSELVES = ("python", "r-base")
+# conda-build has this variant key built in, and conda-forge's pinning lacks it.
+CRAN_KEY = "cran_mirror"
+# rattler-build takes one address for a home page, and conda-build any text.
+ADDRESS = re.compile(r"(?i)[a-z][a-z0-9+.-]*://[^\s,/]+(/((?!,\w+://)\S)*(?<!,))?")
 PIP_CHECK = re.compile(r"(python -m )?pip check")
 R_LIBRARY = re.compile(r"""(?:\$R|\$\{R\}|"%R%") -e "library\('([^']+)'\)\"""")
 

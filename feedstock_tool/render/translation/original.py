@@ -8,7 +8,7 @@ from functools import cached_property
 
 from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, ToolError
-from feedstock_tool.platforms import CUDA_PLATFORMS, Target
+from feedstock_tool.platforms import CUDA_PLATFORMS, DEFAULT_PLATFORM, Target
 from feedstock_tool.project import machine
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
@@ -19,7 +19,8 @@ from feedstock_tool.recipe.meta_yaml import MetaYaml
 from feedstock_tool.recipe.model import Rendered
 from feedstock_tool.recipe.sweep import OTHER_VALUES, View, named_values
 from feedstock_tool.recipe.tags import words_in
-from feedstock_tool.recipe.variant_files import EmptyZip, VariantFile
+from feedstock_tool.recipe.variant_files import EmptyZip, VariantFile, builtin_pinning
+from feedstock_tool.render.translation.differences import CRAN_KEY
 from feedstock_tool.render.translation.template.conditions import PLATFORMS
 
 MAX_VIEWS = 5000
@@ -28,6 +29,10 @@ _BUILDERS = {"linux": "linux-64", "osx": "osx-64", "win": "win-64"}
 _CUDA_PLATFORMS = (*CUDA_PLATFORMS, "linux-ppc64le", "win-64")
 _SET = re.compile(r"\{%[-+]?\s*set\s+([\w, ]+)")
 _TOOLKITS = (NO_CUDA, "11.8", "12.9", "13.0")
+
+
+def cran_address() -> str:
+    return builtin_pinning(DEFAULT_PLATFORM, False, ("3.12",)).values[CRAN_KEY][0]
 
 
 class Original:
@@ -110,7 +115,12 @@ class Original:
             for builder in dict.fromkeys([target.built_on, *(builders if self.may_cross_compile else ())]):
                 for values in variants.combinations(keys, self.selected.path):
                     is_own = is_built and builder == target.built_on
-                    yield View(Target(target.platform, builder), values, variants, is_own)
+                    yield View(
+                        Target(target.platform, builder),
+                        {CRAN_KEY: cran_address(), **values},
+                        variants,
+                        is_own,
+                    )
 
     @property
     def may_cross_compile(self) -> bool:

@@ -7,12 +7,15 @@ from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.text import Text
 from feedstock_tool.recipe.variant_files import VariantFile
+from feedstock_tool.render.translation.differences import CRAN_KEY
 from feedstock_tool.render.translation.document import document_text, place_comments
-from feedstock_tool.render.translation.original import Original
+from feedstock_tool.render.translation.original import Original, cran_address
 from feedstock_tool.render.translation.proof.comparison import Comparison
 from feedstock_tool.render.translation.sections.draft import Corrections, Draft
 from feedstock_tool.render.translation.sections.recipe import open_items_for_untranslated, recipe
 from feedstock_tool.render.translation.side_files import batch_file_name, side_files
+from feedstock_tool.render.translation.template.code import literal
+from feedstock_tool.render.translation.template.context import Entry
 from feedstock_tool.render.translation.template.expressions import VariantKeys
 from feedstock_tool.render.translation.template.lines import read_template
 from feedstock_tool.render.translation.template.tree import parse_template
@@ -70,6 +73,9 @@ def _recipe_text(original: Original, corrections: Corrections, batch_file: str) 
     template, context = read_template(
         original.selected, VariantKeys(original.key_values, corrections.optional)
     )
+    is_listed = all(CRAN_KEY in view.variants.nodes for view, _ in original.variants)
+    if CRAN_KEY in original.mentioned and not is_listed:
+        context.entries = {CRAN_KEY: Entry(0, literal(cran_address())), **context.entries}
     draft = Draft(original, template, corrections, batch_file)
     document = recipe(draft, parse_template(template, original.selected), context)
     open_items_for_untranslated(draft, document, template.untranslated)

@@ -18,6 +18,7 @@ _CONTENTS = "feedstock-tool-contents-2"  # the number is the format of the diges
 _FIRST_CONTENTS = "feedstock-tool-contents-1"
 _SOURCES = "feedstock-tool-sources-1"
 _COMMIT = "feedstock-tool-commit"
+_NARROWED = "feedstock-tool-narrowed-to"
 UNCOMMITTED = "+changes"  # follows the commit of a working tree that differed from it
 _ABOUT, _VARIANT = "info/about.json", "info/hash_input.json"
 _SCRIPTS = ("info/recipe/parent/build.sh", "info/recipe/build.sh")
@@ -36,6 +37,7 @@ class Stamp:
     first_contents: str = ""
     script: str = ""
     commit: str = ""  # of the working tree that it was built from
+    narrowed_to: str = ""  # the one target that it was narrowed to, such as `sm_90`
 
     @classmethod
     def of_job(cls, job: Job, given: Mapping[int, Path], output: Path) -> "Stamp":
@@ -43,7 +45,8 @@ class Stamp:
         tree = None if 0 in given else working_tree_of(job)
         sources = sources_digest(replaced, output) if replaced else ""
         commit = tree.commit + UNCOMMITTED * bool(tree.changes()) if tree else ""
-        return cls(job.id, contents_digest(job, output), sources, commit=commit)
+        target = job.narrowed_to and f"sm_{job.narrowed_to.replace('.', '')}"
+        return cls(job.id, contents_digest(job, output), sources, commit=commit, narrowed_to=target)
 
     @classmethod
     async def in_package(cls, package: PackageArchive) -> "Stamp":
@@ -63,6 +66,7 @@ class Stamp:
             first,
             script,
             commit.removeprefix("git:"),
+            str(extra.get(_NARROWED, "")),
         )
 
     @classmethod
@@ -71,7 +75,12 @@ class Stamp:
 
     def as_extra(self) -> dict[str, str]:
         """The entries for the `extra` section of a package's about.json."""
-        entries = {_JOB: self.job, _CONTENTS: self.contents, _SOURCES: self.sources}
+        entries = {
+            _JOB: self.job,
+            _CONTENTS: self.contents,
+            _SOURCES: self.sources,
+            _NARROWED: self.narrowed_to,
+        }
         entries[_COMMIT] = (
             self.commit and f"git:{self.commit}"
         )  # a build tool could read a bare one as a number

@@ -11,8 +11,8 @@ from feedstock_tool.convert.spec.inputs import require, require_at_run_time
 from feedstock_tool.convert.spec.reader import Reader
 from feedstock_tool.convert.spec.sources import second_source
 from feedstock_tool.convert.spec.standins.values import Fetched, Recorded, Reference, SpecialPath, Stored
-from feedstock_tool.convert.spec.texts import has_capability, meanings
-from feedstock_tool.convert.target import CAPABILITY_VARIABLE
+from feedstock_tool.convert.spec.texts import TargetList, has_capability, meanings
+from feedstock_tool.convert.target import CAPABILITY_VARIABLE, forge_targets_in_shell
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.lib.packages import OwnOutput
 from feedstock_tool.nix.operators import to_string
@@ -89,6 +89,10 @@ class Paths:
             if meaning.subject == "capability":
                 self.reader.add(Slot.VARIABLES, Field(name, (Computed("capability"),)))
             return ("${" + name + ("" if meaning.dot == "." else f"//./{meaning.dot}") + "}"), 0
+        if isinstance(meaning, TargetList):
+            if meaning.pattern is None:
+                raise Unknowable("it uses the capabilities, and not as a plain list", help="use ${CUDAARCHS}")
+            return forge_targets_in_shell(meaning.pattern, meaning.separator), 0
         if isinstance(meaning, OwnOutput):
             return in_own_prefix(rest)
         if meaning is SpecialPath.SITE_PACKAGES:

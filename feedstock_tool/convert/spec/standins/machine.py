@@ -106,8 +106,9 @@ class Machine:
 
     def capabilities(self) -> list[Lazy]:
         self.read_capabilities = True
-        is_fat = self.target.layout is Layout.FAT
-        return [Str.of(c, None if is_fat else CapabilityText(c)) for c in self.target.capabilities()]
+        listed, is_fixed = self.target.capabilities(), self.target.layout is Layout.FAT
+        length = len(listed) if self.target.forge_capabilities else 0
+        return [Str.of(c, None if is_fixed else CapabilityText(c, length)) for c in listed]
 
     def toolkit(self) -> Members:
         return {

@@ -41,6 +41,7 @@ class CapabilityText:
     """All or part of the capability that this world builds for."""
 
     capability: str
+    list_length: int = 0  # of the list that stands for conda-forge's targets, if it is in that one
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from feedstock_tool.render.translation import differences
 from feedstock_tool.render.translation.original import VIEWS_PER_READER, Original
 from feedstock_tool.render.translation.proof.conda_build import CondaBuild
 from feedstock_tool.render.translation.proof.package import CHECKED_COMMANDS, Facts
-from feedstock_tool.render.translation.proof.rattler_build import RattlerBuild
+from feedstock_tool.render.translation.proof.rattler_build import REFUSED, RattlerBuild
 from feedstock_tool.render.translation.template.lines import UNTRANSLATED
 
 _KeysByLine = dict[int, dict[str, tuple[str, ...]]]
@@ -36,6 +36,7 @@ class Comparison:
         self.original, self.folder = original, RecipeFolder(translation)
         self.text = self.folder.yaml_text(translation.recipe)
         self.pairs: list[tuple[View, Rendered | None, Rendered | ToolError | None]] = []
+        self._skipped: list[tuple[View, Rendered | None]] = []
         self.undefined: frozenset[str] = frozenset()  # the names that only the translation needs
         for start in range(0, len(original.variants), VIEWS_PER_READER):
             self._render(original.variants[start : start + VIEWS_PER_READER])
@@ -44,9 +45,19 @@ class Comparison:
         format = RecipeYaml(self.folder, self.text, {})
         for view, old in variants:
             try:
-                self.pairs.append((view, old, format.render(view.target, view.values, view.variants)))
+                built_in = {differences.CRAN_KEY} - view.variants.nodes.keys()
+                values = {key: value for key, value in view.values.items() if key not in built_in}
+                new = format.render(view.target, values, view.variants)
+                self.pairs.append((view, old, new))
+                if not new and _is_evaluated_though_skipped(format, view):
+                    self._skipped.append((view, format.render(view.target, values, view.variants, False)))
             except ToolError as error:
                 self.pairs.append((view, old, error))
+        lists = [
+            format.document["outputs"],
+            *(n for n in format.document["source"].walk() if n.key and n.key.text == "url"),
+        ]
+        self._has_misplaced_if = any(item["if"] for listed in lists for item in listed.items)
         names = {entry.name for entry in format.undefined.values() if not entry.name.startswith(UNTRANSLATED)}
         in_conditions = {entry.name for entry in format.undefined.values() if entry.in_condition}
         self.undefined |= names - (self.original.undefined - in_conditions)
@@ -67,6 +78,17 @@ class Comparison:
                     "the variant would be skipped" if old else "a skipped variant would be built",
                     "skip",
                 )
+        for view, skipped in self._skipped:
+            packages = RattlerBuild(self.folder, view, skipped).packages().values() if skipped else ()
+            for text in (text for facts in packages for texts in facts.values() for text in texts):
+                if text.endswith(REFUSED) and not text.startswith("the file"):
+                    yield self._fault(
+                        view, f"rattler-build reads even a skipped variant, and would find `{text}`"
+                    )
+        if self._has_misplaced_if:
+            yield self._fault(
+                None, "a list of addresses would have conditions, which rattler-build refuses", "url"
+            )
         for name in sorted(self.undefined - self.original.undefined):
             yield self._fault(None, f"nothing would define `{name}`", name)
         for lines, what in zip(self.keys_to_correct(), ("no longer", "also"), strict=True):
@@ -156,6 +178,15 @@ class Comparison:
             )
         location = Location.of_line(self.original.selected.path, self.original.text, number)
         return ToolError(f"the translation is not the same recipe: {where}{difference}", location, _HELP)
+
+
+def _is_evaluated_though_skipped(format: RecipeYaml, view: View) -> bool:
+    """rattler-build evaluates a lone package or a staging build before it asks whether to skip it."""
+    outputs = format.document["outputs"].items
+    is_listed = all(view.values[key] in values for key, values in view.variants.values.items()) and (
+        view.values.keys() <= {*view.variants.values, differences.CRAN_KEY}
+    )
+    return is_listed and (not outputs or any(output["staging"] for output in outputs))
 
 
 def _comparable(

@@ -138,7 +138,7 @@ class CondaBuild:
             yield option(("merge_build_and_host_envs",), "true")
 
     def _tests(self, output: Output, is_top: bool, at_run_time: tuple[str, ...]) -> Facts:
-        test, tests = output.node["test"], Tests(at_run_time)
+        test, tests = (is_top and self.document["test"]) or output.node["test"], Tests(at_run_time)
         requires = _specs(test["requires"])
         tests.add_imports(test["imports"].texts, requires)
         names = test["script"].texts if output.node is not self.document else []
@@ -192,6 +192,10 @@ def _source(source: Node) -> Iterator[str]:
     yield from (f"patch {name}" for name in source["patches"].texts)
 
 
+def _first_address(text: str) -> tuple[str, ...]:
+    return (found[0],) if (found := differences.ADDRESS.match(text)) else ()
+
+
 def _about(own: Node, top: Node) -> Facts:
     """In recipe.yaml, an output's `about` adds to the top level's, which can only add to what is said."""
     about = top.with_value({**top.mapping, **{key: value for key, value in own.mapping.items() if value}})
@@ -204,7 +208,7 @@ def _about(own: Node, top: Node) -> Facts:
         "licence files": as_set(files),
         **{key: tuple(about[key].text.split()) for key in ("summary", "description", "license_family")},
         **{
-            differences.ABOUT_KEYS[key]: tuple(re.findall(r"^\w[\w+.-]*://\S*[^\s,]", about[key].text))
+            differences.ABOUT_KEYS[key]: _first_address(about[key].text)
             for key in ("home", "dev_url", "doc_url")
         },
     }

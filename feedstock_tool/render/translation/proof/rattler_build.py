@@ -30,11 +30,12 @@ from feedstock_tool.yaml_nodes import Node
 
 _COPIES_LICENSE = re.compile(r'(?:cp|copy) "(.+)" "\$\{SRC_DIR\}[/\\](.+\.license)"')
 _OPTIONS = ("python", "dynamic_linking", "prefix_detection", "always_include_files", "always_copy_files")
+REFUSED = "(which rattler-build refuses)"
 _HASH_LENGTHS = {"sha256": 64, "md5": 32}
 
 
 def _refused(text: str) -> str:
-    return f"{text} (which rattler-build refuses)"
+    return f"{text} {REFUSED}"
 
 
 class RattlerBuild:

@@ -1,10 +1,9 @@
 """`about`, in which rattler-build checks the addresses and the licence, and finds licence files elsewhere."""
 
-import re
 from dataclasses import replace
 
 from feedstock_tool.project.licenses import named_license
-from feedstock_tool.render.translation.differences import ABOUT_KEYS
+from feedstock_tool.render.translation.differences import ABOUT_KEYS, ADDRESS
 from feedstock_tool.render.translation.document import Value, mapping, scalar
 from feedstock_tool.render.translation.sections.draft import Draft
 from feedstock_tool.render.translation.template.code import HOLE, Code, Text, plain, reshaped, shape, text_of
@@ -14,7 +13,6 @@ from feedstock_tool.render.translation.template.tree import Field, Part
 
 _ONLY_DESCRIPTIVE = ("doc_source_url", "identifiers", "keywords", "license_url", "tags")
 _SEARCHED = ("RECIPE_DIR", "SRC_DIR")
-_ADDRESS = re.compile(r"(?i)[a-z][a-z0-9+.-]*://[^\s,/]+(/\S*[^\s,]|/)?")
 
 
 def about(draft: Draft, field: Field) -> Value:
@@ -38,13 +36,13 @@ def about(draft: Draft, field: Field) -> Value:
 
 def _address(draft: Draft, part: Part) -> Text:
     text = draft.early(part.text, part.line)
-    if all(map(_ADDRESS.fullmatch, draft.original.texts_at(part.line))):
+    if all(map(ADDRESS.fullmatch, draft.original.texts_at(part.line))):
         return text
     draft.note(
         "dropped", "address", "recipe.yaml takes one valid address here, so the rest is a comment", part.line
     )
     draft.quote(Field((part,)), part.line)
-    return reshaped(text, first[0]) if (first := _ADDRESS.match(shape(text))) else ()
+    return reshaped(text, first[0]) if (first := ADDRESS.match(shape(text))) else ()
 
 
 def _license(draft: Draft, part: Part) -> Text:

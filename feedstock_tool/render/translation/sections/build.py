@@ -6,6 +6,7 @@ from feedstock_tool.render.translation.sections.draft import Draft, KeysByPlatfo
 from feedstock_tool.render.translation.sections.package import Package
 from feedstock_tool.render.translation.template.code import (
     FALSE,
+    HOLE,
     TRUE,
     Code,
     Text,
@@ -160,7 +161,10 @@ def _variant(draft: Draft, package: Package) -> dict[str, Value]:
         )
 
     build, corrections = package.build, draft.corrections
-    counts = [chosen([(part.guard, literal(1))], literal(0)) for part in build["track_features"].scalars]
+    features = [
+        (*p.guard, joined(p.text) if shape(p.text) == HOLE else TRUE) for p in build["track_features"].scalars
+    ]
+    counts = [chosen([(guard, literal(1))], literal(0)) for guard in features]
     weight = literal(sum(count == literal(1) for count in counts))
     for count in (count for count in counts if not count.is_literal):
         weight = calculated(weight, "+", count) if weight.value != 0 else count

@@ -96,6 +96,9 @@ class Draft:
         return sequence(self.items(field, convert), field.line)
 
     def items(self, field: Field, convert: Callable[[Part], Text] | None = None) -> list[tuple[Guard, Value]]:
+        for part in (part for part in field.items if not part.text):
+            message = "recipe.yaml takes a list of texts here, and this is none"
+            self.open_item(message, "write what it was meant to say", part.line, Field((part,)))
         return [
             (part.guard, scalar(convert(part) if convert else self.early(part.text, part.line), part.line))
             for part in field.scalars

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from feedstock_tool.render.translation.template.conditions import Guard
+from feedstock_tool.render.translation.template.conditions import all_of, any_of, excludes, negated
 from feedstock_tool.render.translation.template.tree import ABSENT, Field, Part
 
 OUTPUT_KEYS = frozenset(
@@ -35,7 +35,6 @@ class Package:
     test: Field
     about: Field
     is_top: bool = True  # it has the recipe's own name
-    guard: Guard = ()
     script_file: Field = ABSENT
     files: Field = ABSENT
 
@@ -58,12 +57,17 @@ def output(item: Part, top: Package, has_top_name: bool) -> Package:
         build, requirements, about = (
             base.replacing(**{k: mine[k] for k in mine.keys}) for mine, base in pairs
         )
-        test |= top.test
-    elif "build" in own.keys:
-        build = build.replacing(number=build["number"] | own["number"] | top.build["number"])
-    else:
+        test = top.test | test
+    else:  # an output takes the top level's `build` only where it has none of its own
         beside = {key: own[key] for key in _BESIDE_BUILD if own[key]}
-        build = top_build.replacing(**dict.fromkeys(_NOT_HANDED_ON, ABSENT) | beside)
+        (inherited,) = top_build.replacing(**dict.fromkeys(_NOT_HANDED_ON, ABSENT) | beside).parts
+        lacking = (negated(any_of(all_of(part.guard) for part in build.parts)),)
+        number = build["number"] | own["number"] | top.build["number"]
+        parts = () if excludes(lacking, ()) else (inherited.within((), lacking),)
+        build = Field((*build.parts, *parts)).replacing(number=number)
+    if item.guard:  # recipe.yaml has no `if` among the outputs
+        unless = Part(item.line, (negated(all_of(item.guard)),), ("true",))
+        build = build.replacing(skip=Field((*build["skip"].parts, unless)))
     version = own["version"] | top.version
     return Package(
         item.line,
@@ -74,7 +78,6 @@ def output(item: Part, top: Package, has_top_name: bool) -> Package:
         test,
         about,
         has_top_name,
-        item.guard,
         own["script"],
         own["files"],
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from feedstock_tool.recipe.tags import words_in
-from feedstock_tool.render.translation.document import NOTHING, Value, mapping, scalar, sequence
+from feedstock_tool.render.translation.document import NOTHING, Value, mapping, scalar
 from feedstock_tool.render.translation.sections.about import about, license_copies
 from feedstock_tool.render.translation.sections.build import build, skip
 from feedstock_tool.render.translation.sections.draft import Draft, flag, truth
@@ -23,7 +23,7 @@ from feedstock_tool.render.translation.template.code import (
     shape,
     text_of,
 )
-from feedstock_tool.render.translation.template.conditions import Guard, negated
+from feedstock_tool.render.translation.template.conditions import negated
 from feedstock_tool.render.translation.template.context import Context, Entry
 from feedstock_tool.render.translation.template.tree import ABSENT, Field, Part
 
@@ -45,7 +45,7 @@ def recipe(draft: Draft, document: Field, context: Context) -> Value:
     if document["outputs"]:
         top = _with_shared_number(top, context)
         shared = {"number": draft.scalar(top.build["number"], style="plain"), "skip": skip(top.build["skip"])}
-        outputs = sequence(_outputs(draft, document["outputs"], top), document["outputs"].line)
+        outputs = Value(list(_outputs(draft, document["outputs"], top)), document["outputs"].line)
         body = {
             "recipe": identity,
             "source": source,
@@ -112,7 +112,7 @@ def _with_shared_number(top: Package, context: Context) -> Package:
     return replace(top, build=top.build.replacing(number=number))
 
 
-def _outputs(draft: Draft, field: Field, top: Package) -> Iterator[tuple[Guard, Value]]:
+def _outputs(draft: Draft, field: Field, top: Package) -> Iterator[Value]:
     names = draft.original.texts_at(top.name.line)
     packages = []
     for item in field.items:
@@ -126,6 +126,8 @@ def _outputs(draft: Draft, field: Field, top: Package) -> Iterator[tuple[Guard, 
                 is_named_alike or [p.text for p in own["name"].scalars] == [p.text for p in top.name.scalars],
             )
         )
+        if packages[-1].is_top and own["test"]:
+            _about_own_test(draft, own["test"], top)
     if any(o.node is rendered.document for _, rendered in draft.original.built for o in rendered.outputs):
         packages.append(
             replace(top, build=top.build.replacing(skip=ABSENT))
@@ -144,7 +146,7 @@ def _outputs(draft: Draft, field: Field, top: Package) -> Iterator[tuple[Guard, 
     )
     stage = scalar((*draft.choice(top.name), "-build")) if takers and not is_direct else NOTHING
     if stage:
-        yield (), _staging(draft, top, first, stage)
+        yield _staging(draft, top, first, stage)
     elif not any(package.is_top for package in packages) and top.requirements:
         reason = "no package of the recipe is built with them"
         draft.note("dropped", "the top level's requirements", reason, top.requirements.line)
@@ -154,15 +156,19 @@ def _outputs(draft: Draft, field: Field, top: Package) -> Iterator[tuple[Guard, 
     _check_outputs(draft, list(zip(packages, scripts, strict=True)), bool(first))
     for package, script in zip(packages, scripts, strict=True):
         is_taker = package in takers
-        yield (
-            package.guard,
-            _output(
-                draft,
-                package,
-                top,
-                first if is_taker and is_direct else script,
-                stage if is_taker else NOTHING,
-            ),
+        yield _output(
+            draft, package, top, first if is_taker and is_direct else script, stage if is_taker else NOTHING
+        )
+
+
+def _about_own_test(draft: Draft, test: Field, top: Package) -> None:
+    """conda-build passes over the `test` of an output that has the recipe's own name."""
+    if top.test:
+        draft.note("dropped", "test", "conda-build runs the top level's test in place of this one", test.line)
+        draft.quote(test, test.line)
+    else:
+        draft.note(
+            "warning", "test", "conda-build never ran it, since the output has the recipe's name", test.line
         )
 
 
@@ -202,7 +208,7 @@ def _staging(draft: Draft, top: Package, script: Script, name: Value) -> Value:
 
 
 def _output(draft: Draft, package: Package, top: Package, script: Script, stage: Value) -> Value:
-    draft = _for_package(draft.where(*package.guard, negated(truth(package.build["skip"]))), package, top)
+    draft = _for_package(draft.where(negated(truth(package.build["skip"]))), package, top)
     if not stage and package.build["number"] == top.build["number"]:
         package = replace(package, build=package.build.replacing(number=ABSENT))
     identity = _identity(draft, package) | ({"version": NOTHING} if package.version == top.version else {})

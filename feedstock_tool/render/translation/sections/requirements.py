@@ -79,6 +79,12 @@ def match_spec(draft: Draft, part: Part, is_exact: bool = False) -> Text:
         draft.open_item(message, "write the bare name in host, and `pin_compatible` in run", part.line)
     if both := re.fullmatch(r"(?:=(?!=))?(.*[^<>=!~,|])=([^=,|]+)", versions):
         versions, build = both.groups()
+    if (
+        versions == HOLE
+        and rendered
+        and all("*" in spec.replace("=", " ").split()[1] for spec in rendered if " " in spec)
+    ):
+        return reshaped(text, f"{name} {versions} {build}".rstrip())
     if re.fullmatch(_VERSION, versions) and not build and not is_exact:
         versions += ".*"
     terms = (term if term in ",|" else _strict(term) for term in re.split("([,|])", versions))

@@ -9,7 +9,7 @@ from feedstock_tool.render.translation.differences import UNPACKED_BY_CONDA_BUIL
 from feedstock_tool.render.translation.document import NOTHING, Value, mapping, sequence
 from feedstock_tool.render.translation.sections.draft import Draft, flag
 from feedstock_tool.render.translation.template.code import FALSE, plain, shape
-from feedstock_tool.render.translation.template.conditions import Guard, beyond, excludes
+from feedstock_tool.render.translation.template.conditions import Guard, all_of, any_of, beyond, excludes
 from feedstock_tool.render.translation.template.tree import Field, Part
 
 _KNOWN = frozenset(
@@ -44,15 +44,12 @@ def sources(draft: Draft, field: Field) -> Value:
 
 def _alternatives(item: Part) -> Iterator[Guard]:
     """A source with an address or a hash for each of several cases becomes one source for each."""
-    guards = (
-        beyond(value.guard, item.guard) for key, value in item.entries if key != "patches" and value.text
-    )
+    values = (part for key, value in item.entries if key != "patches" for part in value.items or [value])
+    guards = (beyond(part.guard, item.guard) for part in values)
     own = list(dict.fromkeys(filter(None, guards)))
     is_distinct = own and all(excludes(*pair) for pair in itertools.combinations(own, 2))
-    decides = any(
-        key in ("url", "git_url", "path", "sha256", "md5") and value.guard != item.guard
-        for key, value in item.entries
-    )
+    origins = (value for key, value in item.entries if key in ("url", "git_url", "path", "sha256", "md5"))
+    decides = any(part.guard != item.guard for value in origins for part in value.items or [value])
     return ((*item.guard, *guard) for guard in (own if is_distinct and decides else [()]))
 
 
@@ -61,9 +58,10 @@ def _source(draft: Draft, source: Field) -> Value:
     for key in sorted(_OTHER_HASHES.intersection(source.keys)) if has_hash else ():
         draft.note("dropped", key, "recipe.yaml checks sha256 and md5 alone", source[key].line)
     draft.refuse_others(source, _KNOWN | _OTHER_HASHES if has_hash else _KNOWN, "source")
-    entries = {"url": draft.one_or_list(source["url"])}
+    has_mirrors = any(part.items for part in source["url"].parts)
+    entries = {"url": draft.listed(source["url"]) if has_mirrors else _everywhere(draft, source["url"])}
     if source["url"]:
-        entries |= {key: draft.scalar(source[key]) for key in ("sha256", "md5")}
+        entries |= {key: _everywhere(draft, source[key]) for key in ("sha256", "md5")}
         entries["file_name"] = _file_name(draft, source)
     elif source["git_url"]:
         entries |= _repository(draft, source)
@@ -81,6 +79,11 @@ def _source(draft: Draft, source: Field) -> Value:
         "patches": draft.listed(source["patches"]),
     }
     return mapping(entries, source.line)
+
+
+def _everywhere(draft: Draft, field: Field) -> Value:
+    """rattler-build checks an address and a hash even in a variant that it skips, so the last stands in."""
+    return draft.where(any_of(all_of(part.guard) for part in field.scalars)).scalar(field)
 
 
 def _file_name(draft: Draft, source: Field) -> Value:

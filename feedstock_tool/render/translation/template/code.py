@@ -97,7 +97,8 @@ def filtered(subject: Code, name: str, *arguments: Code, kind: Kind = "text") ->
 
 def tested(subject: Code, name: str, *arguments: Code) -> Code:
     call = called(name, *arguments).text if arguments else name
-    return Code(f"{subject.at(Precedence.FILTER)} is {call}", Precedence.COMPARISON, "truth")
+    text = f"{subject.at(Precedence.FILTER)} is {call}"
+    return Code(text, Precedence.COMPARISON, "truth", f"is {name}", (subject, *arguments))
 
 
 def compared(left: Code, operator: str, right: Code) -> Code:

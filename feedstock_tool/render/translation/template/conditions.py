@@ -89,13 +89,22 @@ def _is_possible(condition: Code) -> bool:
         return True
     for values in itertools.product((True, False), repeat=len(free)):
         true = list(itertools.compress(free, values))
-        keys = [part.operands[0] for part in true if part.operator == "==" and part.operands[1].is_literal]
-        if len(keys) == len(set(keys)):
+        if not any(_contradict(*pair) for pair in itertools.combinations(true, 2)):
             for platform in PLATFORMS:
                 names = {name for name, holds in platform_names(platform).items() if holds}
                 if _holds(condition, names.union(part.text for part in true)):
                     return True
     return False
+
+
+def _contradict(one: Code, other: Code) -> bool:
+    """Whether two tests of one key's value, or of how it starts, cannot both hold."""
+    is_alike = one.operator == other.operator and one.operator in ("==", "is startingwith")
+    if not is_alike or one.operands[0] != other.operands[0]:
+        return False
+    first, second = sorted((str(code.operands[1].value) for code in (one, other)), key=len)
+    are_literal = one.operands[1].is_literal and other.operands[1].is_literal
+    return are_literal and (one.operator == "==" or not second.startswith(first))
 
 
 def _parts(condition: Code) -> Iterator[Code]:

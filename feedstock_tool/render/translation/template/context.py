@@ -107,7 +107,7 @@ class Context:
 
     def _add(self, variable: str, entry: Entry) -> None:
         hides_key = variable in self._shadowed and variable not in entry.code.names
-        stem = f"own_{variable}" if variable in _RESERVED or hides_key else variable
+        stem = f"own_{variable}" if variable in _RESERVED | AT_BUILD or hides_key else variable
         names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         self._names[variable] = next(name for name in names if name not in self.entries)
         self.entries[self._names[variable]] = entry
