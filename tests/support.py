@@ -76,7 +76,7 @@ with open(os.environ["RECORD"], "a") as record:
 """
 
 
-def run_build_script(job, scratch, files=None):
+def run_build_script(job, scratch, files=None, **variables):
     """Runs build.sh as conda-build would, in a stand-in source tree. Gives the process, and each call of Python."""
     work = scratch / "work"
     work.mkdir(parents=True, exist_ok=True)
@@ -102,6 +102,7 @@ def run_build_script(job, scratch, files=None):
         "CXXFLAGS": "-fPIC -fno-plt -O2",
         "LDFLAGS": "-Wl,-z,relro -Wl,-z,now",
         "target_platform": job.platform,
+        **variables,
     }
     script = job.feedstock.recipe_folder.absolute() / "build.sh"
     process = subprocess.run(["bash", script], cwd=work, env=environment, capture_output=True, text=True)

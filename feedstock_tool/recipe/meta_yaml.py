@@ -22,7 +22,7 @@ from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Locator, Node, parse_yaml, require_mapping, span_at
 
 _BLOCK = re.compile(r"\{%[-+]?\s*end")
-_FOLDED = re.compile(r"[:-] +>[-+]?$", re.MULTILINE)
+_FOLDED_OR_CONTINUED = re.compile(r"[:-] +>[-+]?\n|[\\^]\n\n")
 _SKIP = re.compile(r"^ {1,4}skip: *(true|yes)\b", re.MULTILINE | re.IGNORECASE)
 
 
@@ -121,14 +121,14 @@ class MetaYaml:
             message = f"the variants together pass the limit of {MAX_RENDERED_BYTES:,} characters"
             raise TooMuchWork(message, self._line(1), "use fewer variants")
         text, locator = without_marks(marked), self._locator(marked)
-        if _FOLDED.search(source):
+        if _FOLDED_OR_CONTINUED.search(source):
             text, locator = self._without_removed_lines(text, locator, source)
         document = require_mapping(parse_yaml(text, locator))
         self._parsed.count(document)
         return document
 
     def _without_removed_lines(self, text: str, locator: Locator, source: str) -> tuple[str, Locator]:
-        """A comment or a false selector leaves no empty line, which would break a folded text."""
+        """A comment or a false selector leaves no empty line, which would end a folded text or a command."""
         lines, selected, written = text.split("\n"), source.split("\n"), self.selected.lines
 
         def is_removed(index: int) -> bool:

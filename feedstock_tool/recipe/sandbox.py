@@ -146,7 +146,7 @@ def _environment(is_v1: bool) -> _Environment:
         environment = _V1Environment(
             variable_start_string="${{",
             comment_start_string="\0#",  # `${#array}` is shell, and no comment
-            finalize=lambda value: str(value).lower() if isinstance(value, bool) else value,
+            finalize=lambda value: str(value).lower() if isinstance(value, bool | None) else value,
             keep_trailing_newline=True,
         )
         environment.filters = dict(v1_language.filters_in_place_of(environment.filters))
@@ -262,7 +262,7 @@ class Sandbox:
                 return None
             if name:
                 scope[name], value = value, ""
-            shown = str(value).lower() if self.is_v1 and isinstance(value, bool) else str(value)
+            shown = str(value).lower() if self.is_v1 and isinstance(value, bool | None) else str(value)
             size += len(shown)
             if "\n" in shown or size > MAX_VALUE_SIZE:
                 return None

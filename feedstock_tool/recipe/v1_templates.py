@@ -32,9 +32,12 @@ class Evaluation:
         value = node.value
         result: str | list[Node] | dict[str, Node] | None
         if isinstance(value, str):
-            if "${{" not in value:
+            if "${{" not in value and not (late and "{%" in value):
                 return node
+            read = set(self.record.read)
             result = self._render(value, node, late, in_condition=False) or None
+            if "${{" not in value:  # rattler-build renders such a script, but finds no variant key in it
+                self.record.read = read
         elif isinstance(value, list) or (value and "if" in value and "then" in value):
             result = [self.value(item, late) for item in self.items(node)]
         elif value:

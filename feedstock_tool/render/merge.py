@@ -15,7 +15,7 @@ from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.editing.recipe_text import RecipeText, recipe_text
 from feedstock_tool.recipe.editing.text import Text
 from feedstock_tool.recipe.model import Job
-from feedstock_tool.recipe.variant_files import VARIANT_FILE, UnevenZip, VariantFile
+from feedstock_tool.recipe.variant_files import V1_VARIANT_FILE, VARIANT_FILE, UnevenZip, VariantFile
 from feedstock_tool.render.files import RECIPE, V1_RECIPE
 from feedstock_tool.render.recipe_merge import in_source, merged_recipe, version_of
 from feedstock_tool.render.text_merge import clash, merge
@@ -23,6 +23,7 @@ from feedstock_tool.versions import is_older, is_same
 
 Files = Mapping[str, bytes]  # by their paths from the feedstock's root
 _RECIPES = (RECIPE, V1_RECIPE)
+_VARIANT_FILES = (VARIANT_FILE, V1_VARIANT_FILE)
 
 
 @dataclass
@@ -71,9 +72,15 @@ def check_mergeable(folder: Path, base: Files, new: Files, repository: Path) -> 
     for name in (base.keys() - new.keys()).intersection(_RECIPES):
         if (folder / name).is_file() and not is_alike(read_text(folder / name).encode(), base[name]):
             message = "this recipe has edits, which cannot be carried into the other format"
-            raise ToolError(
-                message, Location(folder / name), "render into another folder with -o, and move them"
-            )
+            help = "render into another folder with -o, and move them"
+            if name.endswith("meta.yaml"):
+                help = f"translate it first, with `render {shown(folder)} --recipe-format v1`"
+            raise ToolError(message, Location(folder / name), help)
+    for name in (name for name in base.keys() - new.keys() if name.endswith(_VARIANT_FILES)):
+        if (folder / name).is_file() and not is_alike((folder / name).read_bytes(), base[name]):
+            message = "this variant file has edits, and would keep its old matrix, which is no longer written"
+            help = "move the file away and render again; then put back only your own keys"
+            raise ToolError(message, Location(folder / name), help)
     for name in (
         name for name in new if not is_alike(new[name], base.get(name)) and (folder / name).is_file()
     ):

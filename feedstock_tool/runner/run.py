@@ -79,6 +79,10 @@ def open_channel(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -> No
     """Makes the local channel, or brings it up to date."""
     if not all(entry.job.feedstock.is_v1 for entry in jobs):
         check_folder(run.channel.folder / run.channel.platform)
+    for job in (entry.job for entry in jobs if entry.job.narrowed_to):
+        if run.finished(replace(job, narrowed_to="")):
+            message = f"{job.id} is built for all targets, and a build for one would replace its package"
+            raise UsageError(message, help="build into another folder with -o, or add --force")
     run.channel.add([])  # which indexes what others have put in
     _follow_renamed_jobs(run, [entry.job for entry in jobs])
     _give_way_to_published(run, progress)

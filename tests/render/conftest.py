@@ -24,9 +24,9 @@ def online(tool, here, site, monkeypatch):
 
 @pytest.fixture
 def render(tool, here):
-    def run(version="1.4.0", digit="1", body="", arguments=()):
+    def run(version="1.4.0", digit="1", body="", arguments=(), python=("--python", "3.12")):
         write(here, {"tern.nix": spec_text(body, override=WITH_HASH.format(version, digit * 64))})
-        return tool("render", "tern.nix", "--python", "3.12", *arguments)
+        return tool("render", "tern.nix", *python, *arguments)
 
     return run
 

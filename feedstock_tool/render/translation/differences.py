@@ -4,11 +4,12 @@ Read in the sources of conda-build 26.3 and rattler-build 0.63, and tried with b
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 
 from feedstock_tool.files import read_table
 from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.model import Output, Pin, Requirement
 from feedstock_tool.versions import package_name
 
 # The keys of meta.yaml's `build` that only move, each with its path in recipe.yaml's.
@@ -16,7 +17,6 @@ MOVED_OPTIONS: Mapping[str, tuple[str, ...]] = {
     "entry_points": ("python", "entry_points"),
     "skip_compile_pyc": ("python", "skip_pyc_compilation"),
     "osx_is_app": ("python", "use_python_app_entrypoint"),
-    "preserve_egg_dir": ("python", "preserve_egg_dir"),
     "python_version_independent": ("python", "version_independent"),
     "python_site_packages_path": ("python", "site_packages_path"),
     "rpaths": ("dynamic_linking", "rpaths"),
@@ -96,7 +96,13 @@ ONLY_IN_CONDA_BUILD = frozenset(
     ]
 )
 OTHERWISE_FOR_NOARCH = frozenset(["SHLIB_EXT", "SUBDIR", "target_platform"])
-NOT_IN_TESTS = frozenset(["ARCH", "BUILD_PREFIX", "R", "RECIPE_DIR", "SRC_DIR"])
+NOT_IN_TESTS = frozenset(["ARCH", "BUILD_PREFIX", "R", "R_VER", "RECIPE_DIR", "SRC_DIR"])
+# A staging build has those of the first output that takes from it.
+NOT_IN_STAGING = frozenset(["PKG_BUILDNUM", "PKG_NAME", "PKG_VERSION"])
+# rattler-build sets these only where the build has the package.
+SET_WITH = {"NPY_VER": "numpy", **dict.fromkeys(["PY_VER", "SP_DIR", "STDLIB_DIR"], "python")}
+# conda-build adds these to a test's environment by the files that it runs.
+INTERPRETERS = {".py": "python", ".pl": "perl", ".r": "r-base", ".lua": "lua"}
 _READ = re.compile(r"\$\{?(\w+)|[%!](\w+)[%!]")
 _ASSIGNED = re.compile(
     r"""(?im)(?:^|[;&|(]|\bexport|\blocal|\bset)\s*"?(\w+)=(?!"?\$\{?\1\b)|\bfor (\w+) in"""
@@ -120,6 +126,28 @@ def variables_read(code: str) -> set[str]:
     """The variables that a shell or batch script reads and does not set."""
     read, assigned = ({a or b for a, b in pattern.findall(code)} for pattern in (_READ, _ASSIGNED))
     return read - assigned
+
+
+def pins_in_cycles(outputs: Sequence[Output]) -> Iterator[Requirement]:
+    """The requirements by which outputs wait for each other. rattler-build counts every pin among them."""
+    names = {output.name for output in outputs}
+    edges = {
+        output.name: [
+            requirement
+            for section in ("build", "host", "run", "run_constrained", "run_exports")
+            for requirement in output.required(section)
+            if requirement.name in names - {output.name}
+            and (section in ("build", "host") or requirement.pin in (Pin.SUBPACKAGE, Pin.EXACT_SUBPACKAGE))
+        ]
+        for output in outputs
+    }
+    for name, own in edges.items():
+        for requirement in own:
+            reached = [requirement.name]
+            for other in reached:
+                reached += {edge.name for edge in edges[other]}.difference(reached)
+            if name in reached:
+                yield requirement
 
 
 def needed_for_imports(requires: Iterable[str], modules: Iterable[str]) -> list[str]:

@@ -139,6 +139,13 @@ class Original:
                 values.setdefault(key, set()).update(variants.typed(key, value) for value in listed)
         return values
 
+    @cached_property
+    def own_keys(self) -> set[str]:
+        """The keys that the recipe's own variant file gives."""
+        file = self.matrices.variant_file
+        targets = {view.target for view, _ in self.built}
+        return {key for target in targets for key in file.on(target, {}).values} if file else set()
+
     def texts_at(self, line: int) -> set[str]:
         """What the value on a line renders to, in any variant."""
         return self._texts.get(line, set())

@@ -7,7 +7,7 @@ import jinja2
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.discovery import FORGE_CONFIG
-from feedstock_tool.recipe.editing.text import Edit, Text
+from feedstock_tool.recipe.editing.text import Edit, Span, Text
 from feedstock_tool.recipe.selectors import SelectedText
 from feedstock_tool.recipe.tags import words_in
 from feedstock_tool.render.translation.original import Original
@@ -17,6 +17,8 @@ from feedstock_tool.render.translation.template.lines import remark_beside
 from feedstock_tool.render.translation.template.methods import NoEqual
 
 _TOOL_KEY = "conda_build_tool"
+# conda-build takes a value that stands alone for a list of one, and rattler-build refuses it.
+_SINGLE_VALUE = re.compile(r"(?m)^([\w-]+): +([^\s#\[{|>&*].*?)((?: +#.*)?)$")
 # What rattler-build and conda-smithy both know in the selectors of a variant file.
 _READ_ALIKE = frozenset(
     [
@@ -60,8 +62,9 @@ def side_files(original: Original, batch_file: str) -> dict[str, bytes | None]:
         changes[FORGE_CONFIG] = f"{_TOOL_KEY}: rattler-build\n".encode()
     if variants := original.matrices.variant_file:
         text = Text.of(feedstock.content(variants.path))
-        if edits := list(_for_rattler_build(variants.selected, text)):
-            changes[feedstock.name_of(variants.path)] = text.edited(edits).content
+        edited = text.edited(_for_rattler_build(variants.selected, text))
+        if (listed := _SINGLE_VALUE.sub(r"\1:\3\n  - \2\3", edited.plain)) != text.plain:
+            changes[feedstock.name_of(variants.path)] = text.saved_alike(listed).content
     return changes
 
 
@@ -71,7 +74,10 @@ def _choosing_rattler_build(original: Original, text: Text) -> Edit:
         return Edit(span, "rattler-build")
     if config.value == {}:
         return Edit(text.line(config.location.line), line)
-    return text.inserting(len(text.plain.rstrip("\n").split("\n")) if text.plain.strip() else 0, [line])
+    if flow := re.search(r"(?m)^\{", text.raw):
+        return Edit(Span(flow.end(), flow.end()), f"{line}, ")
+    lines = re.sub(r"(?m)^\.\.\.\s*\Z", "", text.plain).rstrip("\n").split("\n")
+    return text.inserting(len(lines) if text.plain.strip() else 0, [line])
 
 
 def _for_rattler_build(selected: SelectedText, text: Text) -> Iterator[Edit]:

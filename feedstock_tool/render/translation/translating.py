@@ -37,6 +37,9 @@ def translated(feedstock: Feedstock, pinning: VariantFile | None) -> Translation
     if original.folder.has_yaml(target):
         message = "the feedstock has a recipe.yaml beside its meta.yaml"
         raise ToolError(message, Location(target), "delete the one that is not in use")
+    for _, rendered in original.built:
+        if item := next((item for item in rendered.document["outputs"].items if not item.mapping), None):
+            raise ToolError("an output must be a mapping", item.location, "write it as `- name: …`")
     batch_file = batch_file_name(original)
     others = {
         **feedstock.pending,

@@ -26,9 +26,12 @@ _EXCUSES = {
     "unpacks this download": "sources",
     "these imports": "imports",
     "name of a script's": "script's variables",
+    "takes no `noarch`": "noarch",
 }
 _HAS_ORIGIN = re.compile("(sha256|md5|git|path) ")
-_SUPPLIED = differences.ONLY_IN_CONDA_BUILD | differences.OTHERWISE_FOR_NOARCH | {"R"}
+_SUPPLIED = (
+    differences.ONLY_IN_CONDA_BUILD | differences.OTHERWISE_FOR_NOARCH | differences.NOT_IN_STAGING | {"R"}
+)
 
 
 class Comparison:
@@ -107,6 +110,10 @@ class Comparison:
         if before.keys() != after.keys() and UNTRANSLATED.lower() not in "".join(after):
             yield self._fault(view, f"the packages would be {', '.join(after)}, and not {', '.join(before)}")
             return
+        if pin := next(differences.pins_in_cycles(new.outputs), None):
+            yield self._fault(
+                view, f"rattler-build would refuse the cycle through `{pin.name}`", "pin_subpackage"
+            )
         excused = [
             fact
             for words, fact in _EXCUSES.items()
@@ -115,13 +122,17 @@ class Comparison:
         for name in before.keys() & after.keys():
             for fact, was in before[name].items():
                 was, now = _comparable(fact, was, after[name], view)
-                if was != now and fact not in excused and UNTRANSLATED not in "".join(now).upper():
-                    lost, gained = [t for t in was if t not in now], [t for t in now if t not in was]
+                lost, gained = [t for t in was if t not in now], [t for t in now if t not in was]
+                is_open = fact in excused or (
+                    UNTRANSLATED in self.text and ("${" in "".join(gained) or fact == "build number")
+                )
+                if was != now and not is_open:
+                    sought = [*lost, *(text.split()[-1] for text in lost), f"{fact.split()[0].rstrip('s')}:"]
                     change = " and ".join(
                         f"{verb} `{texts[0]}`" for verb, texts in (("lose", lost), ("gain", gained)) if texts
                     )
                     yield self._fault(
-                        view, f"{name}'s {fact} would {change or 'change their order'}", *lost, fact
+                        view, f"{name}'s {fact} would {change or 'change their order'}", *sought
                     )
 
     def keys_to_correct(self) -> tuple[_KeysByLine, _KeysByLine]:
@@ -195,10 +206,10 @@ def _comparable(
     """Leaves out what recipe.yaml must say and conda-build does unasked."""
     now = after[fact]
     if fact.endswith("variables"):
-        of_variant = {text.lower() for key, value in view.values.items() for text in (key, f"{key}={value}")}
+        of_variant = {text for key, value in view.values.items() for text in (key, f"{key}={value}")}
         given = (text for text in now if "=" in text and text.partition("=")[0] not in _SUPPLIED)
-        extra = tuple(text for text in given if text not in was and text.lower() not in of_variant)
-        needed = tuple(text for text in was if text.lower() not in of_variant)
+        extra = tuple(text for text in given if text not in was and text not in of_variant)
+        needed = tuple(text for text in was if text not in of_variant)
         return needed, (*(text for text in needed if text in now), *extra)
     if fact == CHECKED_COMMANDS:
         return was, tuple(text for text in was if text in now)

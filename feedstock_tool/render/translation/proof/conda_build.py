@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from feedstock_tool.project.licenses import named_license
-from feedstock_tool.recipe.functions import with_star
+from feedstock_tool.recipe.functions import PIN, with_star
 from feedstock_tool.recipe.model import Output, Rendered
 from feedstock_tool.recipe.sweep import View
 from feedstock_tool.render.translation import differences
@@ -23,8 +23,10 @@ from feedstock_tool.render.translation.proof.package import (
     flattened,
     option,
     own_string,
+    own_values,
     with_files_read,
     with_pip,
+    with_range,
 )
 from feedstock_tool.versions import package_name
 from feedstock_tool.yaml_nodes import Node
@@ -45,10 +47,8 @@ class CondaBuild:
     def _package(self, output: Output) -> Package:
         node, document = output.node, self.document
         is_top = output.name == document["package"]["name"].text
-        build, listed = self._build_of(node, is_top), node["requirements"]
-        if isinstance(listed.value, list):
-            listed = listed.with_value({"host": listed, "run": listed})
-        first = self._run(document["build"], document["requirements"], self._top_script())
+        build, listed = self._build_of(node, is_top), _sections(node["requirements"])
+        first = self._first_run()
         if not document["outputs"]:
             run, staging = first, None
         else:
@@ -68,11 +68,11 @@ class CondaBuild:
             "noarch": as_set([re.sub("(?i)^true$", "generic", build["noarch"].text)]),
             "sources": tuple(line for source in self.rendered.sources for line in _source(source)),
             "run requirements": at_run_time,
-            "run constraints": _specs(listed["run_constrained"], is_exact=True),
+            "run constraints": self._specs(listed["run_constrained"], is_exact=True),
             "run exports": as_set(
                 f"{new}: {spec}"
                 for old, new in differences.RUN_EXPORT_KINDS.items()
-                for spec in _specs(
+                for spec in self._specs(
                     exports[old] if exports.mapping or old != "weak" else exports, "constrain" in old
                 )
             ),
@@ -92,6 +92,23 @@ class CondaBuild:
         }
         return Package(run, staging, others)
 
+    def _first_run(self) -> Run:
+        """The top level's script. It runs as the output of the recipe's own name, if there is one."""
+        document, package = self.document, self.document["package"]
+        for output in (o for o in self.rendered.outputs if o.name == package["name"].text):
+            run = self._run(output.node["build"], _sections(output.node["requirements"]), self._top_script())
+            return run.of(own_values(output.name, output.version, output.build_number))
+        own = own_values(package["name"].text, package["version"].text, document["build"]["number"].text or 0)
+        return self._run(document["build"], document["requirements"], self._top_script()).of(own)
+
+    def _specs(self, node: Node, is_exact: bool = False) -> tuple[str, ...]:
+        return as_set(self._spec(spec, is_exact) for spec in node.texts)
+
+    def _spec(self, spec: str, is_exact: bool = False) -> str:
+        """conda ignores a `.*` after `<`, `>` or `~=`."""
+        spec = re.sub(r"([<>~]=? *[^\s,|*]+?)\.?\*", r"\1", with_range(spec, self.rendered.outputs, False))
+        return canonical(spec if is_exact else with_star(spec))
+
     def _build_of(self, node: Node, is_top: bool) -> Node:
         if is_top or "build" in node.mapping:
             return node["build"]
@@ -108,9 +125,16 @@ class CondaBuild:
     def _run(self, build: Node, listed: Node, script: Iterable[str]) -> Run:
         lines = tuple(with_files_read(code_lines("\n".join(script)), self.folder))
         variables = [
-            next(code_lines(text), "") for text in build["script_env"].texts if not text.endswith("=")
+            next(code_lines(text.replace('"', "")), "")
+            for text in build["script_env"].texts
+            if not text.endswith("=")
         ]
-        run = Run(lines, _specs(listed["build"]), _specs(listed["host"]), as_set(variables if lines else ()))
+        run = Run(
+            lines,
+            self._specs(listed["build"]),
+            self._specs(listed["host"]),
+            as_set(variables if lines else ()),
+        )
         return with_pip(run, self.folder, "host" in listed.mapping)
 
     def _at_run_time(self, spec: str, listed: Node) -> str:
@@ -119,7 +143,8 @@ class CondaBuild:
         installed = map(package_name, (listed["host"] or listed["build"]).texts)
         if pin and name not in differences.PINNED_BY_THEMSELVES and name in installed:
             return f"{name} ${{PIN/compatible/{pin.get('min_pin', 'x.x.x.x.x.x')}/{pin.get('max_pin', 'x')}}}"
-        return _spec(spec)
+        is_unpinned = PIN.search(spec) and not any(listed[section].texts for section in ("build", "host"))
+        return name if is_unpinned and re.search("PIN/(same|compatible)", spec) else self._spec(spec)
 
     def _options(self, build: Node, listed: Node) -> Iterator[str]:
         for key, path in differences.MOVED_OPTIONS.items():
@@ -139,7 +164,7 @@ class CondaBuild:
 
     def _tests(self, output: Output, is_top: bool, at_run_time: tuple[str, ...]) -> Facts:
         test, tests = (is_top and self.document["test"]) or output.node["test"], Tests(at_run_time)
-        requires = _specs(test["requires"])
+        requires = self._specs(test["requires"])
         tests.add_imports(test["imports"].texts, requires)
         names = test["script"].texts if output.node is not self.document else []
         if is_top and not names:
@@ -164,14 +189,8 @@ class CondaBuild:
         return {**tests.facts(), "downstream tests": as_set(test["downstreams"].texts)}
 
 
-def _spec(spec: str, is_exact: bool = False) -> str:
-    """conda ignores a `.*` after `<`, `>` or `~=`."""
-    spec = re.sub(r"([<>~]=? *[^\s,|*]+?)\.?\*", r"\1", spec)
-    return canonical(spec if is_exact else with_star(spec))
-
-
-def _specs(node: Node, is_exact: bool = False) -> tuple[str, ...]:
-    return as_set(_spec(spec, is_exact) for spec in node.texts)
+def _sections(listed: Node) -> Node:
+    return listed.with_value({"host": listed, "run": listed}) if isinstance(listed.value, list) else listed
 
 
 def _source(source: Node) -> Iterator[str]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from rattler import MatchSpec
 
 from feedstock_tool.recipe.folder import RecipeFolder
+from feedstock_tool.recipe.functions import PIN, pin_range
 from feedstock_tool.recipe.model import Output, is_static
 from feedstock_tool.render.translation.differences import (
+    INTERPRETERS,
     NEEDS_PIP,
     PIP_CHECK,
     R_LIBRARY,
@@ -23,7 +25,7 @@ Facts = dict[str, tuple[str, ...]]  # each under the words that a message calls 
 CHECKED = "(stop if it failed)"
 CHECKED_COMMANDS = "test commands whose failure counts"
 _IMPORT = re.compile(r"""python -c "import ([\w.]+)"|perl -e "use (\S+);"|Rscript -e "library\('(\S+)'\)\"""")
-_OWN_VALUE = re.compile(r"\$\{PKG_(NAME|VERSION|BUILDNUM)\}")
+_OWN_VALUE = re.compile(r"\$(?:\{(PKG_(?:NAME|VERSION|BUILDNUM))\}|(PKG_(?:NAME|VERSION|BUILDNUM))\b)")
 _RUNS_FILE = re.compile(r'(?:bash -e|python|call) "\$\{RECIPE_DIR\}[/\\](.+)"')
 
 
@@ -35,6 +37,10 @@ class Run:
     build: tuple[str, ...] = ()
     host: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()  # `NAME=value`, or the name alone for one that is handed through
+
+    def of(self, own: Mapping[str, str]) -> "Run":
+        """The run with these values for PKG_NAME and its like."""
+        return replace(self, lines=_filled(self.lines, own), variables=_filled(self.variables, own))
 
     def facts(self, whose: str) -> Facts:
         return {
@@ -58,11 +64,29 @@ class Package:
         if staging and is_whole:
             run, staging = staging, None
         facts = {**self.others, **run.facts(""), **(staging or Run()).facts("staging ")}
-        own = {"NAME": output.name, "VERSION": output.version, "BUILDNUM": str(output.build_number)}
-        return {
-            name: tuple(_OWN_VALUE.sub(lambda found: own[found[1]], text) for text in texts)
-            for name, texts in facts.items()
-        }
+        own = own_values(output.name, output.version, output.build_number)
+        return {name: _filled(texts, own) for name, texts in facts.items()}
+
+
+def own_values(name: str, version: str, number: object) -> dict[str, str]:
+    return {"PKG_NAME": name, "PKG_VERSION": version, "PKG_BUILDNUM": str(number)}
+
+
+def _filled(texts: Iterable[str], own: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(
+        _OWN_VALUE.sub(lambda found: own.get(found[1] or found[2], found[0]), text) for text in texts
+    )
+
+
+def with_range(spec: str, outputs: Iterable[Output], pads_version: bool) -> str:
+    """A `pin_subpackage` as its range. rattler-build pads a version that is shorter than the upper bound."""
+    pin = PIN.search(spec)
+    version = next((output.version for output in outputs if output.name == package_name(spec)), "")
+    if not pin or pin[1] != "range" or not re.fullmatch(r"\d+(\.\d+)*", version):
+        return spec
+    padded = version + ".0" * (pin[3].count("x") - version.count(".") - 1) * pads_version
+    bounds = filter(None, (pin_range(version, pin[2], ""), pin_range(padded, "", pin[3])))
+    return f"{spec[: pin.start()]} {','.join(bounds)}{spec[pin.end() :]}"
 
 
 def _alike(run: Run, staging: Run) -> bool:
@@ -105,9 +129,16 @@ def flattened(node: Node, path: str = "") -> Iterator[str]:
 
 
 def code_lines(text: str) -> Iterator[str]:
-    """The lines that do something. Variables are spelled alike for both shells."""
-    lines = (re.sub(r"%(\w+)%", r"${\1}", line.strip()) for line in text.split("\n"))
-    return (line for line in lines if line and not line.startswith("#"))
+    """The lines that do something. Variables are spelled alike for both shells.
+
+    Indentation counts, but for the one space that an empty expression leaves. So does an empty line
+    after one that is continued.
+    """
+    text = re.sub(r"(?<=[\\^])\r?\n(?=\s*?\n)", " (not continued)\n", text)
+    lines = (
+        re.sub(r"%(\w+)%", r"${\1}", re.sub(r"^ (?=\S)", "", line.rstrip())) for line in text.split("\n")
+    )
+    return (line for line in lines if line and not line.lstrip().startswith("#"))
 
 
 def with_files_read(lines: Iterable[str], folder: RecipeFolder, depth: int = 3) -> Iterator[str]:
@@ -169,7 +200,7 @@ class Tests:
             previous = line if kept[-1:] == [line] else ""
         if kept:
             self.commands += kept
-            self.needs += (spec for spec in requires if spec != "pip")
+            self.needs += (spec for spec in requires if spec not in ("pip", *INTERPRETERS.values()))
             self.needs += (f"{name} of the {place}" for place, names in files.items() for name in names)
 
     def facts(self) -> Facts:

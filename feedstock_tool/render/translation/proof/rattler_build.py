@@ -24,6 +24,7 @@ from feedstock_tool.render.translation.proof.package import (
     option,
     own_string,
     with_files_read,
+    with_range,
 )
 from feedstock_tool.versions import is_strict, package_name, parse_version
 from feedstock_tool.yaml_nodes import Node
@@ -104,7 +105,7 @@ class RattlerBuild:
             **{key: tuple(about[key].texts) for key in ("homepage", "repository", "documentation")},
             "extra": as_set(flattened(self.document["extra"])),
         }
-        staging = self._run(stage, {}) if stage else None
+        staging = self._run(stage, {}).of(_own_values_in(stage)) if stage else None
         return Package(run, staging if staging and staging.lines else None, others)
 
     def _specs(self, node: Node) -> tuple[str, ...]:
@@ -117,7 +118,7 @@ class RattlerBuild:
             return (
                 _refused(spec)
                 if is_stray_pin or is_loose or (pin and pin.end() < len(spec))
-                else canonical(spec)
+                else canonical(with_range(spec, self.rendered.outputs, True))
             )
 
         return as_set(map(checked, node.texts))
@@ -132,6 +133,7 @@ class RattlerBuild:
             else:
                 lines.append(line)
         variables = [next(code_lines(f"{k}={v.text}")) for k, v in script["env"].mapping.items() if v]
+        variables = [text.replace('"', "") if self.is_windows else text for text in variables]
         variables += script["secrets"].texts
         lines = list(with_files_read(lines, self.folder))
         return Run(
@@ -152,7 +154,7 @@ class RattlerBuild:
         if len(commands) == 1 and not script.mapping and len(commands[0]) < 200:
             name = commands[0] if PurePosixPath(commands[0]).suffix else commands[0] + suffix
             return self.folder.text(name) or commands[0]
-        return "\n".join(commands)
+        return ("\n\n" if self.is_windows else "\n").join(commands)  # on Windows, a check follows each
 
     def _tests(self, node: Node, at_run_time: tuple[str, ...]) -> Facts:
         tests = Tests(at_run_time)
@@ -181,6 +183,11 @@ class RattlerBuild:
         return {**tests.facts(), "downstream tests": as_set(test["downstream"].text for test in node.items)}
 
 
+def _own_values_in(stage: Node) -> dict[str, str]:
+    given = stage["build"]["script"]["env"]
+    return {name: given[name].text or f"(an output's {name})" for name in differences.NOT_IN_STAGING}
+
+
 def _options(build: Node) -> Iterator[str]:
     keys = (*_OPTIONS, "merge_build_and_host_envs")
     chosen = {key: build[key] for key in keys} | {
@@ -202,6 +209,8 @@ def _source(source: Node) -> Iterator[str]:
                     if re.fullmatch(f"[0-9a-f]{{{length}}}|\\$.*", text)
                     else _refused(f"{key} {text}")
                 )
+        if "file_name" in source.mapping and not source["file_name"].text:
+            yield _refused("an empty `file_name`")
         name = PurePosixPath(urlsplit(urls[0]).path).name
         is_unpacked = not source["file_name"] and name.endswith(differences.UNPACKED_BY_RATTLER_BUILD)
         yield "unpacked" if is_unpacked else f"saved as {source['file_name'].text or name}"

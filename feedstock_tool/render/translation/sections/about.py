@@ -67,6 +67,9 @@ def _folder_of(part: Part) -> str:
 
 def _license_file(draft: Draft, part: Part) -> Text:
     """Both tools search the source and the recipe's folder. From any other folder, the script must copy."""
+    if shape(part.text).startswith(("../", "/")):
+        message = "rattler-build takes a licence file only from the source or the recipe's folder"
+        draft.open_item(message, "copy it into one of them", part.line)
     if not (folder := _folder_of(part)):
         return draft.early(part.text, part.line)
     rest = draft.early(part.text[1:], part.line)

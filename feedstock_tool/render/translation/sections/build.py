@@ -27,6 +27,7 @@ from feedstock_tool.render.translation.template.conditions import (
     any_of,
     chosen,
     excludes,
+    implies,
     negated,
 )
 from feedstock_tool.render.translation.template.tree import Field, Part
@@ -54,6 +55,11 @@ def skip(field: Field) -> Value:
 def build(draft: Draft, package: Package, script: Value) -> Value:
     field = package.build
     draft.refuse_others(field, _KNOWN, "build")
+    if field["noarch"] and not implies(
+        draft.built, (any_of(all_of(p.guard) for p in field["noarch"].scalars),)
+    ):
+        message = "rattler-build 0.63 takes no `noarch` that only some variants have"
+        draft.open_item(message, "write one output for each kind, each with its `skip`", field["noarch"].line)
     result = {
         "number": draft.scalar(field["number"], style="plain"),
         "string": _string(draft, field),
@@ -105,7 +111,7 @@ def _string(draft: Draft, build: Field) -> Value:
         )
 
     usual = joined(["h", names["PKG_HASH"], "_", names["PKG_BUILDNUM"]])
-    value = scalar(draft.choice(build["string"], convert, usual), build["string"].line, ">")
+    value = scalar(draft.choice(build["string"], convert, usual), build["string"].line)
     value.last_line = build["string"].parts[-1].line
     return value
 
@@ -161,6 +167,9 @@ def _variant(draft: Draft, package: Package) -> dict[str, Value]:
         )
 
     build, corrections = package.build, draft.corrections
+    for key in corrections.surplus_keys.get(package.line, {}):
+        reason = "conda-build makes one package for all its values, so it is under `ignore_keys`"
+        draft.note("warning", key, reason, package.name.line)
     features = [
         (*p.guard, joined(p.text) if shape(p.text) == HOLE else TRUE) for p in build["track_features"].scalars
     ]

@@ -1,9 +1,11 @@
 """The commands of a script or a test, with the loops that make them."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from feedstock_tool.recipe.v1_language import PLATFORM_NAMES
 from feedstock_tool.render.translation.differences import ERROR_CHECK, STOPS_BY_ITSELF
 from feedstock_tool.render.translation.document import Value, template_of
 from feedstock_tool.render.translation.template.code import Code, Text, shape
@@ -11,6 +13,8 @@ from feedstock_tool.render.translation.template.conditions import WINDOWS, Guard
 from feedstock_tool.render.translation.template.lines import Loop
 from feedstock_tool.render.translation.template.tree import Part
 
+# A block with such a line stays one item: it is indented, is continued, or opens a here-document.
+_DEPENDS_ON_NEIGHBOURS = re.compile(r"^\s|[\\^]$|<<")
 _Row = tuple[tuple[Loop | Code, ...], str]  # a command, under its loops and conditions from the outside in
 
 
@@ -26,8 +30,12 @@ def commands(
             items += _blocks(body, convert)
             continue
         for part in alike:
-            for guard, rows in itertools.groupby(part.rows or [part], lambda row: row.guard):
-                own = list(rows)
+            if any(_DEPENDS_ON_NEIGHBOURS.search(shape(row.text)) for row in part.rows):
+                rows = [(beyond(row.guard, part.guard), template_of(convert(row))) for row in part.rows]
+                items.append((part.guard, Value(_block(rows, "{%-"), part.line, part.last_line)))
+                continue
+            for guard, neighbours in itertools.groupby(part.rows or [part], lambda row: row.guard):
+                own = list(neighbours)
                 text = "\n".join(template_of(convert(row)) for row in own)
                 last_line = max(own[-1].line, own[-1].last_line)
                 items.append(
@@ -55,7 +63,7 @@ def _blocks(parts: Sequence[Part], convert: Callable[[Part], Text]) -> Iterator[
     for guard in dict.fromkeys(fixed):
         own = [part for part, its in zip(parts, fixed, strict=True) if its == guard]
         rows = [(_around(part, guard), template_of(convert(part))) for part in own]
-        yield guard, Value("\n".join(_nested(rows)) + "\n", own[0].loops[0].line, own[-1].line)
+        yield guard, Value(_block(rows, "{%"), own[0].loops[0].line, own[-1].line)
 
 
 def _around(part: Part, outside: Guard) -> tuple[Loop | Code, ...]:
@@ -65,16 +73,22 @@ def _around(part: Part, outside: Guard) -> tuple[Loop | Code, ...]:
     return tuple(step for step in steps if step not in outside)
 
 
-def _nested(rows: Sequence[_Row]) -> Iterator[str]:
+def _block(rows: Sequence[_Row], opening: str) -> str:
+    """rattler-build finds the variant keys of a script only if that has an expression, even an empty one."""
+    text = "\n".join(_nested(rows, opening))
+    codes = (step.over if isinstance(step, Loop) else step for steps, _ in rows for step in steps)
+    reads_keys = any(code.names - PLATFORM_NAMES - {"and", "not", "or"} for code in codes)
+    return text + ('${{ "" }}' if reads_keys and "${{" not in text else "") + "\n"
+
+
+def _nested(rows: Sequence[_Row], opening: str) -> Iterator[str]:
+    """With the opening `{%-`, a tag leaves no empty line behind."""
     for steps, alike in itertools.groupby(rows, lambda row: row[0][:1]):
         if not steps:
             yield from (text for _, text in alike)
             continue
         step = steps[0]
-        yield (
-            f"{{% for {step.variable} in {step.over.text} %}}"
-            if isinstance(step, Loop)
-            else f"{{% if {step.text} %}}"
-        )
-        yield from _nested([(around[1:], text) for around, text in alike])
-        yield "{% endfor %}" if isinstance(step, Loop) else "{% endif %}"
+        tag = f"for {step.variable} in {step.over.text}" if isinstance(step, Loop) else f"if {step.text}"
+        yield f"{opening} {tag} %}}"
+        yield from _nested([(around[1:], text) for around, text in alike], opening)
+        yield f"{opening} end{tag.split()[0]} %}}"

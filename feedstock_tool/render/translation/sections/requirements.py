@@ -3,10 +3,12 @@
 import re
 from functools import partial
 
+from feedstock_tool.recipe.functions import PIN
 from feedstock_tool.render.translation.differences import NEEDS_PIP, PINNED_BY_THEMSELVES, RUN_EXPORT_KINDS
 from feedstock_tool.render.translation.document import Value, mapping, scalar, sequence
 from feedstock_tool.render.translation.sections.draft import Draft
 from feedstock_tool.render.translation.sections.package import Package
+from feedstock_tool.render.translation.sections.pins import adjusted_pin
 from feedstock_tool.render.translation.template.code import HOLE, Text, called, literal, reshaped, shape
 from feedstock_tool.render.translation.template.conditions import (
     Guard,
@@ -68,6 +70,8 @@ def match_spec(draft: Draft, part: Part, is_exact: bool = False) -> Text:
     conda-build reads `name 1.2` as `1.2.*`, except among the constraints, where it `is_exact`.
     """
     text, rendered = draft.early(part.text, part.line), draft.original.texts_at(part.line)
+    if any(PIN.search(spec) for spec in rendered):
+        text = adjusted_pin(draft, part, text)
     found = _SPEC.fullmatch(shape(text))
     if not found or (rendered and all(is_strict(spec) or "${PIN" in spec for spec in rendered)):
         return text

@@ -4,14 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feedstock_tool.render.translation.differences import with_called_scripts
+from feedstock_tool.render.translation.differences import variables_read, with_called_scripts
 from feedstock_tool.render.translation.document import NOTHING, Value, mapping, scalar, sequence
 from feedstock_tool.render.translation.sections import variables
 from feedstock_tool.render.translation.sections.commands import commands
 from feedstock_tool.render.translation.sections.draft import Draft
 from feedstock_tool.render.translation.sections.package import Package
-from feedstock_tool.render.translation.sections.requirements import named
-from feedstock_tool.render.translation.template.code import Code, Text, names_in, plain, shape, text_of
+from feedstock_tool.render.translation.template.code import (
+    Code,
+    Text,
+    names_in,
+    plain,
+    reshaped,
+    shape,
+    text_of,
+)
 from feedstock_tool.render.translation.template.conditions import (
     WINDOWS,
     Guard,
@@ -24,6 +31,7 @@ from feedstock_tool.render.translation.template.conditions import (
 )
 from feedstock_tool.render.translation.template.names import FOLDERS
 from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.versions import package_name
 
 UNIX = Code("unix", kind="truth")
 BATCH_FILE, V1_BATCH_FILE = "bld.bat", "build.bat"
@@ -37,6 +45,7 @@ class Script:
     files: Field
     is_default: bool  # the files are the ones that rattler-build finds by itself
     code: str  # of all variants together
+    is_staging: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.commands or self.files)
@@ -85,7 +94,7 @@ def build_script(
         is_name = plain(draft.choice(script.files)) is not None
         return file if is_name and not settings else mapping({"file": file, **settings}, line)
     items = [
-        *commands(script.commands, lambda part: draft.with_package_names(part.text), draft.built),
+        *commands(script.commands, lambda part: with_build_names(draft, package, part.text), draft.built),
         *((part.guard, scalar(_running(draft, part), part.line)) for part in script.files.scalars),
         *after,
     ]
@@ -100,6 +109,12 @@ def build_script(
     return mapping({**settings, "content": content}, line) if settings else content
 
 
+def with_build_names(draft: Draft, package: Package, text: Text) -> Text:
+    """To rattler-build, the `target_platform` of a noarch package is `noarch`."""
+    names = {"target_platform": Code("host_platform")} if package.build["noarch"] else {}
+    return text_of(p.with_names(names) if isinstance(p, Code) else p for p in draft.with_package_names(text))
+
+
 def _running(draft: Draft, file: Part) -> Text:
     name = draft.early(file.text, file.line)
     if shape(name).endswith(".bat"):
@@ -108,29 +123,62 @@ def _running(draft: Draft, file: Part) -> Text:
 
 
 def _settings(draft: Draft, package: Package, script: Script) -> dict[str, Value]:
-    """A variable that is only named is a secret, since any other's value would be saved in the package."""
-    given: dict[str, list[Part]] = {}
-    passed_on = []
     for part in package.build["script_env"].scalars:
-        name, equals, rest = str(part.text[0]).partition("=")
-        if not isinstance(part.text[0], str) or not re.fullmatch(r"\w+", name):
+        if not _variable_name(part):
             message = "recipe.yaml cannot compute the name of a script's variable"
             draft.open_item(message, "export it in the script", part.line, Field((part,)))
-        elif equals:
-            text = variables.in_shell(
-                draft.with_package_names(text_of([rest, *part.text[1:]])), (*draft.built, *part.guard)
-            )
-            given.setdefault(name, []).insert(0, Part(part.line, part.guard, text))
+    if not script:
+        return {}
+    installed = {
+        package_name(shape(part.text))
+        for section in ("build", "host")
+        for part in package.requirements[section].scalars
+    }
+    installed |= {"python"} if "pip" in installed else set()
+    is_noarch = bool(package.build["noarch"]) or (script.is_staging and _has_noarch_output(draft))
+    lacking = variables.lacking_in_build(script.code, is_noarch, script.is_staging, installed)
+    # Tools read variables such as CMAKE_GENERATOR unasked, and a staging build gets none of the variant's.
+    implicit = filter(str.isupper, draft.original.own_keys if script.is_staging else ())
+    listed = package.build["script_env"].scalars
+    keys = {*variables_read(script.code), *implicit, *map(_variable_name, listed)}
+    return variable_settings(draft, listed, lacking, keys, package.build.line, in_test=False)
+
+
+def _has_noarch_output(draft: Draft) -> bool:
+    return any(output.noarch for _, rendered in draft.original.built for output in rendered.outputs)
+
+
+def _variable_name(part: Part) -> str:
+    return found[1] if (found := re.match(r"([A-Za-z_]\w*)(=|$)", shape(part.text))) else ""
+
+
+def read_by(code: str, listed: Field) -> list[Part]:
+    """The entries of `script_env` that some code reads."""
+    names = variables_read(code)
+    return [part for part in listed.scalars if _variable_name(part) in names]
+
+
+def variable_settings(
+    draft: Draft, listed: Sequence[Part], lacking: set[str], keys: set[str], line: int, in_test: bool
+) -> dict[str, Value]:
+    """A script's `env` and `secrets`: entries of `script_env`, variables of conda-build, and variant keys.
+
+    A variable that is only named is a secret, since any other's value would be saved in the package.
+    """
+    given: dict[str, list[Part]] = {}
+    passed_on = []
+    for part in filter(_variable_name, listed):
+        name, equals, rest = str(part.text[0]).partition("=")
+        if equals:
+            text = text_of([rest, *part.text[1:]])
+            if not implies((*draft.built, *part.guard), (WINDOWS,)):  # the shell takes the quotes away
+                text = reshaped(text, shape(text).replace('"', ""))
+            text = variables.in_shell(draft.with_package_names(text), (*draft.built, *part.guard))
+            given.setdefault(name, []).insert(0, Part(0 if in_test else part.line, part.guard, text))
         elif name not in draft.original.key_values:
-            passed_on.append(scalar(name, part.line))
-    named_only = "".join(f" ${shape(part.text)}" for part in package.build["script_env"].scalars)
-    has_r_variant = any(
-        plain(part.text) == "r-base" for part in named(package.requirements["host"], "r-base")
-    )
-    lacking = variables.lacking_in_build(script.code, bool(package.build["noarch"]), has_r_variant)
+            passed_on.append(scalar(name, 0 if in_test else part.line))
     env = {name: draft.scalar(Field(tuple(parts))) for name, parts in given.items()}
-    env |= variables.supplied(draft, lacking - env.keys(), package.build.line, in_test=False)
-    env |= variables.variant_keys(draft, script.code + named_only, env)
-    line = package.build["script_env"].line
-    settings = {"env": mapping(env, line), "secrets": Value(passed_on, line)}
-    return {key: value for key, value in settings.items() if value and script}
+    env |= variables.supplied(draft, lacking - env.keys(), line, in_test)
+    env |= variables.variant_keys(draft, keys - env.keys())
+    settings = {"env": mapping(env), "secrets": Value(passed_on)}
+    return {key: value for key, value in settings.items() if value}

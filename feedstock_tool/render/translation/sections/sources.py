@@ -116,7 +116,7 @@ def _file_name(draft: Draft, source: Field) -> Value:
 def _repository(draft: Draft, source: Field) -> dict[str, Value]:
     revision = source["git_rev"] | source["git_tag"] | source["git_branch"]
     texts = [text for part in revision.scalars for text in draft.original.texts_at(part.line)]
-    is_release = texts and all(re.search(r"\d\.\d", text) for text in texts)
+    is_release = texts and all(re.fullmatch(r"v?\d+(\.\d+)+", text) for text in texts)
     key = "branch" if source["git_branch"] else "tag" if is_release else "rev"
     entries = {"git": draft.scalar(source["git_url"]), key: draft.scalar(revision)}
     if key == "rev" and revision and source["git_depth"]:

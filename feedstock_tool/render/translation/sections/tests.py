@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from feedstock_tool.render.translation.differences import (
+    INTERPRETERS,
     PIP_CHECK,
     R_LIBRARY,
     TEST_FILE_RUNNERS,
@@ -21,7 +22,13 @@ from feedstock_tool.render.translation.sections.commands import commands
 from feedstock_tool.render.translation.sections.draft import Draft, flag
 from feedstock_tool.render.translation.sections.package import Package
 from feedstock_tool.render.translation.sections.requirements import match_spec, named
-from feedstock_tool.render.translation.sections.scripts import UNIX, code_of
+from feedstock_tool.render.translation.sections.scripts import (
+    UNIX,
+    code_of,
+    read_by,
+    variable_settings,
+    with_build_names,
+)
 from feedstock_tool.render.translation.template.code import (
     FALSE,
     HOLE,
@@ -148,7 +155,7 @@ def _python_version(draft: Draft, package: Package) -> tuple[Value, list[Part]]:
         if found := re.fullmatch(rf"python (?:=([\d.{HOLE}]+)|([\d.{HOLE}]+)\.\*)", shape(spec)):
             others.remove(pythons[0])
             return scalar(reshaped(spec, f"{found[1] or found[2]}.*"), pythons[0].line), others
-    return NOTHING, others
+    return scalar("*") if _lacks(package, "python") else NOTHING, others
 
 
 def _script(
@@ -170,8 +177,8 @@ def _script(
         commands([p.within(guard) for p in steps], partial(_command, draft, package), draft.built, True)
     )
     content.line = test["commands"].line
-    env = variables.supplied(draft, variables.lacking_in_test(code), test.line, in_test=True)
-    env |= variables.variant_keys(draft, code, env)
+    listed, lacking = read_by(code, package.build["script_env"]), variables.lacking_in_test(code)
+    settings = variable_settings(draft, listed, lacking, variables_read(code), test.line, in_test=True)
     requires = [part.within(guard) for part in test["requires"].scalars if not excludes(part.guard, guard)]
     uses_pip = re.search(r"\bpip\b", code + "".join(in_python))
     specs = [
@@ -182,6 +189,8 @@ def _script(
         if uses_pip and not any(not p.guard for p in named(test["requires"], "pip"))
         else []
     )
+    interpreters = {INTERPRETERS.get(PurePosixPath(shape(part.text)).suffix, "") for part in files}
+    specs += (((), scalar(name)) for name in sorted(interpreters) if name and _lacks(package, name))
     from_recipe = [
         *draft.items(test["files"]),
         *((p.guard, scalar(p.text)) for p in files if p.text not in [f.text for f in test["files"].scalars]),
@@ -189,7 +198,7 @@ def _script(
     if "RECIPE_DIR" in variables_read(code):
         from_recipe = [((), scalar("**"))]
     entries = {
-        "script": mapping({"env": mapping(env), "content": content}) if env else content,
+        "script": mapping({**settings, "content": content}) if settings else content,
         "requirements": mapping({"run": sequence(specs, test["requires"].line)}),
         "files": mapping(
             {
@@ -201,14 +210,16 @@ def _script(
     return guard, mapping(entries)
 
 
+def _lacks(package: Package, name: str) -> bool:
+    """Whether nothing tells that the test's environment has this interpreter."""
+    lists = (package.requirements["host"], package.requirements["run"], package.test["requires"])
+    return not any(named(listed, name) for listed in lists)
+
+
 def _command(draft: Draft, package: Package, part: Part) -> Text:
     """rattler-build renders a test while it packages, when a folder or the platform is not the test's."""
-    names = {"target_platform": Code("host_platform")} if package.build["noarch"] else {}
-    text = draft.with_package_names(part.text)
-    text = text_of(
-        "python" if p == Code("PYTHON", kind="text") else p.with_names(names) if isinstance(p, Code) else p
-        for p in text
-    )
+    text = with_build_names(draft, package, part.text)
+    text = text_of("python" if p == Code("PYTHON", kind="text") else p for p in text)
     for index, piece in enumerate(text):
         before = re.sub(r'"[^"]*"', "", shape(text[:index]))
         if isinstance(piece, Code) and piece.text in FOLDERS and '"' not in before and before.count("'") % 2:

@@ -8,6 +8,7 @@ from jinja2 import nodes
 
 from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.recipe.functions import compatible_bounds
+from feedstock_tool.render.translation.differences import ONLY_IN_CONDA_BUILD
 from feedstock_tool.render.translation.template import methods
 from feedstock_tool.render.translation.template.code import (
     EMPTY,
@@ -128,6 +129,8 @@ class Translator:
 
     def _name(self, name: str) -> Code:
         found = (None if self.in_selector else self.variable(name)) or built_in(name, self.in_selector)
+        if not found and name in ONLY_IN_CONDA_BUILD:
+            raise NoEqual(f"conda-build's variable `{name}`")
         return found or self._key(name, FALSE if self.in_selector else EMPTY)
 
     def _key(self, name: str, default: Code) -> Code:
@@ -223,6 +226,8 @@ class Translator:
                 else None
             ):
                 return found
+            if key in ONLY_IN_CONDA_BUILD:
+                raise NoEqual(f"conda-build's variable `{key}`")
             if key in self.keys.values or key.islower():
                 code = Code(key, kind="text" if key == TOOLKIT_KEY else "unknown")
                 return filtered(code, "default", default, kind=code.kind) if default else code

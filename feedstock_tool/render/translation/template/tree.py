@@ -41,12 +41,13 @@ class Part:
 
     def within(self, given: Guard, also: Guard = ()) -> "Part":
         """The part for a place where `given` holds already, and under the further conditions `also`."""
+        holding = (*given, *also)
         return replace(
             self,
             guard=self.guard if self.loops else beyond((*also, *self.guard), given),
-            items=tuple(item.within(given, also) for item in self.items if not excludes(item.guard, given)),
+            items=tuple(item.within(given, also) for item in self.items if not excludes(item.guard, holding)),
             entries=tuple(
-                (k, v.within(given, also)) for k, v in self.entries if not excludes(v.guard, given)
+                (k, v.within(given, also)) for k, v in self.entries if not excludes(v.guard, holding)
             ),
             rows=tuple(row.within(given, also) for row in self.rows),
         )

@@ -1,0 +1,58 @@
+"""Builds real recipes before and after they are translated, and compares the packages.
+
+translated_builds.py WORK PINNING NAME...
+
+Each recipe is the one that conda-forge's package of that name carries. One that is a recipe.yaml already, or
+whose source is not on the package index, is passed over. `build` runs both build tools, with the tests.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from rattler import MatchSpec
+from rattler.package_streaming import extract
+from removals import WORK, build, hindrance
+from speed import TOOL
+
+
+def contents(feedstock: Path) -> dict[str, set[str]] | str:
+    result = build(feedstock)
+    if result["status"] != "built":
+        return f"{result['status']}: {result.get('problem') or result.get('failure')}"
+    found: dict[str, set[str]] = {"files": set(), "requirements": set(), "licences": set()}
+    for package in feedstock.with_name(f"{feedstock.name}.output").glob("*/*.conda"):
+        extract(package, folder := feedstock.with_name(f"{feedstock.name}.unpacked") / package.name)
+        index, paths = (json.loads((folder / f"info/{name}.json").read_text()) for name in ("index", "paths"))
+        found["files"] |= {f"{index['name']}: {entry['_path']}" for entry in paths["paths"]}
+        found["licences"] |= {path.name for path in folder.glob("info/licenses/**/*")}
+        found["requirements"] |= {
+            f"{index['name']} {key}: {MatchSpec(spec)}"
+            for key in ("depends", "constrains")
+            for spec in index.get(key, ())
+        }
+    return found
+
+
+def compared(name: str) -> str:
+    old, new = WORK / "sound" / name, WORK / "translated" / name
+    if (problem := hindrance(name)) or not (old / "recipe/meta.yaml").exists():
+        return f"passed over: {problem.get('status', 'it is a recipe.yaml')}"
+    shutil.rmtree(new, ignore_errors=True)
+    shutil.copytree(old, new)
+    subprocess.run(
+        [*TOOL, "render", new, "--recipe-format", "v1", "--offline"], check=True, capture_output=True
+    )
+    before, after = contents(old), contents(new)
+    if isinstance(before, str) or isinstance(after, str):
+        return " and then ".join(side if isinstance(side, str) else "built" for side in (before, after))
+    kind = "compiled" if any(".so" in file for file in before["files"]) else "pure"
+    differences = {key: sorted(before[key] ^ after[key]) for key in before if before[key] != after[key]}
+    return f"{kind}, {len(before['files'])} files: {differences or 'the same'}"
+
+
+if __name__ == "__main__":
+    for name in sys.argv[3:]:
+        print(f"{name}: {compared(name)}", flush=True)
