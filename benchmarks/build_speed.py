@@ -18,6 +18,7 @@ from corpus import program
 from rattler.package_streaming import extract
 from speed import TOOL
 
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.recipe.discovery import find_feedstocks
 from feedstock_tool.runner import sources
 from feedstock_tool.runner.channel.cards import channel_for_building
@@ -45,7 +46,7 @@ def ours(feedstocks: Path, channel: Path, *options: str) -> float:
 
 def theirs(feedstocks: Path, channel: Path) -> float:
     (feedstock,) = find_feedstocks([feedstocks])
-    channels = ["-c", channel_for_building(None).as_uri(), "-c", "conda-forge"]
+    channels = ["-c", channel_for_building(built_in_toolkits().cards).as_uri(), "-c", "conda-forge"]
     environment = {"PYPI_URL": Path("index").absolute().as_uri(), "CONDA_OVERRIDE_CUDA": options.cuda}
     if feedstock.is_v1:
         tool = program("rattler-build", "rattler-build")

@@ -19,11 +19,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from histories import checked_out, clones_in, git, merged_commits
-from packaging.utils import canonicalize_version
+from packaging.utils import canonicalize_name, canonicalize_version
 from speed import TOOL
 
 from feedstock_tool.bump.choice import is_version
-from feedstock_tool.names import canonical
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 from feedstock_tool.upstream.fetcher import Fetcher
@@ -109,7 +108,7 @@ def unsupported(edits: list[dict[str, str]], lines: list[str]) -> Iterator[str]:
     for entry in edits:
         verb, *quoted = re.split("`", entry["edit"])
         if project := re.search(r"(?:needs|builds with) (\S+)", entry["evidence"]):
-            name = "[-_.]".join(map(re.escape, canonical(project[1]).split("-")))
+            name = "[-_.]".join(map(re.escape, canonicalize_name(project[1]).split("-")))
             about = [line for line in lines if re.search(rf"(?<![\w-]){name}(?![\w-])|requires.{name}", line)]
             if verb == "dropped ":
                 is_supported = (

@@ -20,6 +20,7 @@ from feedstock_tool.convert.facts import Facts
 from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import specs_below
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.lint.rule import Severity
@@ -88,7 +89,9 @@ def convert(corpus: Path, work: Path) -> list[Case]:
     linter = Linter.configured(settings)
     for tree in spec_folders(corpus):
         specs = list(specs_below(tree))
-        converter = Converter(specs, names_for_specs({}), load_policy(work), Matrix(), [tree])
+        converter = Converter(
+            specs, names_for_specs({}), load_policy(work), Matrix(), built_in_toolkits(), [tree]
+        )
         for spec in specs:
             case = Case(
                 str(spec.relative_to(corpus)), bool(re.search("cudaPackages|cudaSupport", spec.read_text()))

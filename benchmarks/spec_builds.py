@@ -21,6 +21,7 @@ from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Computed, Slot, Source
 from feedstock_tool.convert.spec.files import specs_below
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
@@ -39,9 +40,9 @@ def candidates(corpus: Path, work: Path) -> Iterator[Path]:
     names = names_for_specs({}).with_spellings(channel)
     for spec in (spec for folder in spec_folders(corpus) for spec in specs_below(folder)):
         try:
-            package, _ = Converter([spec], names, load_policy(work), Matrix(python=("3.12",))).convert(
-                SpecFile(spec), Options()
-            )
+            package, _ = Converter(
+                [spec], names, load_policy(work), Matrix(python=("3.12",)), built_in_toolkits()
+            ).convert(SpecFile(spec), Options())
         except ToolError:
             continue
         sources = (entry.item for entry in package.contents[Slot.SOURCE])

@@ -18,6 +18,18 @@ from removals import WORK, build, hindrance
 from speed import TOOL
 
 
+def binding(texts: list[str]) -> list[MatchSpec]:
+    """Leaves out what says nothing more: a bare name beside its bound, and `python` beside `python_abi`."""
+    specs = list(map(MatchSpec, texts))
+    bounded = {spec.name.normalized for spec in specs if spec.version}
+    return [
+        spec
+        for spec in specs
+        if (spec.version or spec.name.normalized not in bounded)
+        and not (spec.name.normalized == "python" and "python_abi" in bounded)
+    ]
+
+
 def contents(feedstock: Path) -> dict[str, set[str]] | str:
     result = build(feedstock)
     if result["status"] != "built":
@@ -28,11 +40,10 @@ def contents(feedstock: Path) -> dict[str, set[str]] | str:
         index, paths = (json.loads((folder / f"info/{name}.json").read_text()) for name in ("index", "paths"))
         found["files"] |= {f"{index['name']}: {entry['_path']}" for entry in paths["paths"]}
         found["licences"] |= {path.name for path in folder.glob("info/licenses/**/*")}
-        found["requirements"] |= {
-            f"{index['name']} {key}: {MatchSpec(spec)}"
-            for key in ("depends", "constrains")
-            for spec in index.get(key, ())
-        }
+        for key in ("depends", "constrains"):
+            found["requirements"] |= {
+                f"{index['name']} {key}: {spec}" for spec in binding(index.get(key, ()))
+            }
     return found
 
 
@@ -42,9 +53,10 @@ def compared(name: str) -> str:
         return f"passed over: {problem.get('status', 'it is a recipe.yaml')}"
     shutil.rmtree(new, ignore_errors=True)
     shutil.copytree(old, new)
-    subprocess.run(
-        [*TOOL, "render", new, "--recipe-format", "v1", "--offline"], check=True, capture_output=True
-    )
+    if subprocess.run(
+        [*TOOL, "render", new, "--recipe-format", "v1", "--offline"], capture_output=True
+    ).returncode:
+        return "it has an open item, or is refused"
     before, after = contents(old), contents(new)
     if isinstance(before, str) or isinstance(after, str):
         return " and then ".join(side if isinstance(side, str) else "built" for side in (before, after))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.files import read_table
 
 RUN_TIME_NVCC = "cuda-nvcc"  # which brings a host compiler and the headers, unlike `cuda-nvcc-tools`
@@ -76,16 +78,18 @@ class Names:
         return self.spelled(name.lower())
 
     def of_project(self, pypi_name: str) -> str:
-        name = canonical(pypi_name)
+        name = canonicalize_name(pypi_name)
         return self.converted.get(name) or self.renamed.get(name) or self.spelled(name)
 
     def spelled(self, name: str) -> str:
         """conda's names keep their `-`, `_` and `.`, which nixpkgs and PyPI make alike."""
-        known = self.spellings.get(canonical(name), frozenset())
+        known = self.spellings.get(canonicalize_name(name), frozenset())
         return name if name in known or not known else min(known)
 
     def is_guess(self, conda_name: str) -> bool:
-        is_listed = conda_name in self._mapped or conda_name in self.spellings.get(canonical(conda_name), ())
+        is_listed = conda_name in self._mapped or conda_name in self.spellings.get(
+            canonicalize_name(conda_name), ()
+        )
         return not is_listed and not conda_name.startswith("__")
 
     @cached_property
@@ -96,7 +100,7 @@ class Names:
     def with_spellings(self, conda_names: Iterable[str]) -> "Names":
         found: dict[str, frozenset[str]] = {}
         for name in conda_names:
-            found[canonical(name)] = found.get(canonical(name), frozenset()) | {name}
+            found[canonicalize_name(name)] = found.get(canonicalize_name(name), frozenset()) | {name}
         return replace(self, spellings={**self.spellings, **found}) if found else self
 
     def main_program(self, nix_name: str) -> str:
@@ -139,7 +143,9 @@ class Names:
         if is_other_software:
             return None
         candidates = (origin, *(name for name, renamed in self.renamed.items() if renamed == conda_name))
-        return canonical(next((n for n in candidates if n and self.of_project(n) == conda_name), conda_name))
+        return canonicalize_name(
+            next((n for n in candidates if n and self.of_project(n) == conda_name), conda_name)
+        )
 
     def in_place_of(self, name: str, at_run_time: bool) -> str | None:
         """conda-forge's name, for one of nixpkgs or PyPI that it does not have."""
@@ -209,9 +215,5 @@ def names_for_specs(own: Mapping[str, str]) -> Names:
 
 
 @lru_cache(maxsize=4096)
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def is_package_name(text: str) -> bool:
     return re.fullmatch(r"[a-z0-9_][a-z0-9_.+-]{0,127}", text) is not None

@@ -106,10 +106,10 @@ def _place(folder: Path, name: str) -> Path:
 
 
 def _installed_by(workflows: Iterable[Path]) -> str:
-    """The pip requirement in existing workflows, unless it is the index name that anyone may claim."""
+    """The address that existing workflows install from. A name on an index may be a stranger's."""
     for path in filter(Path.exists, workflows):
         if found := re.search(r"""run: "pipx install '?([^'"\n]+)""", read_text(path)):
-            return "" if found[1] == "feedstock-tool==0.1.0" else _checked(found[1])
+            return _checked(found[1]) if "/" in found[1] else ""
     return ""
 
 
@@ -168,4 +168,4 @@ def _ignoring_output(path: Path) -> bytes | None:
     if re.search(rb"(?m)^/?output/?\r?$", old):
         return None
     end = b"\r\n" if b"\r\n" in old else b"\n"
-    return old + end * (old[-1:] not in b"\n") + b"/output/" + end
+    return old + (b"" if old[-1:] in b"\n" else end) + b"/output/" + end

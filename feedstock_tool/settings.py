@@ -11,13 +11,13 @@ from typing import Any
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.cuda.pytorch import KNOWN_VERSIONS
-from feedstock_tool.cuda.toolkits import NO_CUDA, describe_toolkits, known_capabilities, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits, built_in_toolkits
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
 from feedstock_tool.placement import Rule, checked_rules
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
-from feedstock_tool.project.machine import pythons
+from feedstock_tool.project.machine import CURRENT_PYTHONS, pythons
 from feedstock_tool.quantities import size_in
 from feedstock_tool.versions import version_range
 
@@ -47,7 +47,7 @@ class Matrix:
 DEFAULT_MATRIX = Matrix(
     cuda=("12.9", "13.0"),
     capabilities=("7.5", "8.0", "8.6", "9.0", "10.0", "12.0"),
-    python=("3.11", "3.12", "3.13", "3.14"),
+    python=CURRENT_PYTHONS[1:],
     platform=(DEFAULT_PLATFORM,),
 )
 SETTINGS_FILE = "feedstock-tool.toml"
@@ -62,6 +62,7 @@ MOST_SHARDS = 256  # as many as GitHub allows in a matrix
 class Settings:
     root: Path  # the folder of the settings file, which may also hold `lint_rules/`
     matrix: Matrix = field(default_factory=Matrix)
+    toolkits: Toolkits = field(default_factory=built_in_toolkits)
     maintainers: tuple[str, ...] = ()
     channels: tuple[str, ...] = ("conda-forge",)
     ignore: tuple[str, ...] = ()
@@ -91,24 +92,25 @@ class Settings:
         )
 
 
-def known_values(axis: str) -> list[str]:
+def known_values(axis: str, toolkits: Toolkits) -> list[str]:
+    if axis == "python":
+        free_threaded = pythons("3.13")
+        return [name for p in pythons("3.6") for name in ([p, f"{p}t"] if p in free_threaded else [p])]
     return {
-        "cuda": lambda: [NO_CUDA, *toolkits()],
-        "capabilities": lambda: [str(capability) for capability in known_capabilities()],
-        "python": lambda: [p + t for p in pythons("3.6") for t in ("", "t")[: 1 + (p in pythons("3.13"))]],
-        "pytorch": lambda: list(KNOWN_VERSIONS),
-        "platform": lambda: list(SELECTOR_NAMES),
-    }[axis]()
+        "cuda": [NO_CUDA, *toolkits],
+        "capabilities": list(map(str, toolkits.capabilities)),
+        "pytorch": list(KNOWN_VERSIONS),
+        "platform": list(SELECTOR_NAMES),
+    }[axis]
 
 
-def checked_axis(axis: str, values: Iterable[str]) -> tuple[str, ...]:
+def checked_axis(axis: str, values: Iterable[str], toolkits: Toolkits) -> tuple[str, ...]:
     """The values of one axis, each once and in their natural order."""
-    known, values = known_values(axis), list(values)
+    known, values = known_values(axis, toolkits), list(values)
     for value in values:
         if value not in known:
-            help = f"choose from {', '.join(known)}" + ", or describe it in the `toolkits` setting" * (
-                axis == "cuda"
-            )
+            otherwise = ", or describe it in the `toolkits` setting" if axis == "cuda" else ""
+            help = f"choose from {', '.join(known)}{otherwise}"
             raise UsageError(f"`{value}` is not a known value for {axis}", help=help)
     return tuple(value for value in known if value in values)
 
@@ -123,7 +125,6 @@ def checked_maintainers(handles: Iterable[str]) -> tuple[str, ...]:
 
 def load_settings(start: Path) -> Settings:
     """The settings nearest to `start`, looking upwards as far as the root of its git repository."""
-    describe_toolkits({})
     start = start.absolute()
     for folder in (start, *start.parents):
         if found := settings_in(folder):
@@ -156,15 +157,10 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
         table = table.get(key) if isinstance(table, dict) else None
     if not isinstance(table, dict):
         return None
-    values: dict[str, Any] = {}
-    for key, value in sorted(
-        table.items(), key=lambda entry: entry[0] != "toolkits"
-    ):  # `cuda` may name those
+    values: dict[str, Any] = {"toolkits": built_in_toolkits()}
+    for key in sorted(table, key=lambda key: key != "toolkits"):  # since `cuda` may name those
         try:
-            if key not in _SETTINGS:
-                known = f"the settings are {', '.join(_SETTINGS)}"
-                raise UsageError(f"unknown setting `{key}`", help=did_you_mean(key, _SETTINGS, known))
-            values[key.replace("-", "_")] = _SETTINGS[key](key, value)
+            values[key.replace("-", "_")] = _checked(key, table[key], values["toolkits"])
         except UsageError as error:
             start = max(0, text.find(".".join(section)))
             found = re.compile(rf"^[ \t\[]*\"?{re.escape(key)}\b", re.MULTILINE).search(text, start)
@@ -173,7 +169,6 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
             )
             error.location = replace(error.location, excerpt=without_credentials(error.location.excerpt))
             raise
-    values.pop("toolkits", None)
     if "pinning" in values:
         values["pinning"] = path.parent / values["pinning"]
     if values.get("publish_to") and "://" not in values["publish_to"]:
@@ -188,6 +183,17 @@ def _read(path: Path, section: tuple[str, ...]) -> Settings | None:
     return Settings(path.parent, matrix, **values)
 
 
+def _checked(key: str, value: object, toolkits: Toolkits) -> object:
+    if key == "capabilities":
+        return _capabilities(key, value, toolkits)
+    if key in AXES:
+        return checked_axis(key, _texts(key, value), toolkits)
+    if key not in _CHECKS:
+        known = f"the settings are {', '.join(NAMES)}"
+        raise UsageError(f"unknown setting `{key}`", help=did_you_mean(key, NAMES, known))
+    return _CHECKS[key](key, value)
+
+
 def _texts(key: str, value: object) -> tuple[str, ...]:
     if (
         not isinstance(value, list)
@@ -200,15 +206,15 @@ def _texts(key: str, value: object) -> tuple[str, ...]:
     return tuple(value)
 
 
-def _capabilities(key: str, value: object) -> Matrix:
+def _capabilities(key: str, value: object, toolkits: Toolkits) -> Matrix:
     """A list, or a table of lists by platform. Its platforms are the matrix's, unless others are set."""
     if not isinstance(value, dict) or not value:
-        return Matrix(capabilities=checked_axis(key, _texts(key, value)))
-    table = {
-        name: checked_axis(key, _texts(f"{key}.{name}", value[name] or None))  # an empty list is refused too
-        for name in checked_axis("platform", value)
+        return Matrix(capabilities=checked_axis(key, _texts(key, value), toolkits))
+    table = {  # an empty list is refused too
+        name: checked_axis(key, _texts(f"{key}.{name}", value[name] or None), toolkits)
+        for name in checked_axis("platform", value, toolkits)
     }
-    every = checked_axis(key, (capability for own in table.values() for capability in own))
+    every = checked_axis(key, (capability for own in table.values() for capability in own), toolkits)
     return Matrix(capabilities=every, platform=tuple(table), capabilities_by_platform=tuple(table.items()))
 
 
@@ -279,7 +285,7 @@ def _url(key: str, value: object) -> str:
     return value.rstrip("/")
 
 
-def _toolkits(key: str, value: object) -> None:
+def _toolkits(key: str, value: object) -> Toolkits:
     """Each entry has the form of those in data/cuda.toml, and inherits from the toolkit before it."""
     checks: Mapping[str, Callable[[Any], object]] = {
         "gcc": lambda gcc: type(gcc) is int and gcc > 0,
@@ -294,7 +300,7 @@ def _toolkits(key: str, value: object) -> None:
             raise UsageError(f"`{version}` is no version of a toolkit with a table; quote it", help=help)
         for name in (name for name, given in entry.items() if name not in checks or not checks[name](given)):
             raise UsageError(f"`{name}` of the toolkit {version} is not understood", help=help)
-    describe_toolkits(value)
+    return Toolkits.described(value)
 
 
 def _size(key: str, value: object) -> str:
@@ -348,9 +354,7 @@ def _runners(key: str, value: object) -> dict[str, dict[str, tuple[str, ...]]]:
     }
 
 
-_SETTINGS: Mapping[str, Callable[[str, object], object]] = {
-    **dict.fromkeys(AXES, lambda key, value: checked_axis(key, _texts(key, value))),
-    "capabilities": _capabilities,
+_CHECKS: Mapping[str, Callable[[str, object], object]] = {
     "maintainers": lambda key, value: checked_maintainers(_texts(key, value)),
     "bump-follows-upstream": _flag,
     "bump-ignore": _ranges_by_name,
@@ -373,3 +377,4 @@ _SETTINGS: Mapping[str, Callable[[str, object], object]] = {
     "slurm": checked_rules,
     "toolkits": _toolkits,
 }
+NAMES = (*AXES, *_CHECKS)

@@ -34,6 +34,8 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
+      - name: Add support for buckets
+        run: pipx inject feedstock-tool boto3
       - name: Store the logins
         env:
           LOGINS: ${{ secrets.CHANNEL_LOGINS }}

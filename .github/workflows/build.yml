@@ -28,6 +28,8 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
+      - name: Add support for buckets
+        run: pipx inject feedstock-tool boto3
       - name: Store the logins
         env:
           LOGINS: ${{ secrets.CHANNEL_LOGINS }}
@@ -135,6 +137,8 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
+      - name: Add support for buckets
+        run: pipx inject feedstock-tool boto3
       - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
           pattern: packages-*
@@ -174,6 +178,8 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
+      - name: Add support for buckets
+        run: pipx inject feedstock-tool boto3
       - name: Store the logins
         env:
           LOGINS: ${{ secrets.PUBLISH_LOGINS }}

@@ -24,6 +24,8 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
+      - name: Add support for buckets
+        run: pipx inject feedstock-tool boto3
       - name: Bump the files here
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -123,8 +123,9 @@ def _said(edits: list[Difference]) -> Iterator[str]:
         if fact.keys[-1] in (SKIPPED, "skip"):
             yield "changed which variants are skipped"
         elif fact.keys[0] in (FILE, VARIANTS):
-            yield f"changed {'the variant key ' * (fact.keys[0] == VARIANTS)}{where}"
+            yield f"changed the variant key {where}" if fact.keys[0] == VARIANTS else f"changed {where}"
         elif key in gone and key in come:
-            yield from [f"moved `{gone[key]}` to `{come[key]}`"] * (gone[key] != come[key])
+            if gone[key] != come[key]:
+                yield f"moved `{gone[key]}` to `{come[key]}`"
         else:
             yield f"added `{fact.text}` to {where}" if is_new else f"dropped `{fact.text}` from {where}"

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.archives import is_archive
-from feedstock_tool.names import canonical
 from feedstock_tool.recipe.model import CHECKOUT, PROJECT_FOLDER, SOURCE_KIND, TAG_PREFIX, Rendered
 from feedstock_tool.upstream.downloads import file_name, without_query
 from feedstock_tool.upstream.index import pypi_file
@@ -110,7 +111,7 @@ class Source:
     def project(self) -> str:
         """A key for the source's upstream project. Sources with the same key move with one release."""
         if on_index := self.on_index:
-            return canonical(on_index[0])
+            return canonicalize_name(on_index[0])
         if place := self.place:
             return place.repository.partition("://")[2].lower().rstrip("/").removesuffix(".git")
         return self.urls[0].rpartition("/")[0] if self.urls else ""

@@ -7,7 +7,7 @@ import click
 from feedstock_tool.cli.options import echo_json, output_format, with_settings
 from feedstock_tool.cli.progress import Progress
 from feedstock_tool.cli.terminal import show
-from feedstock_tool.cuda.toolkits import CARDS_FOLDER, known_cards
+from feedstock_tool.cuda.toolkits import CARDS_FOLDER
 from feedstock_tool.diagnostics import UsageError, counted, shown
 from feedstock_tool.settings import Settings
 
@@ -34,7 +34,7 @@ def index(folder: Path, parts: tuple[Path, ...], cards: bool, settings: Settings
     if cards:
         if parts:
             raise UsageError("--cards gathers no parts", help="give one folder")
-        return _write_cards(folder, output_format)
+        return _write_cards(folder, settings.toolkits.cards, output_format)
     contents = ("*.conda", "*.tar.bz2", "repodata.json")
     if not parts and not any(any(folder.glob(f"*/{pattern}")) for pattern in contents):
         help = "give the folder above linux-64/ and noarch/"
@@ -54,15 +54,15 @@ def index(folder: Path, parts: tuple[Path, ...], cards: bool, settings: Settings
     return None
 
 
-def _write_cards(folder: Path, output_format: str) -> None:
+def _write_cards(folder: Path, cards: list[str], output_format: str) -> None:
     from feedstock_tool.runner.channel.index.indexer import missing_card_files
     from feedstock_tool.runner.channel.index.store import Folder
 
     store = Folder(folder)
     with store.alone():
-        for write in missing_card_files(store):
+        for write in missing_card_files(store, cards):
             store.write(*write)
-    names = [f"{CARDS_FOLDER}/{card}" for card in known_cards()]
+    names = [f"{CARDS_FOLDER}/{card}" for card in cards]
     if output_format == "json":
         echo_json(names)
     else:

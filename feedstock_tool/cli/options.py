@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.diagnostics import UsageError
 from feedstock_tool.settings import (
     AXES,
@@ -127,8 +128,8 @@ def matrix_options(purpose: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_matrix(**arguments: Any) -> Any:
-            load_settings(Path.cwd())  # which may describe further toolkits
-            matrix = Matrix.of({axis: checked_axis(axis, listed(arguments.pop(axis))) for axis in AXES})
+            toolkits = load_settings(Path.cwd()).toolkits
+            matrix = Matrix.of({a: checked_axis(a, listed(arguments.pop(a)), toolkits) for a in AXES})
             return command(matrix=matrix, **arguments)
 
         decorated: Command = with_matrix
@@ -137,7 +138,7 @@ def matrix_options(purpose: str) -> Callable[[Command], Command]:
                 f"--{axis}",
                 multiple=True,
                 metavar="LIST",
-                shell_complete=completing(functools.partial(known_values, axis)),
+                shell_complete=completing(functools.partial(known_values, axis, built_in_toolkits())),
                 help=f"{name} {purpose}, such as {example}.",
             )(decorated)
         return decorated

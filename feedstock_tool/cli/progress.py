@@ -67,7 +67,7 @@ class Progress:
         lines = []
         for task, (started, line) in (self._tasks.copy() or {self._work: (self._started, "")}).items():
             minutes, seconds = divmod(int(time.monotonic() - started), 60)
-            lines += [f"  {minutes}:{seconds:02} {task}", *[f"      {line}"] * bool(line)]
+            lines += [f"  {minutes}:{seconds:02} {task}", *([f"      {line}"] if line else [])]
         return lines
 
     def _wait(self) -> None:

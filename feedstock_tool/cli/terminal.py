@@ -56,7 +56,7 @@ def fitted(text: str, width: int, in_colour: bool) -> Iterator[str]:
             yield excerpt[1] + source
             before = marker[1] + " " * indent
             fits = len(f"{before}{carets} {marker[4]}".rstrip()) <= width
-            yield f"{before}{painted(carets, 'blue')} {marker[4] * fits}".rstrip()
+            yield f"{before}{painted(carets, 'blue')} {marker[4] if fits else ''}".rstrip()
             yield from () if fits else _wrapped(f"{marker[1][:-2]}= note: {marker[4]}", width)
             continue
         first, *rest = _wrapped(line, width)

@@ -200,7 +200,7 @@ class _Answers:
                 raise ToolError(
                     f"cannot read the source: {error.message}", Location(path), "check the file"
                 ) from None
-            return Facts(project=project, project_key=key + _LOCAL * (key != "."), evidence=evidence)
+            return Facts(project=project, project_key=key + (_LOCAL if key != "." else ""), evidence=evidence)
         assert isinstance(place, Download)
         is_same = earlier.project_key.removesuffix(_LOCAL) == key
         is_surveyed = earlier.evidence is not None and earlier.evidence.version == SURVEY_VERSION

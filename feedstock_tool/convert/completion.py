@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.answers import answers
 from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.facts import OFFLINE, Download, Facts, MainSource, PatchDownload, Release
@@ -13,7 +15,7 @@ from feedstock_tool.convert.package import Conditional, Layout, Note, OpenItem, 
 from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.convert.target import CUDA_SUPPORT
 from feedstock_tool.diagnostics import Location, ToolError, UsageError
-from feedstock_tool.names import Names, canonical, is_package_name
+from feedstock_tool.names import Names, is_package_name
 from feedstock_tool.project.model import Project
 from feedstock_tool.upstream.index import pypi_file
 from feedstock_tool.versions import is_same
@@ -50,7 +52,7 @@ class Completer:
         self, network: "Network | None", channels: Sequence[str], sources: Mapping[str, Path] | None = None
     ) -> None:
         """`sources` holds the trees or archives that `--source` gives, by their packages' names."""
-        self.sources = {canonical(name): path for name, path in (sources or {}).items()}
+        self.sources = {canonicalize_name(name): path for name, path in (sources or {}).items()}
         self.network = network
         self.channels = tuple(channels)
         self._listed: dict[tuple[str, ...], dict[str, bool]] = {}  # the channels' names, by the platforms
@@ -117,7 +119,9 @@ class Completer:
         return {package.name: other} if other else {}
 
     def _local_source(self, *names: str) -> Path | None:
-        return next((self.sources[name] for name in map(canonical, names) if name in self.sources), None)
+        return next(
+            (self.sources[name] for name in map(canonicalize_name, names) if name in self.sources), None
+        )
 
     def _channel_names(self, platforms: tuple[str, ...]) -> dict[str, bool] | None:
         if not self._channel_problem:
@@ -211,9 +215,11 @@ def _project_name(package: Package, facts: Facts) -> str:
 def _name_in_place_of(name: str, project: str, names: Names, in_channel: Collection[str] | None) -> str:
     """The project's own name if nixpkgs' shorter one means something else in the channel, or else ""."""
     own = names.of_project(project)
-    if canonical(name) in (canonical(project), canonical(own)) or not is_package_name(own):
+    if canonicalize_name(name) in (canonicalize_name(project), canonicalize_name(own)) or not is_package_name(
+        own
+    ):
         return ""
-    is_taken = name in names.spellings.get(canonical(name), ()) or name in (in_channel or ())
+    is_taken = name in names.spellings.get(canonicalize_name(name), ()) or name in (in_channel or ())
     return own if is_taken else ""
 
 

@@ -17,7 +17,7 @@ from feedstock_tool.convert.reading import Draft, Unbuilt
 from feedstock_tool.convert.spec.library import Specs
 from feedstock_tool.convert.target import Target, described, space_of
 from feedstock_tool.convert.worlds import Space, World, explore
-from feedstock_tool.cuda.toolkits import toolkits
+from feedstock_tool.cuda.toolkits import Toolkits
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.names import Names
 from feedstock_tool.nix.evaluator import time_limit
@@ -35,11 +35,13 @@ class Converter:
         names: Names,
         policy: Policy,
         defaults: Matrix,
+        toolkits: Toolkits,
         folders: Sequence[Path] = (),
     ) -> None:
         self._policy = policy
         self.defaults = defaults.over(DEFAULT_MATRIX)
-        self.specs = Specs(specs, folders, self.defaults)
+        self.toolkits = toolkits
+        self.specs = Specs(specs, folders, self.defaults, toolkits)
         # A package that is converted here has the same name in the recipes that depend on it.
         self.names = replace(names, converted={**names.converted, **self.specs.package_names(names)})
         self._spelled: tuple[object, Names] = None, self.names
@@ -60,7 +62,7 @@ class Converter:
         if options.for_conda_forge:
             defaults, pinning = forge_matrix().over(Matrix(platform=DEFAULT_MATRIX.platform)), []
         wanted = replace(options.matrix, cuda=()) if input.is_repacked else options.matrix
-        matrix, notes = narrowed(wanted, defaults, rules)
+        matrix, notes = narrowed(wanted, defaults, rules, self.toolkits)
         notes = [] if input.is_repacked else notes
         used: set[str] = set()
         if (
@@ -79,7 +81,7 @@ class Converter:
         """An input that asks for its own toolkit gets that in place of the default ones."""
         if not (versions := input.pinned_toolkits()):
             return self.defaults, []
-        usable = [toolkit for toolkit in toolkits() if not toolkit.startswith("11.")]
+        usable = [toolkit for toolkit in self.toolkits if not toolkit.startswith("11.")]
         fitting = [
             t for t in usable if any(t == version or t.startswith(f"{version}.") for version in versions)
         ]
@@ -108,7 +110,7 @@ class Converter:
         offered = forge_matrix().capabilities if options.for_conda_forge else ()
 
         def evaluate(world: World) -> Draft | Unbuilt:
-            target = Target.of(world, options.layout, matrix, options.given, offered)
+            target = Target.of(world, options.layout, matrix, self.toolkits, options.given, offered)
             reading = input.read(
                 Situation(name, target, matrix, options.given, facts, names, self.specs, used)
             )
@@ -133,4 +135,4 @@ class Converter:
         layout = Layout.FAT if options.for_conda_forge else options.layout
         space = space_of(matrix, layout)
         outcomes = self.outcomes(input, options, matrix, facts, space, described(space), used)
-        return fold(space, outcomes, matrix, layout, Location(input.path))
+        return fold(space, outcomes, matrix, self.toolkits, layout, Location(input.path))

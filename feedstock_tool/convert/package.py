@@ -10,7 +10,7 @@ from feedstock_tool.convert.facts import Extra, Question
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.settings import Matrix
 
-Axis: TypeAlias = Literal["platform", "python", "toolkit", "capability", "pytorch"]
+Axis: TypeAlias = Literal["platform", "python", "cuda", "capability", "pytorch"]
 
 
 class Layout(StrEnum):
@@ -40,7 +40,7 @@ NEVER: Condition = ()
 class Computed:
     """A value that the recipe computes, with `dot` in place of each of its dots."""
 
-    subject: Literal["version", "capability", "toolkit", "pytorch", "python", "pypi", "python_min"]
+    subject: Literal["version", "capability", "cuda", "pytorch", "python", "pypi", "python_min"]
     dot: str = "."
 
 

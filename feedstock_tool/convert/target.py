@@ -6,24 +6,20 @@ from functools import lru_cache
 
 from feedstock_tool.convert.package import Computed, Layout
 from feedstock_tool.convert.worlds import Space, World
-from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits
 from feedstock_tool.platforms import NIX_SYSTEMS
-from feedstock_tool.project.machine import pythons
-from feedstock_tool.settings import Matrix, checked_axis
+from feedstock_tool.project.machine import CURRENT_PYTHONS, NEXT_PYTHON, PYTHONS
+from feedstock_tool.settings import Matrix
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"
 # In a script for conda-forge: the variable that holds the targets, and the function that spells them out.
 ARCHS_VARIABLE, EACH_TARGET = "cuda_archs", "each_target"
 CUDA_SUPPORT = "cudaSupport"  # `--set` can give it to every input, since any source may have kernels
 # Selectors are worked out for these too, so that they stay right when the matrix is widened.
-_PYTHONS = pythons("3.10", "3.15")
+_PYTHONS = (*CURRENT_PYTHONS, NEXT_PYTHON)
 # These capabilities are evaluated too, to see what depends on the capability even when the spec
 # leaves out all those that the user asked for.
 _PROBES = ("8.0", "9.0")
-
-
-def fat_capabilities(toolkit: str, capabilities: Sequence[str]) -> tuple[str, ...]:
-    return tuple(c for c in capabilities if toolkit != NO_CUDA and toolkits()[toolkit].compiles(c))
 
 
 def forge_targets_in_shell(pattern: str, separator: str) -> str:
@@ -38,6 +34,7 @@ class Target:
     world: World
     layout: Layout | None
     wanted_capabilities: Sequence[str]
+    toolkits: Toolkits
     cuda_support: bool | None = None  # as `--set cudaSupport` gives it
     # For a build of conda-forge's targets: all that it may ask for. The wanted ones are those that compile.
     forge_capabilities: Sequence[str] = ()
@@ -48,11 +45,12 @@ class Target:
         world: World,
         layout: Layout | None,
         matrix: Matrix,
+        toolkits: Toolkits,
         given: Mapping[str, str],
         offered: Sequence[str],
     ) -> "Target":
         cuda_support = {"true": True, "false": False}.get(given.get(CUDA_SUPPORT, ""))
-        return cls(world, layout, matrix.capabilities, cuda_support, offered)
+        return cls(world, layout, matrix.capabilities, toolkits, cuda_support, offered)
 
     @property
     def is_fat(self) -> bool:
@@ -68,17 +66,17 @@ class Target:
     def has_cuda(self) -> bool:
         if self.cuda_support is not None:
             return self.cuda_support
-        return self.world.ask("toolkit", lambda toolkit: toolkit != NO_CUDA)
+        return self.world.ask("cuda", lambda toolkit: toolkit != NO_CUDA)
 
     def may_have_cuda(self) -> bool:
         """Whether any cell of the world has a toolkit. This does not split it."""
         return self.cuda_support is not False and bool(
-            self.world.cells & ~self.world.space.where("toolkit", [NO_CUDA])
+            self.world.cells & ~self.world.space.where("cuda", [NO_CUDA])
         )
 
     def real_toolkit(self, toolkit: str) -> str:
         """The toolkit that `cudaPackages` reports. A CPU build has one too, and gets the matrix's first."""
-        return self.world.space.axes["toolkit"][1] if toolkit == NO_CUDA else toolkit
+        return self.world.space.axes["cuda"][1] if toolkit == NO_CUDA else toolkit
 
     def capabilities(self) -> tuple[str, ...]:
         """The capabilities that one package holds."""
@@ -86,7 +84,7 @@ class Target:
             return tuple(self.wanted_capabilities)
         if self.layout is Layout.FAT:
             return self.world.ask(
-                "toolkit", lambda t: fat_capabilities(self.real_toolkit(t), self.wanted_capabilities)
+                "cuda", lambda t: self.toolkits[self.real_toolkit(t)].compiled_of(self.wanted_capabilities)
             )
         return (self.world.ask("capability", str),)
 
@@ -98,13 +96,12 @@ class Target:
 
 @lru_cache(maxsize=16)
 def space_of(matrix: Matrix, layout: Layout | None) -> Space:
+    pythons = {*_PYTHONS, *(python.removesuffix("t") for python in matrix.python)}
     return Space(
         {
-            "python": checked_axis(
-                "python", {*_PYTHONS, *(python.removesuffix("t") for python in matrix.python)}
-            ),
+            "python": tuple(python for python in PYTHONS if python in pythons),
             "platform": (*NIX_SYSTEMS, "win-64"),
-            "toolkit": (NO_CUDA, *(toolkit for toolkit in matrix.cuda if toolkit != NO_CUDA)),
+            "cuda": (NO_CUDA, *(toolkit for toolkit in matrix.cuda if toolkit != NO_CUDA)),
             "capability": matrix.capabilities[:1]
             if layout is Layout.FAT
             else tuple(dict.fromkeys([*matrix.capabilities, *_PROBES])),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from feedstock_tool.files import read_table
 from feedstock_tool.versions import package_name, version_range
@@ -78,9 +79,15 @@ def is_floor(ranges: Iterable[str]) -> bool:
     return all(re.fullmatch(r"\*|>=?[\d.]+", versions) for versions in ranges)
 
 
+@cache
+def architectures() -> dict[str, Capability]:
+    """NVIDIA's names as PyTorch accepts them, each with the oldest capability that it stands for."""
+    table = read_table("cuda")["architectures"]
+    return {name: first for name, text in table.items() if (first := Capability.parse(text))}
+
+
 def architecture_of(capability: str) -> str:
     """NVIDIA's name for the generation of a capability, such as Hopper."""
     wanted = Capability.parse(capability)
-    table = read_table("cuda")["architectures"]
-    since = {name: Capability.parse(first) for name, first in table.items()}
-    return str([name for name, first in since.items() if first and wanted and first <= wanted][-1])
+    _, name = max((first, name) for name, first in architectures().items() if wanted and first <= wanted)
+    return name.partition("+")[0]

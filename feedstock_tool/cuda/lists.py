@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.cuda.capabilities import Capability, architectures
 from feedstock_tool.files import read_table
 
 FORGE_TORCH_LIST = "CF_TORCH_CUDA_ARCH_LIST"  # the targets of conda-forge's pytorch, from its activation
@@ -12,24 +12,6 @@ _ENTRY = re.compile(
     r"(?<![\w.])(?P<prefix>sm_|compute_)?(?P<major>\d{1,2})\.?(?P<minor>\d)(?P<suffix>[af]?)"
     r"(?P<kind>\+PTX|-real|-virtual)?(?![\w.])"
 )
-# The names that PyTorch accepts, each with the oldest capability that it stands for.
-_ARCHITECTURES = {
-    "Kepler": Capability(3, 5),
-    "Maxwell": Capability(5, 0),
-    "Pascal": Capability(6, 0),
-    "Volta": Capability(7, 0),
-    "Turing": Capability(7, 5),
-    "Ampere": Capability(8, 0),
-    "Ada": Capability(8, 9),
-    "Hopper": Capability(9, 0),
-    "Blackwell": Capability(10, 0),
-    "Rubin": Capability(10, 7),
-    "Kepler+Tesla": Capability(3, 7),
-    "Maxwell+Tegra": Capability(5, 3),
-    "Volta+Tegra": Capability(7, 2),
-    "Ampere+Tegra": Capability(8, 7),
-    "Blackwell+Tegra": Capability(11, 0),
-}
 
 
 @dataclass(frozen=True)
@@ -81,5 +63,5 @@ def entries_in(value: str, only_prefixed: bool = False) -> list[Entry]:
             capability = Capability(int(found["major"]), int(found["minor"]), found["suffix"])
             entries.append(Entry(found[0], capability, has_ptx))
     words = re.findall(r"\w+(?:\+Te(?:gra|sla))?", value)
-    named = (word for word in words if word in _ARCHITECTURES and not only_prefixed)
-    return entries + [Entry(word, _ARCHITECTURES[word], has_ptx="+" not in word) for word in named]
+    named = [] if only_prefixed else [word for word in words if word in architectures()]
+    return entries + [Entry(word, architectures()[word], has_ptx="+" not in word) for word in named]

@@ -1,11 +1,12 @@
 """The table of CUDA toolkits."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
-from feedstock_tool.cuda.capabilities import Capability
+from feedstock_tool.cuda.capabilities import Capability, bounds_on
 from feedstock_tool.files import read_table
 
 TOOLKIT_KEY = "cuda_compiler_version"
@@ -27,48 +28,52 @@ class Toolkit:
     def compiles(self, capability: str) -> bool:
         return Capability.parse(capability) in self.capabilities
 
+    def compiled_of(self, capabilities: Iterable[str]) -> tuple[str, ...]:
+        return tuple(filter(self.compiles, capabilities))
 
-_described: dict[str, Mapping[str, Any]] = {}
 
+class Toolkits(dict[str, Toolkit]):
+    """Toolkits by their versions, oldest first."""
 
-def describe_toolkits(entries: Mapping[str, Mapping[str, Any]]) -> None:
-    """Adds a repository's own entries to the table, for the rest of the process."""
-    if entries != _described:
-        _described.clear()
-        _described.update(entries)
-        toolkits.cache_clear()
-        known_capabilities.cache_clear()
+    @classmethod
+    def described(cls, own: Mapping[str, Mapping[str, Any]]) -> "Toolkits":
+        """The built-in table with a repository's own entries. Each inherits from the toolkit before it."""
+        table, last = cls(), Toolkit("", 0, "", frozenset())
+        built_in = read_table("cuda")["toolkits"]
+        for version in sorted({*built_in, *own}, key=_as_numbers):
+            entry = {**built_in.get(version, {}), **own.get(version, {})}
+            adds, drops = (
+                filter(None, map(Capability.parse, entry.get(key, ()))) for key in ("adds", "drops")
+            )
+            capabilities = last.capabilities.union(adds).difference(drops)
+            gcc, glibc = entry.get("gcc", last.highest_gcc), entry.get("glibc", last.glibc)
+            table[version] = last = Toolkit(version, gcc, glibc, capabilities)
+        return table
+
+    @cached_property
+    def capabilities(self) -> tuple[Capability, ...]:
+        return tuple(sorted({capability for toolkit in self.values() for capability in toolkit.capabilities}))
+
+    @property
+    def cards(self) -> list[str]:
+        """Each capability that a card can report, oldest first."""
+        return list(dict.fromkeys(capability.card for capability in self.capabilities))
+
+    def of_release(self, version: str) -> Toolkit | None:
+        """The toolkit for a version such as `12.9.1`, or None if the table lacks it."""
+        return self.get(".".join(version.split(".")[:2]))
 
 
 @cache
-def toolkits() -> dict[str, Toolkit]:
-    """Every known toolkit by its version, oldest first."""
-    table: dict[str, Toolkit] = {}
-    last = Toolkit("", 0, "", frozenset())
-    built_in = read_table("cuda")["toolkits"]
-    for version in sorted({*built_in, *_described}, key=lambda text: list(map(int, text.split(".")))):
-        entry = {**built_in.get(version, {}), **_described.get(version, {})}
-        adds, drops = (filter(None, map(Capability.parse, entry.get(key, ()))) for key in ("adds", "drops"))
-        capabilities = last.capabilities.union(adds).difference(drops)
-        last = Toolkit(
-            version, entry.get("gcc", last.highest_gcc), entry.get("glibc", last.glibc), capabilities
-        )
-        table[version] = last
-    return table
+def built_in_toolkits() -> Toolkits:
+    return Toolkits.described({})
 
 
-@cache
-def known_capabilities() -> tuple[Capability, ...]:
-    return tuple(
-        sorted({capability for toolkit in toolkits().values() for capability in toolkit.capabilities})
-    )
+def cards_for(requirements: Iterable[str]) -> list[str]:
+    """The built-in cards, and any other from which one of these requirements asks for `cuda-arch`."""
+    named = re.findall(r">=(\d+\.\d)\b(?!\.)", " ".join(bounds_on(CAPABILITY_PACKAGE, requirements)))
+    return sorted({*built_in_toolkits().cards, *named}, key=_as_numbers)
 
 
-def known_cards() -> list[str]:
-    """Each capability that a card can report, oldest first."""
-    return list(dict.fromkeys(capability.card for capability in known_capabilities()))
-
-
-def toolkit_of(version: str) -> Toolkit | None:
-    """The toolkit for a version such as `12.9.1`, or None if the table lacks it."""
-    return toolkits().get(".".join(version.split(".")[:2]))
+def _as_numbers(version: str) -> list[int]:
+    return list(map(int, version.split(".")))

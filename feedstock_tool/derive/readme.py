@@ -3,7 +3,7 @@
 import re
 
 from feedstock_tool.cuda.capabilities import bounds_on
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, known_cards
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, cards_for
 from feedstock_tool.derive.table import job_table
 from feedstock_tool.diagnostics import counted
 from feedstock_tool.recipe.discovery import Feedstock
@@ -40,7 +40,7 @@ def readme(recipe: Recipe) -> str:
     parts.append("CHANNEL is the folder that `feedstock-tool build` wrote, or wherever you publish it.")
     specs = [r.text for job in jobs for r in job.outputs[-1].named(CAPABILITY_PACKAGE, "run")]
     if bounds := bounds_on(CAPABILITY_PACKAGE, specs):
-        card = next((card for card in known_cards() if admits(bounds[0], card)), "X.Y")
+        card = next((card for card in cards_for(specs) if admits(bounds[0], card)), "X.Y")
         parts += [
             f"    conda install -c CHANNEL/{CARDS_FOLDER}/{card} {rest}",
             "Give your card's capability, which `nvidia-smi --query-gpu=compute_cap --format=csv` shows.\n"

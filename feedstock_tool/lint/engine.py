@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from feedstock_tool.cuda.toolkits import Toolkits, built_in_toolkits
 from feedstock_tool.diagnostics import Location, UsageError, did_you_mean
 from feedstock_tool.files import read_text
 from feedstock_tool.lint.finding import Finding
@@ -33,7 +34,7 @@ from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_b
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
 from feedstock_tool.processes import each
-from feedstock_tool.project.machine import pythons
+from feedstock_tool.project.machine import CURRENT_PYTHONS
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.reader import ReadOptions, load_pinning, read_recipe
@@ -43,7 +44,6 @@ from feedstock_tool.settings import Settings
 _BLOCKING = ("unreadable", "uneven-zip-keys")
 # No comment or setting lets these through to a build.
 _UNFINISHED = ("open-item", "merge-conflict")
-_PYTHONS = pythons("3.10", "3.14")
 _RECIPES_PER_PROCESS = 40  # fewer are not worth starting one for
 
 
@@ -65,7 +65,8 @@ class Linter:
     pinning: Path | None = None
     changed_since: str | None = None
     channels: tuple[str, ...] = ()
-    pythons: tuple[str, ...] = _PYTHONS  # for a feedstock that lists none
+    pythons: tuple[str, ...] = CURRENT_PYTHONS  # for a feedstock that lists none
+    toolkits: Toolkits = field(default_factory=built_in_toolkits)
 
     @classmethod
     def configured(
@@ -88,6 +89,7 @@ class Linter:
         else:
             chosen = [r.id for r in all_rules() if r.id not in settings.ignore or r.id in _UNFINISHED]
         ids = tuple(id for id in dict.fromkeys(chosen) if id not in ignore)
+        pythons = [*CURRENT_PYTHONS, *(python.removesuffix("t") for python in settings.matrix.python)]
         return cls(
             ids,
             load_policy(settings.root, *more_roots),
@@ -95,9 +97,8 @@ class Linter:
             settings.pinning,
             changed_since,
             channels,
-            tuple(
-                dict.fromkeys([*_PYTHONS, *(python.removesuffix("t") for python in settings.matrix.python)])
-            ),
+            tuple(dict.fromkeys(pythons)),
+            settings.toolkits,
         )
 
     def lint(self, feedstocks: Sequence[Feedstock]) -> Iterator[Finding]:
@@ -152,7 +153,7 @@ class Linter:
         return found
 
     def context(self) -> Context:
-        return Context(self.policy, builtin_names(), _all_ids(), self.channels)
+        return Context(self.policy, builtin_names(), _all_ids(), self.toolkits, self.channels)
 
     @property
     def read_options(self) -> ReadOptions:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
+from feedstock_tool.cuda.toolkits import Toolkits
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.products import Product
 from feedstock_tool.lint.scripts.batch import BatchScript
@@ -59,6 +60,7 @@ class Context:
     policy: Policy
     names: Names
     rule_ids: frozenset[str]
+    toolkits: Toolkits
     channels: tuple[str, ...] = ()  # those that `--channel` names; without any, no rule uses the network
 
 

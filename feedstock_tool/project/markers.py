@@ -2,7 +2,7 @@
 
 import re
 
-from feedstock_tool.names import canonical
+from packaging.utils import canonicalize_name
 
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[\w.]+)"""
 _TOKEN = re.compile(rf"[()]|and\b|or\b|{_VALUE}\s*(?:not in|in|[<>=!~]+)\s*{_VALUE}")
@@ -17,7 +17,7 @@ def both(*markers: str) -> str:
 
 def extras_in(marker: str) -> list[str]:
     tests = filter(None, map(_OF_EXTRA.fullmatch, _TOKEN.findall(marker)))
-    return sorted({canonical(test[2] or test[3] or "") for test in tests} - {""})
+    return sorted({canonicalize_name(test[2] or test[3] or "") for test in tests} - {""})
 
 
 def for_extra(marker: str, extra: str) -> str | None:
@@ -34,7 +34,7 @@ def _either(tokens: list[str], extra: str) -> str | None:
         elif token == "(":
             choices[-1].append(_either(tokens, extra))
         elif test := _OF_EXTRA.fullmatch(token):
-            is_named = canonical(test[2] or test[3] or "") == extra
+            is_named = canonicalize_name(test[2] or test[3] or "") == extra
             choices[-1].append("" if is_named == ((test[1] or test[4]) == "=") else None)
         elif token != "and":
             choices[-1].append(token)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from feedstock_tool.names import canonical
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.project.markers import both, extras_in, for_extra
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class Dependency:
         """The text that `parsed` reads back as this dependency."""
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
         marker = both(self.marker, f'extra == "{self.group}"' if self.group else "")
-        where = f" @ {self.address}{' ' * bool(marker)}" if self.address else self.versions
-        return f"{self.name}{extras}{where}{'; ' * bool(marker)}{marker}"
+        where = f" @ {self.address}{' ' if marker else ''}" if self.address else self.versions
+        return f"{self.name}{extras}{where}{'; ' if marker else ''}{marker}"
 
 
 @lru_cache(maxsize=1024)
@@ -45,7 +46,7 @@ def _specifier(versions: str) -> "SpecifierSet":
 
 def parsed(texts: Iterable[str], group: str = "") -> tuple[Dependency, ...]:
     """Reads requirements in the form of PEP 508. One that serves several extras is listed for each."""
-    return tuple(dict.fromkeys(found for text in texts for found in _parsed(text, canonical(group))))
+    return tuple(dict.fromkeys(found for text in texts for found in _parsed(text, canonicalize_name(group))))
 
 
 @lru_cache(maxsize=4096)
@@ -58,8 +59,8 @@ def _parsed(text: str, group: str) -> list[Dependency]:
         own, _, marker = text.partition(";")
         groups = extras_in(marker) or [group]
         return [Dependency(own.strip() if groups[0] else text, group=g, is_readable=False) for g in groups]
-    extras = tuple(sorted(map(canonical, read.extras)))
-    plain = Dependency(canonical(read.name), str(read.specifier), "", extras, read.url or "")
+    extras = tuple(sorted(map(canonicalize_name, read.extras)))
+    plain = Dependency(canonicalize_name(read.name), str(read.specifier), "", extras, read.url or "")
     marker = str(read.marker or "")
     markers = {extra: for_extra(marker, extra) for extra in ([group] if group else ["", *extras_in(marker)])}
     return [
@@ -129,11 +130,13 @@ class Project:
         return "setup.py computes `setup_requires`" if "setup_requires" in self.computed else ""
 
     def _is_own(self, dependency: Dependency) -> bool:
-        return dependency.name == canonical(self.name)
+        return dependency.name == canonicalize_name(self.name)
 
     def _walk(self, groups: Sequence[str]) -> Iterator[Dependency]:
         # Each extra is wanted under some markers. Those are a set, so extras that name each other end.
-        wanted = [(canonical(group), frozenset[str]()) for group in groups]
+        wanted: list[tuple[str, frozenset[str]]] = [
+            (canonicalize_name(group), frozenset()) for group in groups
+        ]
         for group, markers in wanted:  # a list that grows
             for found in (found for found in self.dependencies if found.group == group):
                 own = markers.union(filter(None, [found.marker]))

@@ -4,8 +4,9 @@ import re
 import sys
 from collections.abc import Sequence
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.archives import Tree
-from feedstock_tool.names import canonical
 
 _ROOTS = ("", "src/", "lib/", "python/")
 _NOT_INSTALLED = re.compile(
@@ -18,11 +19,11 @@ _IMPORT = re.compile(r"^(?:import|from) +(\w+)[\w.]*(?: +import | +as \w+$|$)", 
 def modules_of(project: str, tree: Tree, listed: Sequence[str], compiles: bool) -> tuple[str, ...]:
     """`listed` holds the names that the project's metadata gives, which need not all be modules."""
     tree = {re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name): member for name, member in tree.items()}
-    spellings = [name.replace("-", dot) for name in (project, canonical(project)) for dot in "_."]
+    spellings = [name.replace("-", dot) for name in (project, canonicalize_name(project)) for dot in "_."]
     if namesake := next((name for name in spellings if name and _is_module(name, tree)), None):
         return (namesake,)
     if any(name.endswith(".dist-info/WHEEL") for name in tree):  # where a deep folder may be no namespace
-        words = set(canonical(project).split("-"))
+        words = set(canonicalize_name(project).split("-"))
         return _public([n for n in _outermost(tree, "") if n.count(".") < 2 or words >= set(n.split("."))])
     names = [name for name in listed if name.isidentifier() and not _NOT_INSTALLED.match(name)]
     if present := [name for name in names if _is_module(name, tree)]:

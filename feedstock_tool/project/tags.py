@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from feedstock_tool.archives import Tree
 from feedstock_tool.files import read_table
-from feedstock_tool.names import canonical
 from feedstock_tool.project.model import Project
 from feedstock_tool.project.readers import MALFORMED
 from feedstock_tool.project.readers.pyproject import at
@@ -113,7 +113,9 @@ def own_tags(names: Collection[str], own_names: Collection[str], in_subfolder: b
 
     A project in a subfolder may share its repository, so it takes plain ones only if it has no others.
     """
-    starts = "|".join(re.escape(canonical(name)).replace(r"\-", "[-_.]") for name in own_names if name)
+    starts = "|".join(
+        re.escape(canonicalize_name(name)).replace(r"\-", "[-_.]") for name in own_names if name
+    )
     named = _with_prefix(names, rf"({starts or '(?!)'})[-_/@=]*v?")
     return named if named and in_subfolder else named | _with_prefix(names, _PLAIN_PREFIX)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_cards
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, cards_for
 from feedstock_tool.files import write_files
 from feedstock_tool.runner.channel.cards import KNOWN_CARD_PACKAGE, floor_package
 from feedstock_tool.runner.channel.gathering import checked_hashes
@@ -142,9 +142,10 @@ def supplied_packages(channel: LocalChannel, published: Iterable[Record], scratc
     """Where `build` had to supply `cuda-arch`, the versions of it that the target lacks."""
     made = {name for record in channel.job_records().values() for name in record.packages}
     local = (record for record in channel.records() if f"{record['subdir']}/{record['fn']}" not in made)
-    if not any(record["name"] == CAPABILITY_PACKAGE for record in local):
+    if not (supplied := {record["version"] for record in local if record["name"] == CAPABILITY_PACKAGE}):
         return []
+    cards = cards_for(f"{CAPABILITY_PACKAGE} >={version}" for version in supplied)
     there = {record["version"] for record in published if record["name"] == CAPABILITY_PACKAGE}
-    lacking = [floor_package(card) for card in known_cards() if card not in there]
+    lacking = [floor_package(card) for card in cards if card not in there]
     write_files(scratch, {f"noarch/{package.file_name}": package.content for package in lacking})
     return [Package(scratch / "noarch" / p.file_name, p.record["sha256"], p.record) for p in lacking]

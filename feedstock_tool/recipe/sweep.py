@@ -19,7 +19,7 @@ from feedstock_tool.recipe.reader import format_of
 from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.recipe.variants import Variants
 
-_PYTHONS = [f"{python}.* *_cpython" for python in reversed(machine.pythons("2.7", "3.16"))]
+_PYTHONS = [f"{python}.* *_cpython" for python in reversed(machine.RELEASED_OR_NEAR)]
 _COMPARISON = re.compile(r"""\b([a-z_]+)(?: or ["']+\))? *(==|!=|\.startswith\() *["']([\w.-]+)["']""")
 _FLAG = re.compile(r"\b(?:is|use|with)_[a-z_]+\b")
 _MEMBERSHIP = re.compile(r"\b([a-z_]+) (?:not )?in [(\[]([^()\[\]\n]*)")
@@ -65,7 +65,7 @@ class Sweep:
         self._format = format_of(self.folder, self.text, {})
         self._matrices = Matrices(self.folder, self.text, self._format.mentioned, self.forge_config)
         self._options = ReadOptions(pinning=pinning, probe=True)
-        self.options = replace(self._options, pythons=machine.pythons("3.9", "3.15"))  # for checking an edit
+        self.options = replace(self._options, pythons=machine.NEARBY_PYTHONS)  # for checking an edit
         self.views: list[View] = []
         self.rendered: list[Rendered] = []
         problems = []

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.completion import LAYOUT
 from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import argument_names
 from feedstock_tool.convert.target import CUDA_SUPPORT
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean, shown
-from feedstock_tool.names import canonical
 from feedstock_tool.platforms import NIX_SYSTEMS
 from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import DEFAULT_FOLDER, Feedstock, by_settings
@@ -196,6 +197,6 @@ def _without_effect(options: Options, rendered: Sequence[Rendering], specs: Sequ
 
 
 def _check_sources(sources: Mapping[str, Path], names: Collection[str]) -> None:
-    for name in (name for name in sources if canonical(name) not in map(canonical, names)):
+    for name in (name for name in sources if canonicalize_name(name) not in map(canonicalize_name, names)):
         help = did_you_mean(name, names, f"the packages are: {', '.join(sorted(names)) or 'none'}")
         raise UsageError(f"--source {name}: no spec or project on the index has that name", help=help)

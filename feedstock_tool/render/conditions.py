@@ -8,8 +8,8 @@ from feedstock_tool.convert.package import ALWAYS, Condition, Test
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 
-VARIANT_KEYS: dict[Literal["toolkit", "capability", "pytorch"], str] = {
-    "toolkit": TOOLKIT_KEY,
+VARIANT_KEYS: dict[Literal["cuda", "capability", "pytorch"], str] = {
+    "cuda": TOOLKIT_KEY,
     "capability": CAPABILITY_KEY,
     "pytorch": PYTORCH,
 }
@@ -41,13 +41,15 @@ def _in_selector(test: Test) -> str:
     if test.axis == "python":
         return f"py{test.operator}{test.value.replace('.', '')}"
     if test.value.endswith(".*"):
-        return f'{"not " * (test.operator == "!=")}{VARIANT_KEYS[test.axis]}.startswith("{test.value[:-1]}")'
+        negation = "not " if test.operator == "!=" else ""
+        return f'{negation}{VARIANT_KEYS[test.axis]}.startswith("{test.value[:-1]}")'
     return f'{VARIANT_KEYS[test.axis]} {test.operator} "{test.value}"'
 
 
 def _in_v1(test: Test) -> str:
-    if test.axis == "toolkit" and not re.fullmatch(r"[\w.]+", test.value):
-        return f'{"not " * (test.operator == "!=")}match({TOOLKIT_KEY}, "{test.value}")'
+    if test.axis == "cuda" and not re.fullmatch(r"[\w.]+", test.value):
+        matching = f'match({TOOLKIT_KEY}, "{test.value}")'
+        return f"not {matching}" if test.operator == "!=" else matching
     if test.axis == "python":
         versions = test.operator + test.value if test.operator in ("<", ">=") else f"{test.value}.*"
         matching = f'match(python, "{versions}")'

@@ -46,7 +46,7 @@ from feedstock_tool.render.origin import (
 )
 from feedstock_tool.render.upstream_file import UPSTREAM, stored_facts, upstream_content
 from feedstock_tool.render.yaml_text import headline
-from feedstock_tool.settings import Settings
+from feedstock_tool.settings import AXES, Settings, checked_axis
 
 _SETTLE = "do what the comment says, then delete it"
 
@@ -208,6 +208,8 @@ def converted(
             return conversion, _keeping(fresh, conversion.used)
     stored, earlier = stored_choices(folder), stored_facts(folder)
     check_same_origin(folder, spec)
+    for axis in AXES:  # the settings may no longer describe a toolkit that it has stored
+        checked_axis(axis, getattr(given.over(stored).options.matrix, axis), converter.toolkits)
     if has_another_version(folder, spec):  # one that was given says nothing about this tree
         stored = _keeping(stored, {*stored.options.given, LAYOUT} - {"version"})
     choices = given.over(stored)

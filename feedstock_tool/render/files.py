@@ -57,7 +57,7 @@ def package_files(
     if package.is_for_conda_forge and sole_command(package):
         del texts["recipe/build.sh"]
     if not package.python_min and not package.is_for_conda_forge:
-        texts[f"recipe/{VARIANT_FILE}"] = variant_file(package)
+        texts[f"recipe/{VARIANT_FILE}"] = variant_file(package, settings.toolkits)
     if contents[Slot.TEST_SCRIPT]:
         texts["recipe/run_test.sh"] = script(contents[Slot.TEST_HELPERS], contents[Slot.TEST_SCRIPT])
     if contents[Slot.GPU_SCRIPT]:

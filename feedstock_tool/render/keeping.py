@@ -24,7 +24,7 @@ def keeping_unproven(
     doubts = {
         "run": project.doubt,
         "host": project.build_doubt,
-        "commands": "setup.py computes them" * is_computed,
+        "commands": ("setup.py computes them" if is_computed else ""),
     }
     listed, gone = _listed(before), _listed(recipe_in({recipe: edited})).keys() - _listed(now).keys()
     reasons = {name: doubts[kind] for kind, name in listed if (kind, name) in gone and doubts[kind]}

@@ -10,7 +10,7 @@ from feedstock_tool.render.conditions import selector
 from feedstock_tool.render.templating import fill
 from feedstock_tool.render.writer import WITH_CUDA, RecipeWriter, as_item, indented
 
-_WITHOUT_CUDA: Condition = ((Test("toolkit", "==", NO_CUDA),),)
+_WITHOUT_CUDA: Condition = ((Test("cuda", "==", NO_CUDA),),)
 
 
 class MetaYamlWriter(RecipeWriter):

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from feedstock_tool.convert.inputs.base import Input, Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Layout
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
-from feedstock_tool.files import digest_of, read_text
+from feedstock_tool.files import read_text
 from feedstock_tool.render.merge import Files, recipe_in
 from feedstock_tool.render.recipe_merge import in_source
-from feedstock_tool.settings import AXES, Matrix, checked_axis, checked_maintainers
+from feedstock_tool.settings import AXES, Matrix, checked_maintainers
 from feedstock_tool.upstream.releases import PREFIX
 
 FORMAT = 1
@@ -56,66 +58,127 @@ class Choices:
             raise UsageError(message, help="leave it out, or render with --for channel")
 
 
+class _Input(msgspec.Struct, omit_defaults=True):
+    """What a feedstock was rendered from. Each kind of input has only some of these."""
+
+    path: str = ""
+    sha256: str = ""
+    name: str = ""
+    place: str = ""
+    version: str = ""
+    pname: str = ""  # the input's own name, where the package has another
+
+
+class _Options(
+    msgspec.Struct,
+    kw_only=True,
+    omit_defaults=True,
+    rename={"recipe_format": "recipe-format", "audience": "for"},
+):
+    cuda: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    python: tuple[str, ...] = ()
+    platform: tuple[str, ...] = ()
+    pytorch: tuple[str, ...] = ()
+    layout: Layout | None
+    maintainers: tuple[str, ...]
+    recipe_format: str = ""
+    audience: str = ""
+    set: dict[str, str]
+
+
+class _Record(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The content of origin.json. It has one of the three inputs."""
+
+    format: int
+    spec: _Input | None = None
+    project: _Input | None = None
+    tree: _Input | None = None
+    options: _Options
+
+    def text(self) -> str:
+        return json.dumps(msgspec.to_builtins(self), indent=2) + "\n"
+
+
+def _stored(folder: Path) -> _Record | None:
+    path = folder / ORIGIN
+    if not path.exists():
+        return None
+    text = read_text(path)
+    try:
+        record = json.loads(text)
+        if record["format"] > FORMAT:
+            raise ToolError(
+                "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
+            )
+        return msgspec.convert(record, _Record)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+        location = Location.of_line(path, text, getattr(error, "lineno", 1))
+        raise ToolError("the feedstock's origin file is damaged", location, "restore it from git") from None
+
+
+def _if_sound(folder: Path) -> _Record | None:
+    """For a look at feedstocks that are not being rendered. Rendering one reports its damaged origin."""
+    with suppress(ToolError):
+        return _stored(folder)
+    return None
+
+
 def origin_text(spec: Input, folder: Path, root: Path, choices: Choices, pname: str | None) -> str:
-    kind, source = spec.origin(folder, root)
-    options = choices.options
-    record = {
-        "format": FORMAT,
-        kind: source | ({"pname": pname} if pname else {}),
-        "options": {
-            **{axis: values for axis, values in vars(options.matrix).items() if values},
-            "layout": options.layout,
-            "maintainers": choices.maintainers,
-            **({"recipe-format": "v1"} if choices.recipe_format == "v1" else {}),
-            **({"for": CONDA_FORGE} if choices.audience == CONDA_FORGE else {}),
-            "set": dict(sorted(options.given.items())),
-        },
-    }
-    return json.dumps(record, indent=2) + "\n"
+    kind, fields = spec.origin(folder, root)
+    options = _Options(
+        **{axis: getattr(choices.options.matrix, axis) for axis in AXES},
+        layout=choices.options.layout,
+        maintainers=choices.maintainers,
+        recipe_format="v1" if choices.recipe_format == "v1" else "",
+        audience=CONDA_FORGE if choices.audience == CONDA_FORGE else "",
+        set=dict(sorted(choices.options.given.items())),
+    )
+    return _Record(format=FORMAT, options=options, **{kind: _Input(**fields, pname=pname or "")}).text()
 
 
 def origin_in_v1(folder: Path) -> str:
     """The text of a feedstock's origin file, with recipe.yaml as its stored format."""
-    stored_choices(folder)  # refuses a damaged file
-    record = json.loads(read_text(folder / ORIGIN))
-    given = record["options"].pop("set")
-    record["options"] |= {"recipe-format": "v1", "set": given}
-    return json.dumps(record, indent=2) + "\n"
+    record = _stored(folder)
+    assert record
+    record.options.recipe_format = "v1"
+    return record.text()
 
 
 def feedstock_of(output: Path, pname: str) -> Path | None:
     """The feedstock that a spec of this name was rendered into, which may have its project's name instead."""
     if (output / pname / ORIGIN).exists():
         return output / pname
-    for path in sorted(output.glob(f"*/{ORIGIN}")):
-        if f'"pname": {json.dumps(pname)}'.encode() in path.read_bytes():
-            return path.parent.parent
+    for folder in (path.parent.parent for path in sorted(output.glob(f"*/{ORIGIN}"))):
+        record = _if_sound(folder)
+        if record and any(own and own.pname == pname for own in (record.spec, record.project, record.tree)):
+            return folder
     return None
 
 
 def check_same_origin(folder: Path, given: Input) -> None:
     """Inputs of different kinds give unlike recipes, so none takes over another's feedstock."""
-    project, kind = project_of(folder), given.origin(folder, folder).kind
-    record = json.loads(read_text(folder / ORIGIN)) if (folder / ORIGIN).exists() else {kind: {}}
-    if kind not in record or project not in (None, given.project):
-        earlier = (
-            f"{PREFIX}{project}" if project else "a project's own tree" if "tree" in record else "a spec"
-        )
+    if not (record := _stored(folder)):
+        return
+    project = record.project and record.project.name
+    if not getattr(record, given.origin(folder, folder).kind) or project not in (None, given.project):
+        earlier = f"{PREFIX}{project}" if project else "a project's own tree" if record.tree else "a spec"
         message = f"{shown(folder)} was rendered from {earlier}, and not from {shown(given.path)}"
         raise ToolError(message, Location(folder / ORIGIN), "move it away, or choose another folder with -o")
 
 
 def has_another_version(folder: Path, given: Input) -> bool:
     """Whether a tree's own files or tags give another version than at the last render."""
-    kind, fields = given.origin(folder, folder)
-    return bool(json.loads(read_text(folder / ORIGIN))[kind].get("version") != fields.get("version"))
+    record = _stored(folder)
+    return bool(
+        record and record.tree and record.tree.version != given.origin(folder, folder).fields["version"]
+    )
 
 
 def project_of(folder: Path) -> str | None:
     """The project on the index that a feedstock came from."""
-    with suppress(OSError, ValueError, KeyError, TypeError):  # rendering it reports a damaged origin
-        return str(json.loads((folder / ORIGIN).read_bytes())["project"]["name"])
-    return None
+    record = _if_sound(folder)
+    return record.project.name if record and record.project else None
 
 
 def check_same_package(folder: Path, spec: Input, root: Path, base: Files, new: Files) -> None:
@@ -154,38 +217,20 @@ class RecordedSpec(NamedTuple):
 
 
 def recorded_spec(folder: Path) -> RecordedSpec | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):  # rendering the spec reports a damaged origin
-        recorded = json.loads((folder / ORIGIN).read_bytes())["spec"]
-        spec = Path(os.path.relpath(folder.resolve() / recorded["path"]))
-        has_changed = spec.is_file() and recorded["sha256"] not in (SpecFile(spec).digest(), digest_of(spec))
-        return RecordedSpec(recorded["path"], spec, has_changed)
-    return None
+    if not (record := _if_sound(folder)) or not record.spec:
+        return None
+    file = Path(os.path.relpath(folder.resolve() / record.spec.path))
+    return RecordedSpec(
+        record.spec.path, file, file.is_file() and record.spec.sha256 != SpecFile(file).digest()
+    )
 
 
 def stored_choices(folder: Path) -> Choices:
-    path = folder / ORIGIN
-    if not path.exists():
+    if not (record := _stored(folder)):
         return Choices(Options())
-    text = read_text(path)
-    try:
-        record = json.loads(text)
-        if record["format"] > FORMAT:
-            raise ToolError(
-                "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
-            )
-        stored = record["options"]
-        matrix = Matrix.of({axis: checked_axis(axis, stored.get(axis, ())) for axis in AXES})
-        given = {name: str(value) for name, value in stored["set"].items()}
-        layout = Layout(stored["layout"]) if stored["layout"] else None
-        return Choices(
-            Options(matrix, layout, given),
-            checked_maintainers(stored["maintainers"]),
-            str(stored.get("recipe-format", "")),
-            str(stored.get("for", "")),
-        )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        location = Location.of_line(path, text, getattr(error, "lineno", 1))
-        raise ToolError("the feedstock's origin file is damaged", location, "restore it from git") from None
+    stored = record.options
+    options = Options(Matrix.of({axis: getattr(stored, axis) for axis in AXES}), stored.layout, stored.set)
+    return Choices(options, checked_maintainers(stored.maintainers), stored.recipe_format, stored.audience)
 
 
 def untouched_files(folder: Path) -> dict[str, bytes]:

@@ -94,7 +94,7 @@ class RecipeYamlWriter(RecipeWriter):
         is_bare_version = text == (
             "cuda-version",
             " ",
-            Computed("toolkit"),
+            Computed("cuda"),
         )  # conda-build reads it as `12.9.*`
         return super().scalar((*text, ".*") if is_bare_version else text)
 
@@ -137,7 +137,7 @@ class RecipeYamlWriter(RecipeWriter):
                 f"{keys.get(key, key)}: {self.scalar(value)}"
                 for key, value in self.source_values(source).items()
             ]
-            own += ["lfs: true"] * (source.has_large_files and bool(source.git_url))
+            own += ["lfs: true"] if source.has_large_files and source.git_url else []
             own += self.patches() if is_main else []
             if when != ALWAYS:
                 lines += as_item([f"if: {v1_test(when)}", "then:", *indented(own)])

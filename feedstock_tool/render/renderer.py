@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.completion import Completer
 from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.inputs.base import Input
 from feedstock_tool.convert.inputs.metadata import EXTRAS
 from feedstock_tool.convert.inputs.release import OnIndex
 from feedstock_tool.diagnostics import Location, ToolError, shown
-from feedstock_tool.names import canonical, names_for_specs
+from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
 from feedstock_tool.processes import each
 from feedstock_tool.render.feedstocks import Rendering, from_input
@@ -59,7 +61,7 @@ class Renderer:
         """The feedstocks that are there already keep their names, as those of these tasks do."""
         made = [path.parent.parent.name for path in sorted(self.output.glob("*/recipe/*.yaml"))]
         names = replace(
-            names_for_specs(self.settings.names), converted={canonical(name): name for name in made}
+            names_for_specs(self.settings.names), converted={canonicalize_name(name): name for name in made}
         )
         projects = {
             task.input.project: task.choices.options.name or names.name_for_project(task.input.project)
@@ -68,7 +70,14 @@ class Renderer:
         }
         names = replace(names, converted={**names.converted, **projects})
         specs = [task.input.path for task in tasks if not task.input.project]
-        return Converter(specs, names, load_policy(self.settings.root), self.settings.matrix, self.folders)
+        return Converter(
+            specs,
+            names,
+            load_policy(self.settings.root),
+            self.settings.matrix,
+            self.settings.toolkits,
+            self.folders,
+        )
 
     def task_for(self, request: Request, choices: Choices) -> Task:
         """Finds the release that was asked for.

@@ -2,7 +2,7 @@
 
 from feedstock_tool.convert.package import Package, Requirement, Slot, Toolchain
 from feedstock_tool.cuda.pytorch import PYTORCH
-from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY, toolkits
+from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY, Toolkits
 from feedstock_tool.platforms import DEFAULT_PLATFORM
 from feedstock_tool.recipe.variant_files import builtin_pinning, python_variants
 from feedstock_tool.render.templating import fill
@@ -12,7 +12,7 @@ _OLD_BY_DEFAULT = ("numpy", "perl")  # conda-build pins these itself unless it i
 _ON_LINUX, _ON_MACOS = "  # [linux]", "  # [osx]"
 
 
-def variant_file(package: Package) -> str:
+def variant_file(package: Package, toolkits: Toolkits) -> str:
     matrix = package.matrix
     python = python_variants(matrix.python).values
     keys = {"python": list(python["python"]), "is_python_min": list(python["is_python_min"])}
@@ -27,7 +27,7 @@ def variant_file(package: Package) -> str:
     is_portable = not matrix.cuda or NO_CUDA in matrix.cuda
     languages = {e.item.language for e in package.contents[Slot.BUILD] if isinstance(e.item, Toolchain)}
     if matrix.cuda or languages:
-        keys |= _toolchain(matrix.cuda, is_portable, languages)
+        keys |= _toolchain(matrix.cuda, toolkits, is_portable, languages)
         zipped = [key for key in keys if key.endswith("_version")] if matrix.cuda else []
     selectors = dict.fromkeys(
         (key for key, values in keys.items() if all("# [" in value for value in values)), "  # [unix]"
@@ -44,13 +44,15 @@ def _pinned(platform: str) -> dict[str, str]:
     return {key: values[0] for key, values in builtin_pinning(platform, False, ("3.12",)).values.items()}
 
 
-def _toolchain(cuda: tuple[str, ...], is_portable: bool, languages: set[str]) -> dict[str, list[str]]:
+def _toolchain(
+    cuda: tuple[str, ...], toolkits: Toolkits, is_portable: bool, languages: set[str]
+) -> dict[str, list[str]]:
     """conda-forge zips the Fortran compiler's version with the others, so a CUDA recipe gives it too."""
     linux, macos = _pinned(DEFAULT_PLATFORM), _pinned("osx-arm64")
     compilers = _COMPILERS if cuda or "fortran" in languages else _COMPILERS[:2]
     rows = []
     for version in cuda or (NO_CUDA,):
-        toolkit = toolkits().get(version)
+        toolkit = toolkits.get(version)
         gcc = min(int(linux["c_compiler_version"]), toolkit.highest_gcc if toolkit else 99)
         glibc = toolkit.glibc if toolkit else linux["c_stdlib_version"]
         rows.append({f"{name}_version": str(gcc) for name in compilers} | {"c_stdlib_version": glibc})

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from feedstock_tool.convert.package import Note
 from feedstock_tool.cuda.pytorch import PYTORCH
-from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY, Toolkits
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.engine import Linter
 from feedstock_tool.recipe.discovery import Feedstock
@@ -32,7 +32,7 @@ def widened(feedstock: Feedstock, matrix: Matrix, linter: Linter) -> Rendering:
     recipe, added = read_recipe(feedstock, _LISTED), []
     for axis in KEYS:
         for value in getattr(matrix, axis):
-            if not (wider := _with_value(recipe, axis, value)):
+            if not (wider := _with_value(recipe, axis, value, linter.toolkits)):
                 continue
             after = read_recipe(wider, _LISTED)
             if obstacle := _obstacle(recipe, after, linter):
@@ -42,24 +42,26 @@ def widened(feedstock: Feedstock, matrix: Matrix, linter: Linter) -> Rendering:
                 recipe = after
                 added.append((axis, value))
     result = from_feedstock(recipe.feedstock)
-    changes = {**recipe.feedstock.pending, **result.changes, **_base_with(feedstock, added)}
+    changes = {**recipe.feedstock.pending, **result.changes, **_base_with(feedstock, added, linter.toolkits)}
     return replace(result, changes=changes, notes=(*result.notes, *notes))
 
 
-def _base_with(feedstock: Feedstock, added: Sequence[tuple[str, str]]) -> dict[str, bytes | None]:
+def _base_with(
+    feedstock: Feedstock, added: Sequence[tuple[str, str]], toolkits: Toolkits
+) -> dict[str, bytes | None]:
     """The converter's untouched variant file gets the values too, or the next merge would add them again."""
     name, base = f"recipe/{VARIANT_FILE}", untouched_files(feedstock.root)
     if not added or name not in base:
         return {}
     feedstock = feedstock.with_pending({name: base[name]})
     for axis, value in added:
-        feedstock = _with_value(read_recipe(feedstock, _LISTED), axis, value) or feedstock
+        feedstock = _with_value(read_recipe(feedstock, _LISTED), axis, value, toolkits) or feedstock
     return {f"{UNTOUCHED}/{name}": feedstock.pending[name]}
 
 
-def _with_value(recipe: Recipe, axis: str, value: str) -> Feedstock | None:
+def _with_value(recipe: Recipe, axis: str, value: str, toolkits: Toolkits) -> Feedstock | None:
     """The feedstock with one more value, if it lists the axis and the value is newer than all that it has."""
-    order, key = [known for known in known_values(axis) if known != NO_CUDA], KEYS[axis]
+    order, key = [known for known in known_values(axis, toolkits) if known != NO_CUDA], KEYS[axis]
     jobs = [job for job in recipe.jobs if value_in(job, axis) in order and job.where_set(key)]
     newest = max(jobs, key=lambda job: order.index(value_in(job, axis) or ""), default=None)
     if (
@@ -70,18 +72,18 @@ def _with_value(recipe: Recipe, axis: str, value: str) -> Feedstock | None:
         return None
     path = recipe.variant_file.path
     text = MetaYamlText.of(recipe.feedstock.content(path))
-    edits = _new_row(text, newest, key, _values_for(axis, value, newest.values))
+    edits = _new_row(text, newest, key, _values_for(axis, value, newest.values, toolkits))
     return recipe.feedstock.with_pending({recipe.feedstock.name_of(path): text.edited(edits).content})
 
 
-def _values_for(axis: str, value: str, newest: Mapping[str, str]) -> dict[str, str]:
+def _values_for(axis: str, value: str, newest: Mapping[str, str], toolkits: Toolkits) -> dict[str, str]:
     """What the new row has in place of the values of the newest one."""
     if axis == "python":
         spelled = python_variants([value]).values["python"][0] if "*" in newest["python"] else value
         return {"python": spelled, "is_python_min": "false"}
     if axis == "pytorch":
         return {PYTORCH: value}
-    toolkit = toolkits()[value]
+    toolkit = toolkits[value]
     compilers = (f"{language}_compiler_version" for language in ("c", "cxx", "fortran"))
     too_new = (
         key for key in compilers if newest.get(key, "").isdecimal() and int(newest[key]) > toolkit.highest_gcc

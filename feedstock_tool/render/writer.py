@@ -22,7 +22,7 @@ from feedstock_tool.convert.package import (
     Toolchain,
 )
 from feedstock_tool.cuda.capabilities import Capability, cards_range
-from feedstock_tool.cuda.toolkits import NO_CUDA, known_capabilities
+from feedstock_tool.cuda.toolkits import NO_CUDA, built_in_toolkits
 from feedstock_tool.files import relative_path
 from feedstock_tool.render import yaml_text
 
@@ -30,7 +30,7 @@ _FIRST = ("python", "pip", "cuda-version")
 _ABOUT_ORDER = ("home", "summary", "description", "license", "license_file", "dev_url")
 _REQUIREMENTS = (Slot.BUILD, Slot.HOST, Slot.RUN, Slot.RUN_CONSTRAINED, Slot.TEST_REQUIRES)
 _LISTS = (Slot.UNPLACED, Slot.ENTRY_POINTS, Slot.IMPORTS, Slot.TEST_FILES, Slot.TEST_COMMANDS)
-WITH_CUDA: Condition = ((Test("toolkit", "!=", NO_CUDA),),)
+WITH_CUDA: Condition = ((Test("cuda", "!=", NO_CUDA),),)
 
 
 class RecipeWriter(ABC):
@@ -118,7 +118,7 @@ class RecipeWriter(ABC):
         is_unpacked_by_url = bool(source.checksum) and not self.is_v1  # conda-build only copies a `path`
         values: dict[str, Text | str] = {
             "path": "" if is_unpacked_by_url else path,
-            "url": source.url or path * is_unpacked_by_url,
+            "url": source.url or (path if is_unpacked_by_url else ""),
             "git_url": source.git_url,
             "git_rev": source.git_rev,
         }
@@ -149,7 +149,9 @@ class RecipeWriter(ABC):
         """On aarch64, a range such as that of 8.6 takes in a Jetson module, which cannot run the code."""
         if "linux-aarch64" not in self.package.matrix.platform:
             return []
-        jetson = sorted({Capability(c.major, c.minor) for c in known_capabilities() if c.is_jetson})
+        jetson = sorted(
+            {Capability(c.major, c.minor) for c in built_in_toolkits().capabilities if c.is_jetson}
+        )
         lines = []
         for capability in (c for c in capabilities if not c.is_jetson):
             inside = [
@@ -158,7 +160,7 @@ class RecipeWriter(ABC):
                 if j.major == capability.major and capability < j and (j.major, j.minor) < capability.limit
             ]
             tests = (Test("platform", "==", "aarch64"), Test("capability", "==", str(capability)))
-            when = (tests + WITH_CUDA[0] * self.has_cpu,)
+            when = (tests + (WITH_CUDA[0] if self.has_cpu else ()),)
             lines += self.conditional([f"{name} !={j.card}" for j in inside], when) if inside else []
         return lines
 
@@ -167,7 +169,7 @@ class RecipeWriter(ABC):
         is_uniform = len(set(lists.values())) == 1 and not self.has_cpu
         bounds = {}
         for toolkit, names in lists.items():
-            when = ALWAYS if is_uniform else ((Test("toolkit", "==", toolkit),),)
+            when = ALWAYS if is_uniform else ((Test("cuda", "==", toolkit),),)
             bounds[when] = f"{name} {cards_range(filter(None, map(Capability.parse, names)))}"
         return [line for when, bound in bounds.items() for line in self.conditional([bound], when)]
 

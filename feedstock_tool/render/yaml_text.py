@@ -15,7 +15,7 @@ _JINJA = re.compile(r"\{(?=[{%#])")
 _VARIABLES = {
     "version": "version",
     "capability": CAPABILITY_KEY,
-    "toolkit": TOOLKIT_KEY,
+    "cuda": TOOLKIT_KEY,
     "python_min": "python_min",
 }
 

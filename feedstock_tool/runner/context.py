@@ -12,7 +12,7 @@ from feedstock_tool.runner import sources
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.channel.records import JobRecord, read_record
 from feedstock_tool.runner.costs import costs_of
-from feedstock_tool.runner.inputs import inputs_of
+from feedstock_tool.runner.inputs import first_inputs_digest, inputs_digest, inputs_of
 from feedstock_tool.runner.published.jobs import Published
 from feedstock_tool.runner.results import Result, Status
 from feedstock_tool.runner.shards import Shard
@@ -93,7 +93,11 @@ class Run:
             stored_secrets(),
         )
 
-    def inputs(self, job: Job) -> str:
+    def inputs(self, job: Job, like: JobRecord | None = None) -> str:
+        """The digest of a job's inputs, in the format of the record that it is to be compared with."""
+        return (first_inputs_digest if like and like.format == 1 else inputs_digest)(self._inputs(job))
+
+    def _inputs(self, job: Job) -> dict[str, object]:
         channels = list(map(without_credentials, self.solver.names))  # a new password changes nothing
         return inputs_of(job, sources.given_for(job, self.options.sources), channels, self.channel.folder)
 
@@ -126,7 +130,7 @@ class Run:
         suppliers = self.suppliers.get(job.id)
         records = {id: self.channel.record_of(id) for id in record.built_with}
         return (
-            record.inputs == self.inputs(job)
+            record.inputs == self.inputs(job, record)
             and not (self.published and self.published.withdrawn.keys() & set(record.built_with_copies))
             and not (suppliers and records.keys().isdisjoint(suppliers))
             and all(now and now.packages == record.built_with[id] for id, now in records.items())
@@ -141,7 +145,9 @@ class Run:
             packages=packages,
             log=log if log.exists() else None,
             device_code=record.device_code,
-            warnings=list(dict.fromkeys([*record.warnings, *[FAILED_ON_GPU] * self.failed_on_gpu(job)])),
+            warnings=list(
+                dict.fromkeys([*record.warnings, *([FAILED_ON_GPU] if self.failed_on_gpu(job) else [])])
+            ),
         )
 
 

@@ -25,30 +25,26 @@ _UNREAD = (".git", "__pycache__", ".feedstock-tool", ".ci_support", ".venv")
 _AXES = ("python", "numpy", CAPABILITY_KEY, TOOLKIT_KEY)
 
 
-def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], output: Path) -> str:
-    """A digest of what a job reads. Only its own variant counts, so a wider matrix rebuilds nothing.
-
-    Channels store these digests. So an input that few recipes have goes into `rare`, where it leaves
-    the digests of all other recipes as they are.
-    """
+def inputs_of(
+    job: Job, sources: Mapping[int, Path], channels: Sequence[str], output: Path
+) -> dict[str, object]:
+    """What a job reads, by its kind. Only its own variant counts, so a wider matrix rebuilds nothing."""
     folder = job.feedstock.recipe_folder
     local = {n: folder / source["path"].text for n, source in enumerate(job.sources) if source["path"]}
     local.update(sources)
     patches = [folder / name for source in job.sources for name in source["patches"].texts]
     spelled_out = _variables_spelled_out(job)
     trees = Trees(output, working := working_tree_of(job))
-    parts: list[object] = [
-        job.platform,
-        dict(job.variant),
-        list(channels),
-        {name: os.environ.get(name) for name in spelled_out - _OF_NO_EFFECT},
-        [trees.digests(patch) for patch in patches],
-        [requirement.text for made in job.outputs for requirement in made.required()],
-        trees.digests(folder, VARIANT_FILES),
-        {number: trees.digests(path) for number, path in local.items()},
-    ]
     named = files_named(job, [folder, output, *patches, *local.values()])
-    rare = {
+    return {
+        "platform": job.platform,
+        "variant": dict(job.variant),
+        "channels": list(channels),
+        "named variables": {name: os.environ.get(name) for name in spelled_out - _OF_NO_EFFECT},
+        "patches": [trees.digests(patch) for patch in patches],
+        "requirements": [requirement.text for made in job.outputs for requirement in made.required()],
+        "recipe": trees.digests(folder, VARIANT_FILES),
+        "local sources": {number: trees.digests(path) for number, path in local.items()},
         "variables": {
             name: os.environ[name]
             for name in _variables_in_templates(job) - spelled_out - _OF_NO_EFFECT
@@ -60,8 +56,19 @@ def inputs_of(job: Job, sources: Mapping[int, Path], channels: Sequence[str], ou
         "linked folders": trees.behind_links(),
         "uncommitted changes": working and bool(working.changes()),  # which a package's stamp tells
     }
-    parts += ({kind: found} for kind, found in rare.items() if found)
-    return digest(parts)
+
+
+def inputs_digest(inputs: Mapping[str, object]) -> str:
+    """Empty kinds are left out, so that a new kind builds only those jobs again that have it."""
+    return digest({kind: found for kind, found in inputs.items() if found})
+
+
+def first_inputs_digest(inputs: Mapping[str, object]) -> str:
+    """The digest in a record of format 1, which listed the first eight kinds without their names."""
+    kinds = list(inputs.items())
+    return digest(
+        [*(found for _, found in kinds[:8]), *({kind: found} for kind, found in kinds[8:] if found)]
+    )
 
 
 def sources_digest(sources: Mapping[int, Path], output: Path) -> str:

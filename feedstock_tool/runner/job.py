@@ -126,7 +126,8 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
             if not earlier and not run.rehearsal:
                 # Only a check that fails speaks against the packages that the same inputs gave before.
                 is_verdict = result.failure in (Stage.VERIFY, Stage.TEST)
-                run.channel.note_later_build(job.id, "failed", run.inputs(job) if is_verdict else "")
+                inputs = run.inputs(job, run.channel.record_of(job.id)) if is_verdict else ""
+                run.channel.note_later_build(job.id, "failed", inputs)
         return replace(
             result,
             compile_cache=Counts.of(Record(place.scratch).calls()),
@@ -160,7 +161,7 @@ def _all_stages(run: Run, engine: Engine, kept: Path, listener: Listener) -> Res
         findings.raise_faults()
         trial.test()
         on_gpu = _first_on_gpu(run, trial, record) if run.options.gpu_test else ""
-    if run.options.is_unattended and run.inputs(job) != record.inputs:
+    if run.options.is_unattended and run.inputs(job, record) != record.inputs:
         message = "its recipe or its sources changed while it ran, so its packages stay out of the channel"
         raise Failure(Stage.CLUSTER, message, help="run the command again, which goes on from the cache")
     warnings = list(dict.fromkeys([*record.warnings, *findings.remarks]))

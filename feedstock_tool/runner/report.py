@@ -52,7 +52,8 @@ def _versions(result: Result) -> Iterator[str]:
             sections = ("run", "test") if environment == "test" else (environment,)
             names = dict.fromkeys(requirement.name for requirement in output.required(*sections))
             if listed := ", ".join(f"{name} {versions[name]}" for name in names if name in versions):
-                yield f"{environment}{f' of {output.name}' * (len(result.job.outputs) > 1)}: {listed}"
+                whose = f" of {output.name}" if len(result.job.outputs) > 1 else ""
+                yield f"{environment}{whose}: {listed}"
 
 
 def as_text(results: Sequence[Result], debug_options: str) -> str:
@@ -72,7 +73,11 @@ def as_text(results: Sequence[Result], debug_options: str) -> str:
             first = first_with.setdefault(result.problem, result.job.id)
             problem = result.problem if first == result.job.id else f"as for {first}"
             log = f"\nthe whole log: {shown(result.log)}" if result.log else ""
-            debug = f"\nto look into it: feedstock-tool debug {result.job.id}{debug_options}" * result.is_kept
+            debug = (
+                f"\nto look into it: feedstock-tool debug {result.job.id}{debug_options}"
+                if result.is_kept
+                else ""
+            )
             lines.append(textwrap.indent(f"{result.failure}: {problem}{log}{debug}", "    "))
     for name, table in _tables(results):
         if rows := table_lines(table):
@@ -110,8 +115,8 @@ def how_to_install(results: Sequence[Result], output: Path, settings: Settings) 
 def after_stopping(results: Sequence[Result], uses_cache: bool) -> str:
     """What a run that is stopped by a signal has kept, and how to go on."""
     done = sum(result.status in (Status.BUILT, Status.SKIPPED) for result in results)
-    kept = [f"the packages of {counted(done, 'finished job')}"] * bool(done)
-    kept += ["each file that was compiled"] * uses_cache + ["any package that awaits its tests"]
+    kept = [f"the packages of {counted(done, 'finished job')}"] if done else []
+    kept += (["each file that was compiled"] if uses_cache else []) + ["any package that awaits its tests"]
     return f"stopped; kept are {', and '.join(kept)}\nhelp: run the same command again to go on from there"
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, known_cards
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.diagnostics import UsageError, counted
 from feedstock_tool.files import digest_of, write_files
 from feedstock_tool.recipe.jobs import OrderedJob
@@ -183,7 +183,7 @@ def _supply_capability_package(run: Run, may_ask: bool, progress: Progress) -> N
     Once a channel has some of its versions it needs them all, since it hides those of later channels.
     """
     there = {record["version"] for record in run.channel.records() if record["name"] == CAPABILITY_PACKAGE}
-    lacking = [floor_package(card) for card in known_cards() if card not in there]
+    lacking = [floor_package(card) for card in run.settings.toolkits.cards if card not in there]
     if lacking and (there or (may_ask and not run.solver.has(CAPABILITY_PACKAGE))):
         progress.announce(f"the channels have no {CAPABILITY_PACKAGE}; adding it to the local one")
         files = {f"noarch/{package.file_name}": package.content for package in lacking}

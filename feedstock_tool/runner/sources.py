@@ -13,6 +13,7 @@ from feedstock_tool.recipe.model import SOURCE_KIND, Job
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.downloads import mirrored
 from feedstock_tool.upstream.fetcher import Fetcher
+from feedstock_tool.upstream.git_remotes import fetch_revision, run_git
 from feedstock_tool.yaml_nodes import Node
 
 _ENDING = re.compile(r"(\.(?:tar\.)?[^.]+)?$")
@@ -143,15 +144,11 @@ def unpack_main(job: Job, local: Mapping[int, Path], mirrors: Mapping[str, str],
     """Unpacks a job's first source into `target`, and applies its patches."""
     source, folder = job.sources[0], job.feedstock.recipe_folder.absolute()
     path = local.get(0) or (folder / source["path"].text if source["path"] else None)
-    commands: list[list[object]] = []
     if path is None:
         target.mkdir()
         address, revision = mirrored(source["git_url"].text, mirrors), source["git_rev"].text or "HEAD"
-        commands = [
-            ["git", "init", "-q"],
-            ["git", "fetch", "-q", "--depth=1", "--", address, revision],
-            ["git", "checkout", "-q", "FETCH_HEAD"],
-        ]
+        fetch_revision(address, revision, target)
+        run_git(target, f"check out {revision}", "checkout", "--quiet", "FETCH_HEAD")
     elif path.is_dir():
         shutil.copytree(path, target, symlinks=True)
     else:
@@ -162,9 +159,10 @@ def unpack_main(job: Job, local: Mapping[int, Path], mirrors: Mapping[str, str],
             shutil.unpack_archive(path, unpacked, "tar", filter="data")
         first, *others = unpacked.iterdir()
         (unpacked if others or first.is_file() else first).rename(target)
-    for command in (*commands, *(["patch", "-sp1", "-i", folder / name] for name in source["patches"].texts)):
+    for name in source["patches"].texts:
+        command = ["patch", "-sp1", "-i", str(folder / name)]
         process = subprocess.run(
-            list(map(str, command)), cwd=target, stdin=subprocess.DEVNULL, capture_output=True, text=True
+            command, cwd=target, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         if process.returncode:
             raise ToolError(f"cannot set the source up: {(process.stderr or process.stdout).strip()}")

@@ -133,7 +133,9 @@ class Repository:
             is_local = self._plain.startswith("file:") or any(
                 m.startswith(("file:", "/")) for m in self.mirrors.values()
             )
-            protocols = ["file"] * is_local + ([] if self.is_offline else ["https", "http", "git", "ssh"])
+            protocols = (["file"] if is_local else []) + (
+                [] if self.is_offline else ["https", "http", "git", "ssh"]
+            )
             update = ["submodule", "update", "--quiet", "--init", "--recursive"]
             self._git(work, "-c", "core.autocrlf=false", *update, GIT_ALLOW_PROTOCOL=":".join(protocols))
             work.rename(folder)

@@ -48,12 +48,19 @@ def tags_of(address: str) -> Mapping[str, str]:
     return {name.removesuffix("^{}"): commit for commit, _, name in rows}  # `^{}` follows an annotated tag
 
 
+def fetch_revision(address: str, revision: str, folder: Path) -> None:
+    """Makes an empty folder a repository whose FETCH_HEAD is one tag or commit, without its history."""
+    what = f"fetch {revision} of {without_credentials(address)}"
+    run_git(folder, what, "init", "--quiet")
+    run_git(folder, what, "fetch", "--quiet", "--depth=1", "--", address, revision)
+
+
 def export(address: str, revision: str, target: Path) -> None:
     """Writes the files of a tag or commit as a tar file, without those of submodules."""
-    what = f"fetch {revision} of {without_credentials(address)}"
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         folder = Path(scratch)
-        run_git(folder, what, "init", "--quiet", "--bare")
-        run_git(folder, what, "fetch", "--quiet", "--depth=1", "--", address, revision)
-        run_git(folder, what, "archive", "--prefix=source/", "--output=source.tar", "FETCH_HEAD")
+        fetch_revision(address, revision, folder)
+        run_git(
+            folder, f"pack {revision}", "archive", "--prefix=source/", "--output=source.tar", "FETCH_HEAD"
+        )
         (folder / "source.tar").replace(target)

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
-from feedstock_tool.names import canonical
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.upstream.channels import builds_of, gateway
 from feedstock_tool.upstream.package_store import metadata_file
 
@@ -20,5 +21,5 @@ def other_project(channels: Sequence[str], platform: str, name: str, project: st
     if newest.depends and not any(re.match(r"python(_abi)?\b|_python", spec) for spec in newest.depends):
         return "software that is no Python package"
     paths = json.loads(metadata_file(newest, "info/paths.json") or "{}").get("paths", ())
-    held = {canonical(found[1]) for entry in paths if (found := _METADATA.search(entry["_path"]))}
-    return f"the project {min(held)}" if held and canonical(project) not in held else ""
+    held = {canonicalize_name(found[1]) for entry in paths if (found := _METADATA.search(entry["_path"]))}
+    return f"the project {min(held)}" if held and canonicalize_name(project) not in held else ""

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.archives import is_archive
 from feedstock_tool.diagnostics import ToolError, UsageError
-from feedstock_tool.names import canonical
 from feedstock_tool.project.machine import admits_python
 from feedstock_tool.upstream.index import IndexFile, index_files
 
@@ -87,7 +88,9 @@ class Request:
         if parsed.url or parsed.marker:
             raise error
         return cls(
-            canonical(parsed.name), str(parsed.specifier), tuple(sorted(map(canonical, parsed.extras)))
+            canonicalize_name(parsed.name),
+            str(parsed.specifier),
+            tuple(sorted(map(canonicalize_name, parsed.extras))),
         )
 
     @property
@@ -143,7 +146,7 @@ def newest_release(request: Request, pythons: Iterable[str]) -> IndexRelease:
     fitting = list(filter(request.admits, releases))
     if not fitting:
         kind = "release" if request.is_exact else "stable release"
-        newest = ", ".join(r.version + " (yanked)" * r.is_yanked for r in releases[:5])
+        newest = ", ".join(r.version + (" (yanked)" if r.is_yanked else "") for r in releases[:5])
         raise ToolError(
             f"the package index has no {kind} of {request}",
             help=f"name one with ==; the newest are {newest}",

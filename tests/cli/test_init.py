@@ -23,7 +23,9 @@ def steps(name):
 
 
 def installs():
-    return {step["run"] for name in scaffold.WORKFLOWS for step in steps(name) if "pipx" in step["run"]}
+    return {
+        step["run"] for name in scaffold.WORKFLOWS for step in steps(name) if "pipx install" in step["run"]
+    }
 
 
 def test_the_settings_hold_the_options(tool, here):
@@ -61,7 +63,7 @@ def test_a_matrix_that_render_would_refuse(tool, here, option):
 
 
 @pytest.mark.parametrize(
-    "requirement", ["feedstock-tool>=0.1,<1", "feedstock-tool @ git+ssh://git@git.example/t.git@v1 #a&b"]
+    "requirement", ["./tool[s3]", "feedstock-tool @ git+ssh://git@git.example/t.git@v1 #a&b"]
 )
 def test_the_requirement_stays_text_and_is_remembered(tool, monkeypatch, requirement):
     monkeypatch.setattr(scaffold, "own_origin", str)
@@ -130,7 +132,7 @@ def test_the_workflows_pass_their_linters(tool, options):
         assert process.returncode == 0, process.stdout + process.stderr
 
 
-def test_an_unclaimed_name_in_earlier_workflows_is_not_kept(tool, monkeypatch):
+def test_a_name_on_an_index_is_not_carried_into_new_workflows(tool, monkeypatch):
     monkeypatch.setattr(scaffold, "own_origin", str)
     tool("init", "--install", "feedstock-tool==0.1.0")
     tool("init", "--force")

@@ -75,7 +75,12 @@ def test_from_a_wheel_and_from_git(tmp_path):
 def test_the_conda_recipe_follows_pyproject(tool):
     (job,) = jobs_of(ROOT / "conda/feedstock-tool")
     required = [text.replace(" ", "").replace("_", "-") for text in texts(job, "run")]
-    assert required == [f"python{PROJECT['requires-python']}", "git", *PROJECT["dependencies"]]
+    assert required == [
+        f"python{PROJECT['requires-python']}",
+        "git",
+        *PROJECT["optional-dependencies"]["s3"],
+        *PROJECT["dependencies"],
+    ]
     assert job.outputs[0].version == PROJECT["version"]
     assert tool("lint", ROOT / "conda").status == 0
 

@@ -13,7 +13,7 @@ import pytest
 
 from feedstock_tool import settings
 from feedstock_tool.cli import cli
-from tests.support import ROOT
+from tests.support import ROOT, write
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 del PAGES[ROOT / "docs/rules.md"]  # written from the rules, whose examples are their tests
@@ -58,6 +58,7 @@ def test_bash_takes_the_completion():
 def test_each_documented_command_is_understood(here):
     (here / "output").mkdir()
     (here / "cupy").mkdir()
+    write(here, {"pinning/conda_build_config.yaml": ""})
     texts = [*PAGES.values(), *(command.help for command in (cli, *cli.commands.values()))]
     found = [(m[1] or m[3], m[2] or m[4] or "") for text in texts for m in COMMAND.finditer(text)]
     assert len(found) > 40
@@ -74,7 +75,7 @@ def test_each_option_and_setting_is_documented():
     manual = "\n".join(PAGES.values())
     options = (p for command in cli.commands.values() for p in command.params if isinstance(p, click.Option))
     assert [o.name for o in options if not any(re.search(rf"[`\[]{flag}\b", manual) for flag in o.opts)] == []
-    assert [key for key in settings._SETTINGS if f"`{key}`" not in PAGES[ROOT / "docs/settings.md"]] == []
+    assert [key for key in settings.NAMES if f"`{key}`" not in PAGES[ROOT / "docs/settings.md"]] == []
     assert all("Examples:" in command.help for command in (cli, *cli.commands.values()) if not command.hidden)
 
 

@@ -102,7 +102,7 @@ def test_each_command_flag_setting_and_rule_of_its_manual_is_there(release):
         flags = {flag for parameter in cli.commands[name].params for flag in parameter.opts}
         assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest.partition(" -- ")[0])) <= flags
     rows = re.findall(r"(?m)^\| (`[a-z].*?) \|", (release / "docs/settings.md").read_text())
-    assert set(re.findall(r"[a-z-]+", " ".join(rows))) <= settings._SETTINGS.keys()
+    assert set(re.findall(r"[a-z-]+", " ".join(rows))) <= set(settings.NAMES)
     assert set(re.findall(r"(?m)^## (\S+)", (release / "docs/rules.md").read_text())) <= {
         rule.id for rule in all_rules()
     }

@@ -11,6 +11,7 @@ from feedstock_tool.convert.spec.standins.nixpkgs import Nixpkgs
 from feedstock_tool.convert.spec.standins.values import Recorded, Reference
 from feedstock_tool.convert.target import Target
 from feedstock_tool.convert.worlds import Space, World
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.names import builtin_names
 from feedstock_tool.nix.evaluator import Evaluator, read_source
 from feedstock_tool.nix.source import Thrown
@@ -49,13 +50,13 @@ def plain(lazy):
 
 def ours(spec, platform, python, capability, with_cuda, options):
     space = Space(
-        {"platform": [platform], "python": [python], "toolkit": ["None", "13.2"], "capability": [capability]}
+        {"platform": [platform], "python": [python], "cuda": ["None", "13.2"], "capability": [capability]}
     )
-    world = World(space, space.where("toolkit", ["13.2" if with_cuda else "None"]), [])
+    world = World(space, space.where("cuda", ["13.2" if with_cuda else "None"]), [])
     given = GIVEN | {name: json.dumps(value) for name, value in options.items()}
     nixpkgs = Nixpkgs(
         Evaluator(spec.parent),
-        Machine(Target(world, None, [capability])),
+        Machine(Target(world, None, [capability], built_in_toolkits())),
         builtin_names(),
         given,
         lambda _: None,

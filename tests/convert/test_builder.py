@@ -7,6 +7,7 @@ from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Slot, Toolchain
 from feedstock_tool.convert.spec.diffs import Selection, selected
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
 from feedstock_tool.settings import Matrix
@@ -21,7 +22,7 @@ PYTEST = "nativeCheckInputs = [ pytestCheckHook ];"
 def convert(here):
     def run(body="", platform="linux-64", **parts):
         write(here, {"tern.nix": spec_text(body, arguments="pkgs", **parts)})
-        converter = Converter([], NAMES, load_policy(here), Matrix(platform=(platform,)))
+        converter = Converter([], NAMES, load_policy(here), Matrix(platform=(platform,)), built_in_toolkits())
         package, _ = converter.convert(SpecFile(here / "tern.nix"), Options())
         assert package.open_items == []
         return package
@@ -136,7 +137,7 @@ def test_a_fetchers_empty_options_change_nothing(convert):
 def test_an_overridden_package_keeps_its_stdenv(here):
     text = pure_spec().replace("buildPythonPackage (", "(buildPythonPackage.override { inherit stdenv; } (")
     write(here, {"tern.nix": text + ").overrideAttrs { doCheck = false; }"})
-    package, _ = Converter([], NAMES, load_policy(here), Matrix()).convert(
+    package, _ = Converter([], NAMES, load_policy(here), Matrix(), built_in_toolkits()).convert(
         SpecFile(here / "tern.nix"), Options()
     )
     assert Toolchain("compiler", "c") in [entry.item for entry in package.contents[Slot.BUILD]]

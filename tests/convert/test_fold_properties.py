@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from feedstock_tool.convert.converter import Converter
 from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
+from feedstock_tool.cuda.toolkits import built_in_toolkits
 from feedstock_tool.names import names_for_specs
 from feedstock_tool.policy import load_policy
 from feedstock_tool.render.feedstocks import from_input
@@ -26,8 +27,8 @@ ATOMS = {
     "stdenv.isLinux": lambda cell: cell["platform"].startswith("linux"),
     "stdenv.isAarch64": lambda cell: cell["platform"] != "linux-64",
     'pythonOlder "3.12"': lambda cell: cell["python"] == "3.11",
-    "config.cudaSupport": lambda cell: cell["toolkit"] is not None,
-    '(config.cudaSupport && cudaPackages.cudaAtLeast "13")': lambda cell: cell["toolkit"] == "13.0",
+    "config.cudaSupport": lambda cell: cell["cuda"] is not None,
+    '(config.cudaSupport && cudaPackages.cudaAtLeast "13")': lambda cell: cell["cuda"] == "13.0",
     '(config.cudaSupport && lib.elem "9.0" config.cudaCapabilities)': lambda cell: (
         cell["capability"] == "9.0"
     ),
@@ -51,7 +52,7 @@ def cells():
     builds = [(None, None), *itertools.product(MATRIX.cuda, MATRIX.capabilities)]
     for platform, python, (toolkit, capability) in itertools.product(MATRIX.platform, MATRIX.python, builds):
         if toolkit is None or platform.startswith("linux"):
-            yield {"platform": platform, "python": python, "toolkit": toolkit, "capability": capability}
+            yield {"platform": platform, "python": python, "cuda": toolkit, "capability": capability}
 
 
 @settings(max_examples=15, derandomize=True, deadline=None)
@@ -73,7 +74,7 @@ def test_every_cell_gets_one_job_with_its_own_content(dependencies, commands, br
         spec.write_text(
             spec_text(body, meta=f'broken = pythonOlder "3.13" && {broken[0]};', arguments="pkgs")
         )
-        converter = Converter([spec], NAMES, load_policy(spec.parent), MATRIX)
+        converter = Converter([spec], NAMES, load_policy(spec.parent), MATRIX, built_in_toolkits())
         for format in ("v1", "v0"):
             rendering = from_input(
                 SpecFile(spec),

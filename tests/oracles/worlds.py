@@ -36,7 +36,7 @@ def differences(converter, spec, job, facts=None):
         capability = job.variant.get("cuda_arch", matrix.capabilities[0])
         toolkits = ["None", matrix.cuda[0] if toolkit == "None" else toolkit]
         space = Space(
-            {"python": [python], "platform": [job.platform], "toolkit": toolkits, "capability": [capability]}
+            {"python": [python], "platform": [job.platform], "cuda": toolkits, "capability": [capability]}
         )
         outcomes = converter.outcomes(
             SpecFile(spec),
@@ -44,11 +44,11 @@ def differences(converter, spec, job, facts=None):
             matrix,
             facts or Facts(),
             space,
-            space.where("toolkit", [toolkit]),
+            space.where("cuda", [toolkit]),
             set(),
         )
         reading = outcomes[0][1]
-        values = {"version": job.outputs[0].version, "toolkit": toolkit, "capability": capability, "pypi": ""}
+        values = {"version": job.outputs[0].version, "cuda": toolkit, "capability": capability, "pypi": ""}
         found.append(
             list(_compared(reading, job, values))
             if isinstance(reading, Draft)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from feedstock_tool.runner.inputs import inputs_of
+from feedstock_tool.runner.inputs import first_inputs_digest, inputs_digest, inputs_of
 from tests.support import jobs_of, write
 
 HEAD = "package:\n  name: a\n  version: %s\n"
@@ -11,8 +11,8 @@ PLAIN = HEAD % "1"
 
 @pytest.fixture
 def inputs(here):
-    def digest():
-        return inputs_of(jobs_of(here / "feedstocks/a")[0], {}, ["conda-forge"], here / "output")
+    def digest(of=inputs_digest):
+        return of(inputs_of(jobs_of(here / "feedstocks/a")[0], {}, ["conda-forge"], here / "output"))
 
     return digest
 
@@ -85,4 +85,4 @@ def test_a_channel_of_the_first_release_has_nothing_built_again(inputs):
     recipe = PLAIN + "build:\n  script_env:\n    - COLOUR=red\nrequirements:\n  host:\n    - python\n"
     files = {"meta.yaml": recipe, "build.sh": "make", "conda_build_config.yaml": "python:\n  - '3.12'\n"}
     write("feedstocks/a/recipe", files)
-    assert inputs() == "770f7316758430b7dff7f818c08b9667e5281c4640022d60b85219a6072dc6ae"
+    assert inputs(first_inputs_digest) == "770f7316758430b7dff7f818c08b9667e5281c4640022d60b85219a6072dc6ae"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
@@ -13,7 +14,7 @@ from feedstock_tool.bump.following.items import item_after, range_edits, range_i
 from feedstock_tool.bump.following.machines import condition_for, machines_of
 from feedstock_tool.bump.following.proposal import Proposal, on_requirement
 from feedstock_tool.bump.pins import Channels
-from feedstock_tool.names import Names, canonical
+from feedstock_tool.names import Names
 from feedstock_tool.project.machine import Machine
 from feedstock_tool.project.model import Dependency, Project
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
@@ -117,7 +118,7 @@ class Comparison:
         old, new = self.old, self.new
         found = []
         names = set() if new.project.gap() else {*old.run, *new.run, *new.optional}
-        for name in sorted(names - {canonical(new.project.name)}):
+        for name in sorted(names - {canonicalize_name(new.project.name)}):
             was, now = needed(old.run, name, 0), needed(new.run, name, 1)
             if now or was:
                 found.append(_Difference(name, was, now, False, extras=new.extras_with(name)))
@@ -131,13 +132,13 @@ class Comparison:
         return self.names.in_place_of(project, at_run_time=True) or self.names.of_project(project)
 
     def _own_names(self, project: str) -> set[str]:
-        return {project, *map(canonical, self.names.aliases(self._conda_name(project)))}
+        return {project, *map(canonicalize_name, self.names.aliases(self._conda_name(project)))}
 
     def _is_guessed(self, difference: _Difference, requirement: Requirement) -> bool:
         """Whether a line may be a namesake's: only a like name ties it to the project, and not its range."""
         written = bounds.clauses_in(range_in(requirement.node.text))
         has_its_range = any(bounds.is_same(written, bounds.of_upstream(r.specifier)) for r in difference.was)
-        return canonical(requirement.name) not in self._own_names(difference.name) and not (
+        return canonicalize_name(requirement.name) not in self._own_names(difference.name) and not (
             written and has_its_range
         )
 
@@ -146,11 +147,14 @@ class Comparison:
         known = {*self.old.run, *self.new.run, *self.new.optional, *self.new.build} - {project}
         spellings = self._own_names(project)
         if not any(
-            canonical(r.name) in spellings for output in self.draft.outputs for r in output.required()
+            canonicalize_name(r.name) in spellings for output in self.draft.outputs for r in output.required()
         ):
             spellings |= {spelling.format(project) for spelling in _SPELLINGS} - known
         found = (
-            r for output in outputs for r in output.required(*sections) if canonical(r.name) in spellings
+            r
+            for output in outputs
+            for r in output.required(*sections)
+            if canonicalize_name(r.name) in spellings
         )
         return list({(r.node.location, r.name): r for r in found}.values())
 
@@ -183,7 +187,8 @@ class Comparison:
             )
             pair, caveat = self._ranges(difference, written), self._caveat(difference, requirement)
             if pair and bounds.has_change(written, *pair):
-                yield from [Proposal(evidence)] * bool(caveat)
+                if caveat:
+                    yield Proposal(evidence)
             elif (
                 not pair
                 or not set(was) <= set(now)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.evidence import Evidence, Finding
 from feedstock_tool.convert.facts import Facts
 from feedstock_tool.convert.package import OpenItem, Phase, Slot, Step
@@ -10,7 +12,7 @@ from feedstock_tool.convert.part import Part
 from feedstock_tool.convert.reading import OptionKind, Reading
 from feedstock_tool.convert.scripts import as_arguments
 from feedstock_tool.convert.target import Target
-from feedstock_tool.names import Names, canonical
+from feedstock_tool.names import Names
 from feedstock_tool.project.model import Project
 
 PIP = '"${PYTHON}" -m pip install'
@@ -50,7 +52,10 @@ class Build:
     def build_requirements(self) -> set[str]:
         """The canonical names of what the spec or the project has in the build's Python."""
         declared = self.project.build_dependencies if self.project else ()
-        return {*map(canonical, self.reading.part.required(Slot.HOST)), *(found.name for found in declared)}
+        return {
+            *map(canonicalize_name, self.reading.part.required(Slot.HOST)),
+            *(found.name for found in declared),
+        }
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def _needs_of_the_script(build: Build) -> Part:
     """Host requirements for what setup.py imports and links, which a spec often gets only indirectly."""
     table, evidence = read_table("sources"), build.evidence
     wanted = [table["imports"][found.value] for found in evidence.of(Kind.IMPORT)]
-    specs = (text.partition(" ") for text in ["setuptools"] * _is_the_backend(build) + wanted)
+    specs = (text.partition(" ") for text in (["setuptools"] if _is_the_backend(build) else []) + wanted)
     bounds = {
         build.names.of_project(name): bound for name, _, bound in sorted(specs, key=lambda spec: spec[2])
     }
@@ -45,9 +45,9 @@ def _plan(build: Build) -> Plan:
     if for_extensions := build.arguments("setupPyBuildFlags", option):
         flags += f" {option}build_ext{for_extensions}"
     runs_setup_py = build.reading.format == "setuptools"
-    return Plan(_needs_of_the_script(build), wheel_options=flags * runs_setup_py) + cuda.environment_switches(
-        build
-    )
+    return Plan(
+        _needs_of_the_script(build), wheel_options=(flags if runs_setup_py else "")
+    ) + cuda.environment_switches(build)
 
 
 SYSTEM = BuildSystem(

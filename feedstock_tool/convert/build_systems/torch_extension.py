@@ -25,7 +25,7 @@ def _plan(build: Build) -> Plan:
         part += Part.of(Slot.BUILD, Requirement("ninja"))  # without which it compiles on one core
         for slot in (Slot.HOST, Slot.RUN):
             part += Part.of(
-                slot, *[Requirement(PYTORCH)] * (PYTORCH not in build.reading.part.required(slot))
+                slot, *([Requirement(PYTORCH)] if PYTORCH not in build.reading.part.required(slot) else [])
             )
     plan = Plan(part) + cuda.with_standard_of_pytorch(build)
     if build.compiles_kernels_with("torch"):

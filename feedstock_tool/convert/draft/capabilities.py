@@ -38,7 +38,7 @@ def capability_variables(build: Build, part: Part) -> Part:
     listed = ";".join(target.capabilities())
     is_jetson = any(c.is_jetson for c in filter(None, map(Capability.parse, target.capabilities())))
     # From CUDA 13 on, one toolkit serves all of aarch64.
-    if is_jetson and not target.is_fat and target.world.ask("toolkit", lambda t: t.startswith("12.")):
+    if is_jetson and not target.is_fat and target.world.ask("cuda", lambda t: t.startswith("12.")):
         for slot in (Slot.BUILD, Slot.HOST):
             found.add(slot, Requirement("arm-variant", ("* tegra",)))
     steps = part.each(Slot.SCRIPT, Step)

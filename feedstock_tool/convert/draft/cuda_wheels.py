@@ -35,7 +35,7 @@ def in_place_of_wheel(build: Build, part: Part, slot: Slot, declared: Dependency
     for name, component in _components(build, declared):
         if slot is not Slot.RUN:
             found += Part.of(
-                Slot.HOST, *[Requirement(component.host)] * bool(component.host and build.uses_toolkit)
+                Slot.HOST, *([Requirement(component.host)] if component.host and build.uses_toolkit else [])
             )
         elif not component.names & (part.required(Slot.RUN) | part.required(Slot.HOST)):
             has_nvcc = component.compiler and not re.search(
@@ -73,7 +73,7 @@ def _toolkit_bound(build: Build, declared: Dependency) -> Part:
     if declared.name == _TOOLKIT:  # `cuda-version` has no third number
         short = (re.sub(r"^(==|>=|~=)(\d+\.\d+)\.\d.*", r"\1\2", str(c)) for c in declared.specifier)
         bound = as_constraint(_as_series(Specifier(text)) for text in short)
-        return Part.of(Slot.RUN, *[Requirement("cuda-version", bound)] * bool(bound))
+        return Part.of(Slot.RUN, *([Requirement("cuda-version", bound)] if bound else []))
     major = cuda_major(declared)
     return _within_major(build, [major], declared.name) if major else Part()
 

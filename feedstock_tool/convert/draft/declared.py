@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from packaging.specifiers import Specifier
+from packaging.utils import canonicalize_name
 
 from feedstock_tool.convert.build_systems.base import Build
 from feedstock_tool.convert.draft import cuda_wheels
@@ -18,7 +19,6 @@ from feedstock_tool.convert.worlds import World
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
-from feedstock_tool.names import canonical
 from feedstock_tool.project.conda import has_equivalent
 from feedstock_tool.project.machine import Machine, admits_python
 from feedstock_tool.project.model import Dependency, Project
@@ -54,7 +54,7 @@ def with_declared(build: Build, project: Project, part: Part) -> Part:
 
     def is_edited(name: str) -> bool:
         return (
-            re.search(rf"(?i)(?<![\w.-]){'[-_.]'.join(canonical(name).split('-'))}(?![\w-])", edits)
+            re.search(rf"(?i)(?<![\w.-]){'[-_.]'.join(canonicalize_name(name).split('-'))}(?![\w-])", edits)
             is not None
         )
 
@@ -183,8 +183,8 @@ def _requiring(
     build: Build, part: Part, slot: Slot, project: str, clauses: Iterable[Specifier], may_add: bool
 ) -> Part:
     name = build.names.of_project(project)
-    alike = {project, canonical(name)}
-    listed = next((r for r in part.each(slot, Requirement) if canonical(r.name) in alike), None)
+    alike = {project, canonicalize_name(name)}
+    listed = next((r for r in part.each(slot, Requirement) if canonicalize_name(r.name) in alike), None)
     constraint = as_constraint(clauses, build.reading.version)
     if listed:
         bounded = replace(listed, constraint=both(listed.constraint, constraint))

@@ -41,7 +41,7 @@ def implied_requirements(build: Build, part: Part) -> Part:
         if library in part.required(Slot.HOST) and any(sign in word.lower() for word in words):
             found.add(Slot.HOST, Requirement(further))
     if needs_toolkit:
-        found.add(Slot.HOST, Requirement("cuda-version", (Computed("toolkit"),)))
+        found.add(Slot.HOST, Requirement("cuda-version", (Computed("cuda"),)))
     return found.part()
 
 

@@ -45,7 +45,7 @@ def with_kernels_settled(build: Build, systems: Sequence[BuildSystem]) -> tuple[
             raise ToolError(message, reading.location, "change that in the spec, or leave the option out")
         reason = f"the spec's {switch} switches off the kernels that {site.place} compiles"
         return without, Part(
-            notes=(Note("warning", "CUDA", reason, reading.location),) * target.may_have_cuda()
+            notes=((Note("warning", "CUDA", reason, reading.location),) if target.may_have_cuda() else ())
         )
     if not has_toolkit and not target.has_cuda():
         is_optional = evidence.first(Kind.CPU_BUILD, site.value) and not evidence.first(

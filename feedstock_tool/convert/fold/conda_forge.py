@@ -17,13 +17,14 @@ from feedstock_tool.convert.package import (
     Test,
 )
 from feedstock_tool.cuda.capabilities import Capability
-from feedstock_tool.cuda.toolkits import NO_CUDA, known_capabilities, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, built_in_toolkits
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
 from feedstock_tool.policy import PackageRule
+from feedstock_tool.project.machine import CURRENT_PYTHONS
 from feedstock_tool.settings import Matrix
 
-_WITHOUT_CUDA = Test("toolkit", "==", NO_CUDA)
+_WITHOUT_CUDA = Test("cuda", "==", NO_CUDA)
 _NEEDED_IN_ABOUT = {"home": "a home page", "summary": "a summary", "license_file": "the licence's text"}
 
 
@@ -32,11 +33,10 @@ def forge_matrix() -> Matrix:
     table = read_table("conda_forge")["pinning"]
     oldest = Capability.parse(table["lowest-capability"])
     assert oldest
-    known = (c for c in sorted(known_capabilities()) if not c.suffix and not c.is_jetson and c >= oldest)
-    plain = (c for c in known if any(toolkits()[toolkit].compiles(str(c)) for toolkit in table["toolkits"]))
-    return Matrix(
-        cuda=tuple(table["toolkits"]), capabilities=tuple(map(str, plain)), python=tuple(table["pythons"])
-    )
+    toolkits = built_in_toolkits()
+    known = (c for c in toolkits.capabilities if not c.suffix and not c.is_jetson and c >= oldest)
+    plain = (c for c in known if any(toolkits[toolkit].compiles(str(c)) for toolkit in table["toolkits"]))
+    return Matrix(cuda=tuple(table["toolkits"]), capabilities=tuple(map(str, plain)), python=CURRENT_PYTHONS)
 
 
 def for_conda_forge(
@@ -67,7 +67,7 @@ def _by_major_release(condition: Condition) -> Condition:
     """The pinning moves from one minor release of CUDA to the next, and a condition must move with it."""
 
     def widened(test: Test) -> Test:
-        is_release = test.axis == "toolkit" and test.value != NO_CUDA
+        is_release = test.axis == "cuda" and test.value != NO_CUDA
         return replace(test, value=f"{test.value.partition('.')[0]}.*") if is_release else test
 
     return tuple(dict.fromkeys(tuple(map(widened, clause)) for clause in condition))
@@ -79,11 +79,11 @@ def _not_pinned(package: Package, rules: Sequence[PackageRule]) -> Iterator[tupl
     if package.matrix.cuda and NO_CUDA not in package.matrix.cuda:
         yield _WITHOUT_CUDA, "the package needs CUDA"
     ranges = [rule for rule in rules if rule.check == "toolkits" and package.matrix.cuda]
-    yield from ((Test("toolkit", "!=", rule.value), rule.reason) for rule in ranges)
+    yield from ((Test("cuda", "!=", rule.value), rule.reason) for rule in ranges)
     built = {toolkit.partition(".")[0] for toolkit in package.matrix.cuda}
     for major in (toolkit.partition(".")[0] for toolkit in pinned.cuda if built and not ranges):
         if major not in built:
-            yield Test("toolkit", "==", f"{major}.*"), f"the package is not for CUDA {major}"
+            yield Test("cuda", "==", f"{major}.*"), f"the package is not for CUDA {major}"
     if package.is_abi3:
         yield Test("python", "!=", package.matrix.python[0]), "one build serves every later Python"
 
@@ -92,7 +92,7 @@ def _fixed_toolkits(package: Package, origin: Location) -> Iterator[tuple[Slot, 
     for slot, entries in package.contents.items():
         for entry in entries:
             named = (
-                t.value for clause in entry.when for t in clause if t.axis == "toolkit" and t.value != NO_CUDA
+                t.value for clause in entry.when for t in clause if t.axis == "cuda" and t.value != NO_CUDA
             )
             if any(named) and any(
                 toolkit in repr(entry.item) for toolkit in package.matrix.cuda if toolkit != NO_CUDA

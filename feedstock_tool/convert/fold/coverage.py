@@ -9,16 +9,19 @@ from feedstock_tool.convert.reading import Draft, Unbuilt
 from feedstock_tool.convert.worlds import Space, union
 from feedstock_tool.cuda import pytorch
 from feedstock_tool.cuda.capabilities import Capability
-from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import CUDA_PLATFORMS, NIX_SYSTEMS
 from feedstock_tool.settings import Matrix
 
 
 class Coverage:
-    def __init__(self, space: Space, outcomes: list[Outcome], matrix: Matrix, layout: Layout | None) -> None:
+    def __init__(
+        self, space: Space, outcomes: list[Outcome], matrix: Matrix, toolkits: Toolkits, layout: Layout | None
+    ) -> None:
         self.space = space
         self.layout = layout
+        self._toolkits = toolkits
         self.drafts = [(world.cells, r) for world, r in outcomes if isinstance(r, Draft)]
         self.cells = space.where("capability", matrix.capabilities)  # those that the variant file can make
         self.wanted = (
@@ -27,7 +30,7 @@ class Coverage:
             & space.where("python", [p.removesuffix("t") for p in matrix.python])
         )
         self._has_spec = any(draft.has_spec for _, draft in self.drafts)
-        self.cpu = space.where("toolkit", [NO_CUDA])
+        self.cpu = space.where("cuda", [NO_CUDA])
         self.skipped: list[tuple[int, Unbuilt]] = []
         self.notes: list[Note] = []
         # Those that an extension is built against; None stands for the newest that fits.
@@ -87,12 +90,12 @@ class Coverage:
                 index for index, (cells, _) in enumerate(self.drafts) if cells & built & mask & ~elsewhere
             )
             for mask in (
-                self.space.where("toolkit", [toolkit]) for toolkit in self.space.values("toolkit", self.cells)
+                self.space.where("cuda", [toolkit]) for toolkit in self.space.values("cuda", self.cells)
             )
         }
         if len(distinct) > 1 or self.cells_with(Sign.NEEDS_TOOLKIT) & built:
             return True
-        self.cells &= self.space.where("toolkit", self.space.values("toolkit", self.cells)[:1])
+        self.cells &= self.space.where("cuda", self.space.values("cuda", self.cells)[:1])
         return False
 
     def _settle_capabilities(self) -> bool:
@@ -108,9 +111,9 @@ class Coverage:
                 self.space.where("capability", lost) & ~self.cpu,
                 f"the spec leaves out {' and '.join(sorted(lost))}",
             )
-        for toolkit in self.space.values("toolkit", self.cells & ~self.cpu) if self.has_toolkit else ():
-            if refused := [c for c in capabilities if not toolkits()[toolkit].compiles(c)]:
-                cells = self.space.where("toolkit", [toolkit]) & self.space.where("capability", refused)
+        for toolkit in self.space.values("cuda", self.cells & ~self.cpu) if self.has_toolkit else ():
+            if refused := [c for c in capabilities if not self._toolkits[toolkit].compiles(c)]:
+                cells = self.space.where("cuda", [toolkit]) & self.space.where("capability", refused)
                 self.skip(cells, f"CUDA {toolkit} cannot compile for {' or '.join(refused)}")
         if jetson := [c for c in capabilities if (parsed := Capability.parse(c)) and parsed.is_jetson]:
             cells = self.space.where("capability", jetson) & ~self.space.where("platform", ["linux-aarch64"])
@@ -149,10 +152,10 @@ class Coverage:
                     own & space.where("python", pythons),
                     f"pytorch {version} is not built for Python {' or '.join(pythons)}",
                 )
-            used = space.values("toolkit", self.cells & ~self.cpu) if self.has_toolkit else ()
+            used = space.values("cuda", self.cells & ~self.cpu) if self.has_toolkit else ()
             if lacking := [toolkit for toolkit in used if not pytorch.has_toolkit(version, toolkit)]:
                 self.skip(
-                    own & space.where("toolkit", lacking),
+                    own & space.where("cuda", lacking),
                     f"pytorch {version} is not built for CUDA {' or '.join(lacking)}",
                 )
         return True

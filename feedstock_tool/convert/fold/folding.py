@@ -27,10 +27,9 @@ from feedstock_tool.convert.package import (
 )
 from feedstock_tool.convert.part import Sign
 from feedstock_tool.convert.reading import Draft
-from feedstock_tool.convert.target import fat_capabilities
 from feedstock_tool.convert.worlds import Space
 from feedstock_tool.cuda import pytorch
-from feedstock_tool.cuda.toolkits import NO_CUDA
+from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import CUDA_PLATFORMS
 from feedstock_tool.settings import Matrix
@@ -41,9 +40,14 @@ _Drafts = list[tuple[int, Draft]]  # each with its cells
 
 
 def fold(
-    space: Space, outcomes: list[Outcome], matrix: Matrix, layout: Layout | None, spec: Location
+    space: Space,
+    outcomes: list[Outcome],
+    matrix: Matrix,
+    known: Toolkits,
+    layout: Layout | None,
+    spec: Location,
 ) -> Package:
-    coverage = Coverage(space, outcomes, matrix, layout)
+    coverage = Coverage(space, outcomes, matrix, known, layout)
     built, wanted, cpu = coverage.built(), coverage.wanted, coverage.cpu
     if not built & wanted:
         raise coverage.nothing_to_build(spec)
@@ -63,8 +67,8 @@ def fold(
         draft = next(draft for cells, draft in drafts if cells & built)
         items = {slot: noarch.items(slot, draft.part[slot]) for slot in Slot}
         drafts = [(built, replace(draft, part=draft.part.with_items(items)))]
-    toolkits = space.values("toolkit", built & wanted)
-    coverage.cells &= space.where("toolkit", toolkits) | ~space.where("platform", CUDA_PLATFORMS)
+    toolkits = space.values("cuda", built & wanted)
+    coverage.cells &= space.where("cuda", toolkits) | ~space.where("platform", CUDA_PLATFORMS)
     is_fat = layout is Layout.FAT and bool(coverage.cells_with(Sign.READS_CAPABILITIES) & built)
     name, *other_names = dict.fromkeys(draft.name for _, draft in drafts)
     pythons = _pythons(matrix, space.values("python", built & wanted), drafts)
@@ -101,7 +105,7 @@ def fold(
         skip_reasons=coverage.skip_reasons(),
         with_cuda=simplest(space, built & ~cpu, built & cpu) if coverage.has_toolkit else (),
         fat_capabilities={
-            t: fat_capabilities(t, matrix.capabilities) for t in toolkits if is_fat and t != NO_CUDA
+            t: known[t].compiled_of(matrix.capabilities) for t in toolkits if is_fat and t != NO_CUDA
         },
         notes=tuple(sorted(dict.fromkeys(notes), key=lambda note: note.location)),
         python_min=noarch.python_min if noarch else "",

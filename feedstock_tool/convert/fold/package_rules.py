@@ -13,14 +13,16 @@ from feedstock_tool.convert.package import (
     Step,
 )
 from feedstock_tool.cuda.capabilities import card_of
-from feedstock_tool.cuda.toolkits import NO_CUDA, toolkits
+from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.policy import PackageRule
 from feedstock_tool.settings import Matrix
 from feedstock_tool.versions import admits
 
 
-def narrowed(chosen: Matrix, defaults: Matrix, rules: list[PackageRule]) -> tuple[Matrix, list[Note]]:
+def narrowed(
+    chosen: Matrix, defaults: Matrix, rules: list[PackageRule], toolkits: Toolkits
+) -> tuple[Matrix, list[Note]]:
     """Narrows the matrix to the toolkits and capabilities that the package rules allow.
 
     If a rule allows none of the default toolkits, the oldest one that it allows takes their place.
@@ -28,7 +30,7 @@ def narrowed(chosen: Matrix, defaults: Matrix, rules: list[PackageRule]) -> tupl
     matrix = chosen.over(defaults)
     notes = []
     for rule in (rule for rule in rules if rule.check == "toolkits"):
-        allowed = [toolkit for toolkit in toolkits() if admits(rule.value, toolkit)]
+        allowed = [toolkit for toolkit in toolkits if admits(rule.value, toolkit)]
         kept = tuple(toolkit for toolkit in matrix.cuda if toolkit in allowed)
         if not kept and (chosen.cuda or not allowed):
             message = f"a package rule allows only CUDA {rule.value}: {rule.reason}"

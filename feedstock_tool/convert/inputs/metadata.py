@@ -2,6 +2,8 @@
 
 import re
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.facts import OFFLINE, Download, Facts, MainSource
 from feedstock_tool.convert.inputs.base import Situation
 from feedstock_tool.convert.inputs.wheels import lowest_glibc, lowest_macos
@@ -9,7 +11,6 @@ from feedstock_tool.convert.package import Computed, Field, Package, Phase, Requ
 from feedstock_tool.convert.part import Collector, Part
 from feedstock_tool.convert.reading import PIP_CHECK
 from feedstock_tool.diagnostics import Location, ToolError, did_you_mean
-from feedstock_tool.names import canonical
 from feedstock_tool.project.model import Project
 from feedstock_tool.upstream.releases import PREFIX
 
@@ -20,7 +21,9 @@ _PHASES = (Phase.ADAPT, Phase.CONFIGURE, Phase.PREPARE, Phase.BUILD, Phase.INSTA
 
 def chosen_extras(situation: Situation) -> tuple[str, ...]:
     situation.used.update(situation.given.keys() & {EXTRAS})
-    return tuple(canonical(extra.strip()) for extra in situation.given.get(EXTRAS, "").split(",") if extra)
+    return tuple(
+        canonicalize_name(extra.strip()) for extra in situation.given.get(EXTRAS, "").split(",") if extra
+    )
 
 
 def from_metadata(situation: Situation, name: str, version: str, location: Location) -> Part:

@@ -82,7 +82,7 @@ def open_repository(given: str, mirrors: Mapping[str, str], is_offline: bool) ->
     repository, plain = Repository(address, mirrors, is_offline), without_login(address)
     repository.update()
     work = repository.checkout(revision)
-    path = Path(urlsplit(plain).path.rstrip("/").rpartition("/")[2] + f"@{revision}" * bool(revision))
+    path = Path(urlsplit(plain).path.rstrip("/").rpartition("/")[2] + (f"@{revision}" if revision else ""))
     opened = _opened(path, Source(git_url=plain, git_rev=(work.commit,)), work, work.tree(), subfolder)
     return _without_login(opened, opened.source, plain != address)
 
@@ -111,7 +111,7 @@ def _without_login(opened: SourceTree, source: Source, had_login: bool) -> Sourc
     reason = (
         "it stays out of the recipe; give it to `build` and `bump` through a credential helper or ~/.netrc"
     )
-    notes = (Note("warning", "the login in the address", reason, Location(opened.path)),) * had_login
+    notes = (Note("warning", "the login in the address", reason, Location(opened.path)),) if had_login else ()
     return replace(opened, source=source, notes=opened.notes + notes)
 
 
@@ -131,7 +131,7 @@ def _opened(path: Path, source: Source, place: Path | WorkingTree, whole: Tree, 
         identity = Identity(version)
     else:
         identity = Identity(
-            _likeliest_version(project, tree) or tagged.text * ("+" not in tagged.text), COMPUTED
+            _likeliest_version(project, tree) or (tagged.text if "+" not in tagged.text else ""), COMPUTED
         )
     has_variable = any(d.name in read_table("names")["version-variables"] for d in project.build_dependencies)
     calls_git = re.search(r"""["']git[ "']""", file_text(tree, "setup.py")) and "PKG-INFO" not in tree

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.build_systems.wheel import fits
 from feedstock_tool.convert.facts import Facts
 from feedstock_tool.convert.inputs.base import Origin, Situation
@@ -16,7 +18,7 @@ from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.convert.spec.library import Specs
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import relative_path
-from feedstock_tool.names import Names, canonical
+from feedstock_tool.names import Names
 from feedstock_tool.recipe.model import (
     CHECKOUT,
     OVERRULED_VERSION,
@@ -58,14 +60,14 @@ class SourceTree:
 
     @property
     def project(self) -> str:
-        return canonical(self.name.text)
+        return canonicalize_name(self.name.text)
 
     @property
     def is_repacked(self) -> bool:
         return self.path.suffix == ".whl"
 
     def own_names(self, specs: Specs, names: Names, given: Mapping[str, str]) -> tuple[str, str]:
-        project = canonical(given.get(NAME, self.project)) if self.name.doubt else self.project
+        project = canonicalize_name(given.get(NAME, self.project)) if self.name.doubt else self.project
         return names.name_for_project(project), project
 
     def pinned_toolkits(self) -> list[str]:
@@ -113,7 +115,7 @@ class SourceTree:
             elif own.doubt:
                 reason = f"{own.doubt}, and {own.text} is the likeliest; --set {key} gives another"
                 found.note("warning", key, reason, location)
-        return canonical(values[0]), values[1], found.part()
+        return canonicalize_name(values[0]), values[1], found.part()
 
     def _source(self, version: str) -> Part:
         kind = (
@@ -122,8 +124,10 @@ class SourceTree:
         values = {
             SOURCE_KIND: kind,
             PROJECT_FOLDER: self.subfolder,
-            TAG_PREFIX: self.tag_prefix * (kind == CHECKOUT and self.tag_prefix not in ("", "v")),
-            OVERRULED_VERSION: self.version.text * (kind == WORKING_TREE and version != self.version.text),
+            TAG_PREFIX: (self.tag_prefix if kind == CHECKOUT and self.tag_prefix not in ("", "v") else ""),
+            OVERRULED_VERSION: (
+                self.version.text if kind == WORKING_TREE and version != self.version.text else ""
+            ),
         }
         extra = (Field(key, (text,)) for key, text in values.items() if text)
         return Part({Slot.SOURCE: (self.source,), Slot.EXTRA: tuple(extra)})

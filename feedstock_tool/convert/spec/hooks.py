@@ -3,12 +3,13 @@
 import re
 import shlex
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.package import Slot, Step
 from feedstock_tool.convert.reading import EVERY_NAME
 from feedstock_tool.convert.spec.inputs import require_packages_in
 from feedstock_tool.convert.spec.reader import Reader
 from feedstock_tool.convert.spec.shell.paths import SEARCH_PATHS, Paths
-from feedstock_tool.names import canonical
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Str
@@ -33,7 +34,9 @@ def _listed_names(reader: Reader, option: str) -> list[str]:
             for v, _ in reader.entries(option, Slot.SCRIPT)
         )
         return [
-            canonical(name) for entry in found for name in re.findall(r"[\w.-]+", as_text(entry), re.ASCII)
+            canonicalize_name(name)
+            for entry in found
+            for name in re.findall(r"[\w.-]+", as_text(entry), re.ASCII)
         ]
     return []
 

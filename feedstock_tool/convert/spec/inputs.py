@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.convert.facts import Extra
 from feedstock_tool.convert.package import Computed, Requirement, Slot, Text, Toolchain, WantedExtra
 from feedstock_tool.convert.part import Sign
@@ -14,7 +16,7 @@ from feedstock_tool.convert.spec.standins.values import (
     Reference,
 )
 from feedstock_tool.diagnostics import Location
-from feedstock_tool.names import RUN_TIME_NVCC, Names, canonical, is_package_name
+from feedstock_tool.names import RUN_TIME_NVCC, Names, is_package_name
 from feedstock_tool.nix.source import NixError, Unknowable
 from feedstock_tool.nix.strings import Str
 from feedstock_tool.nix.values import Foreign, Value, as_list, as_text, force, required, type_name
@@ -74,7 +76,7 @@ def require(reader: Reader, slot: Slot, value: Value, location: Location) -> lis
         reader.note("warning", name, "the spec defines it in place; it needs a conda package too", location)
         return [_add(reader, slot, name, name)]
     if isinstance(value, OptionalDependencies) and value.extra:
-        extra = Extra(canonical(value.package.attribute), canonical(value.extra))
+        extra = Extra(canonicalize_name(value.package.attribute), canonicalize_name(value.extra))
         reader.add(slot, WantedExtra(extra, location))
         return []
     if not isinstance(value, Reference):

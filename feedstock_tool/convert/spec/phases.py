@@ -63,7 +63,7 @@ class Phases:
         """An attribute that a build system owns."""
         reader = self.reader
         if kind is OptionKind.FLAG:
-            return ("1",) * reader.flag(name)
+            return ("1",) if reader.flag(name) else ()
         if kind is OptionKind.TEXT:
             return (reader.text(name),)
         words = reader.words(name, self.paths.script)

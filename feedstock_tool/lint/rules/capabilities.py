@@ -8,9 +8,6 @@ from feedstock_tool.cuda.lists import list_variables
 from feedstock_tool.cuda.toolkits import (
     CAPABILITY_PACKAGE,
     CARD_PACKAGE,
-    known_capabilities,
-    toolkit_of,
-    toolkits,
 )
 from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
@@ -51,7 +48,7 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
     variant keys, `script_env` and the build script, whose conditions are followed as far as the variant
     decides them.
     """
-    if not (toolkit := toolkit_of(job.toolkit or "")):
+    if not (toolkit := context.toolkits.of_release(job.toolkit or "")):
         return
     by_line: dict[tuple[object, int], list[CudaTarget]] = {}
     for target in cuda_targets(output, job):
@@ -59,7 +56,7 @@ def unsupported_capability(output: Output, job: Job, context: Context) -> Iterat
             by_line.setdefault((target.location.path, target.location.line), []).append(target)
     for first, *others in by_line.values():
         names = list(dict.fromkeys(str(target.entry.capability) for target in (first, *others)))
-        able = [version for version, other in toolkits().items() if other.compiles(names[0])]
+        able = [version for version, other in context.toolkits.items() if other.compiles(names[0])]
         span = f"CUDA {able[0]} to {able[-1]} compile" if able else "no toolkit compiles"
         message = f"CUDA {job.toolkit} cannot compile for capability {', '.join(names)}"
         remedy = "skip this pair" if first.key and able else "take it out for this toolkit"
@@ -195,7 +192,7 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     ranges = [None if bound.pin else bound.versions for bound in (*bounds, *of_card)]
     if exported:
         ranges.append(f">={min(code).card}")
-    cards = sorted({Capability(card.major, card.minor) for card in known_capabilities()})
+    cards = sorted({Capability(card.major, card.minor) for card in context.toolkits.capabilities})
     wrong = [
         card
         for card in cards

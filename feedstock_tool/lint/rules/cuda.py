@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from feedstock_tool.cuda.toolkits import toolkit_of
 from feedstock_tool.lint.cuda_targets import toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.lint.scripts.settings import build_scripts, code_lines
@@ -56,7 +55,7 @@ def gcc_too_new(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     Each toolkit has a highest gcc. With a newer one, the build environment does not solve, or nvcc refuses
     the first file.
     """
-    if not _compiles_cuda(output, job) or not (toolkit := toolkit_of(job.toolkit or "")):
+    if not _compiles_cuda(output, job) or not (toolkit := context.toolkits.of_release(job.toolkit or "")):
         return
     for requirement in output.required("build"):
         gcc = re.match(r"g(?:cc|xx)(?:_linux-\w+)? +[=>]*(\d{1,3})", requirement.text)

@@ -10,7 +10,7 @@ from pathlib import Path
 from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.lint.rules.shell_conditions import meant_value
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
-from feedstock_tool.project.machine import pythons
+from feedstock_tool.project.machine import RELEASED_OR_NEAR
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, parse_selector, selector_names
 from feedstock_tool.yaml_nodes import Node
@@ -18,7 +18,6 @@ from feedstock_tool.yaml_nodes import Node
 _COMPARISON = re.compile(r"""\b([a-z_]\w*) *(?:[=!]= *(["'])([^"'\n]*)\2|[=!]= *(\d+)\b(?!\.))""")
 _BOTH = re.compile(r'(?<!and )\b(\w+) *(==|!=) *"([^"\n]*)" (and|or) \1 *\2 *"([^"\n]*)"')
 _DEEPER = re.compile(r"\n( *)- [^\s|>#][^:#\n]*(?:#.*)?\n\1 +(- )")
-_PYTHONS = pythons("2.7", "3.16")
 
 
 @lru_cache(maxsize=2048)
@@ -31,7 +30,7 @@ def _holds_on(selector: str) -> frozenset[tuple[str, str]] | None:
             cases = [
                 (platform, python)
                 for platform in SELECTOR_NAMES
-                for python in (_PYTHONS if "py" in names else ["3.12"])
+                for python in (RELEASED_OR_NEAR if "py" in names else ["3.12"])
             ]
             held = frozenset(
                 (platform, python if "py" in names else "")
@@ -66,7 +65,7 @@ def constant_condition(recipe: Recipe, context: Context) -> Iterator[Fault]:
             held = _holds_on(selector.text)
             if held is not None and len(held) in (
                 0,
-                len(SELECTOR_NAMES) * (len(_PYTHONS) if re.search(r"\bpy\b", selector.text) else 1),
+                len(SELECTOR_NAMES) * (len(RELEASED_OR_NEAR) if re.search(r"\bpy\b", selector.text) else 1),
             ):
                 message = f"this selector {'always' if held else 'never'} holds"
                 yield Fault(text.location(selector), message, "check its `and`, `or` and `not`")

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.diagnostics import ToolError, UsageError, closest
 from feedstock_tool.files import read_table
 from feedstock_tool.lint.products import Need, Product
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.lint.spelling import Speller
-from feedstock_tool.names import builtin_names, canonical, common_packages
+from feedstock_tool.names import builtin_names, common_packages
 from feedstock_tool.platforms import DEFAULT_PLATFORM
 from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.versions import admits
@@ -80,7 +82,7 @@ def misspelled_package(output: Output, job: Job, context: Context) -> Iterator[F
             location = requirement.node.location
             fix = (
                 replacing(location, requirement.name, meant)
-                if canonical(meant) == canonical(requirement.name)
+                if canonicalize_name(meant) == canonicalize_name(requirement.name)
                 else None
             )
             yield Fault(

@@ -7,10 +7,11 @@ if the job then gets further.
 
 from collections.abc import Iterable, Iterator
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes.supplying import supplying
 from feedstock_tool.mend.remedy import Remedy
-from feedstock_tool.names import canonical
 from feedstock_tool.project.machine import Machine
 from feedstock_tool.project.model import Dependency
 from feedstock_tool.runner.failures import Stage
@@ -31,15 +32,18 @@ def causes(case: Case) -> Iterator[Cause]:
 
 def _lacking(case: Case, declared: Iterable[Dependency], *sections: str) -> Iterator[Dependency]:
     job, names = case.job, case.around.names
-    listed = {canonical(found.name) for output in job.outputs for found in output.required(*sections)}
+    listed = {canonicalize_name(found.name) for output in job.outputs for found in output.required(*sections)}
     machine = Machine(job.platform, (job.python or job.values.get("python_min") or "3.12").removesuffix("t"))
     for dependency in filter(machine.needs, declared):
-        if dependency.is_readable and canonical(names.of_project(dependency.name)) not in {*listed, "wheel"}:
+        if dependency.is_readable and canonicalize_name(names.of_project(dependency.name)) not in {
+            *listed,
+            "wheel",
+        }:
             yield dependency
 
 
 def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
-    project = canonical(cause.subject)
+    project = canonicalize_name(cause.subject)
     if holder := case.around.holders.of_project(case.job, project, case.around.names.of_project(project)):
         if cause.kind == "build requirement":
             yield from supplying(case, cause, "host", holder, "The source declares it for its build.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.causes.supplying import declared, require, script_step, targets
 from feedstock_tool.mend.remedy import Remedy
-from feedstock_tool.names import canonical
 from feedstock_tool.project.conda import conda_clauses
 from feedstock_tool.project.model import parsed
 from feedstock_tool.versions import is_within
@@ -23,15 +24,15 @@ def causes(case: Case) -> Iterator[Cause]:
 
 def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
     names, holders, job = case.around.names, case.around.holders, case.job
-    project = canonical(cause.subject)
+    project = canonicalize_name(cause.subject)
     component = names.wheel_component(project)
     name = (component.run or component.host) if component else names.of_project(project)
     dependency = next(iter(parsed([project + cause.details.get("range", "")])), None)
     if not dependency or not dependency.is_readable:
         return
     clauses = conda_clauses(dependency.specifier)
-    is_own = canonical(cause.details["user"]) in map(
-        canonical, [case.project.name, *(o.name for o in job.outputs)]
+    is_own = canonicalize_name(cause.details["user"]) in map(
+        canonicalize_name, [case.project.name, *(o.name for o in job.outputs)]
     )
     reason = f"{'Its' if is_own else cause.details['user'] + chr(39) + 's'} metadata requires {project}."
     holder = holders.of_project(job, project, name)
@@ -59,7 +60,7 @@ def remedies(case: Case, cause: Cause) -> Iterator[Remedy]:
             is_met = not wanted or is_within(listed, wanted)
             narrowing = () if is_met else (require(case, "run", f"{name} {wanted}", output),)
             spelled = project.replace("-", "[-_.]")
-            folder = canonical(cause.details["user"]).replace("-", "_")
+            folder = canonicalize_name(cause.details["user"]).replace("-", "_")
             metadata = f'$(find "${{SP_DIR}}" -maxdepth 2 -ipath "*/{folder}-*-info/METADATA")'
             command = f"sed -E -i '/^Requires-Dist: {spelled}([^[:alnum:]._-]|$)/Id' \"{metadata}\""
             reason = f"conda's {name} has no Python metadata, which `pip check` would miss."

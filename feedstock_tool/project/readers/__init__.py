@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.archives import Tree, below, with_links_followed
 from feedstock_tool.credentials import without_credentials
-from feedstock_tool.names import canonical
 from feedstock_tool.project.licenses import license_files_in, license_in
 from feedstock_tool.project.model import Dependency, Project
 from feedstock_tool.project.modules import imports_another_project, modules_of
@@ -56,7 +57,7 @@ def read_project(source: Tree, folder: str = "", is_edited: bool = False) -> Pro
         modules = tuple(m for m in modules if "." not in m or not imports_another_project(m, tree))
     script = next((s.required for s in statements if isinstance(s.required, Computed)), None)
     script = None if unknown or any(s.is_final for s in statements) else script
-    extras = {canonical(extra) for extra in first(lambda s: s.extras) if extra}
+    extras = {canonicalize_name(extra) for extra in first(lambda s: s.extras) if extra}
     return Project(
         name,
         first(lambda s: s.version),

@@ -1,12 +1,13 @@
 """Poetry's own table in pyproject.toml. Its library is slow to import, and few projects need it."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from feedstock_tool.archives import Tree
-from feedstock_tool.names import canonical
 from feedstock_tool.project.licenses import named_license
 from feedstock_tool.project.model import Dependency, parsed
 from feedstock_tool.project.readers.pyproject import at
@@ -24,7 +25,7 @@ def poetry(tree: Tree) -> Statement:
         else entry
         for name, entry in at(table, "scripts").items()
     }
-    extras = {extra: list(map(canonical, names)) for extra, names in at(table, "extras").items()}
+    extras = {extra: list(map(canonicalize_name, names)) for extra, names in at(table, "extras").items()}
     found = tuple(found for name, entry in listed.items() for found in _dependencies(name, entry, extras))
     is_placeholder = at(tools, "poetry-dynamic-versioning.enable")
     return Statement(
@@ -49,7 +50,7 @@ def _pythons(versions: str) -> str:
     return format_python_constraint(parse_constraint(versions))
 
 
-def _dependencies(name: str, entries: Any, extras: Mapping[str, list[str]]) -> Iterator[Dependency]:
+def _dependencies(name: str, entries: Any, extras: Mapping[str, Sequence[str]]) -> Iterator[Dependency]:
     """One for each range of Pythons that has its own bound, and for each extra that lists it."""
     from poetry.core.factory import Factory
 
@@ -57,7 +58,7 @@ def _dependencies(name: str, entries: Any, extras: Mapping[str, list[str]]) -> I
         table = {"version": entry} if isinstance(entry, str) else dict(entry)
         address = "".join(table.pop(key, "") for key in ("git", "url", "path", "file"))
         requirement = Factory.create_dependency(name, {"version": "*", **table}).to_pep_508()
-        groups = [extra for extra, names in extras.items() if canonical(name) in names]
+        groups = [extra for extra, names in extras.items() if canonicalize_name(name) in names]
         for group in groups or ([] if table.get("optional") else [""]):
             yield from (
                 replace(found, address=address and _as_url(address)) for found in parsed([requirement], group)

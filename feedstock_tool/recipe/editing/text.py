@@ -53,7 +53,9 @@ class Text:
 
     def saved_alike(self, plain: str) -> Self:
         """Another text, with this one's BOM and line ends."""
-        return replace(self, raw=BOM * self.raw.startswith(BOM) + plain.replace("\n", self.line_end))
+        return replace(
+            self, raw=(BOM if self.raw.startswith(BOM) else "") + plain.replace("\n", self.line_end)
+        )
 
     @property
     def whole(self) -> Span:

@@ -168,7 +168,8 @@ def _scalar_lines(text: str, style: str) -> list[str]:
         paragraphs = (_wrapped(paragraph) for paragraph in body.split("\n"))
         spellings.insert(0, [f">{ending}", *[line for lines in paragraphs for line in ("", *lines)][1:]])
     return next(
-        (lines for lines in spellings if _reads_as(lines) in (text, body + "\n" * (not ending))), [escaped]
+        (lines for lines in spellings if _reads_as(lines) in (text, body + ("\n" if not ending else ""))),
+        [escaped],
     )
 
 

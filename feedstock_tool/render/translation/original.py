@@ -76,9 +76,7 @@ class Original:
 
     def _views(self, format: MetaYaml) -> Iterator[View]:
         """The listed variants of every platform, then other Pythons and the values that conditions name."""
-        pythons = (
-            machine.pythons("2.7", "3.16") if self.mentioned & {*TELLS_PYTHONS_APART, "py2k", "py3k"} else ()
-        )
+        pythons = machine.RELEASED_OR_NEAR if self.mentioned & {*TELLS_PYTHONS_APART, "py2k", "py3k"} else ()
         others = [("python", f"{python}.* *_cpython") for python in pythons]
         others += ((TOOLKIT_KEY, toolkit) for toolkit in _TOOLKITS if TOOLKIT_KEY in self.mentioned)
         others += named_values(self.text, self.mentioned)

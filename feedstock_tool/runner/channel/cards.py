@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARD_PACKAGE, CARDS_FOLDER, known_cards
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARD_PACKAGE, CARDS_FOLDER
 from feedstock_tool.files import write_files
 from feedstock_tool.runner.channel.listing import Record, listing_content
 from feedstock_tool.runner.channel.small_packages import package_bytes
@@ -97,10 +97,10 @@ def card_channel_files(card: str) -> dict[str, bytes]:
     return {f"{CARDS_FOLDER}/{card}/{name}": content for name, content in _channel_files([card]).items()}
 
 
-def channel_for_building(card: str | None) -> Path:
-    """The channel that names a job's card. A job that is not for one card may take packages for any."""
-    cards = [card] if card else known_cards()
-    folder = cache_folder("cards") / (card or hashlib.sha256(" ".join(cards).encode()).hexdigest()[:8])
+def channel_for_building(cards: Sequence[str]) -> Path:
+    """The channel that names the cards for which a job may take packages."""
+    name = hashlib.sha256(" ".join(cards).encode()).hexdigest()[:8] if cards[1:] else cards[0]
+    folder = cache_folder("cards") / name
     with FileLock(cache_folder("locks") / "cards"):
         if not folder.exists():
             write_files(folder, _channel_files(cards))

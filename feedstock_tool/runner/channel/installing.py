@@ -6,7 +6,7 @@ from pathlib import Path
 
 from feedstock_tool.credentials import without_credentials
 from feedstock_tool.cuda.capabilities import bounds_on
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, known_cards
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARDS_FOLDER, cards_for
 from feedstock_tool.diagnostics import shown
 from feedstock_tool.runner.channel.cards import KNOWN_CARD_PACKAGE
 from feedstock_tool.runner.channel.listing import Record
@@ -59,7 +59,9 @@ def _cards(name: str, records: Sequence[Record]) -> Iterator[str]:
     for record in with_requirements([name], records):
         bounds = bounds_on(CAPABILITY_PACKAGE, record.get("depends", ()))
         if bounds and record["name"] != KNOWN_CARD_PACKAGE:
-            yield from [c for c in known_cards() if all(admits(versions, c) for versions in bounds)][:1]
+            yield from [
+                c for c in cards_for(record["depends"]) if all(admits(versions, c) for versions in bounds)
+            ][:1]
 
 
 def _spelled(channel: Path | str) -> str:

@@ -9,7 +9,7 @@ import msgspec
 
 from feedstock_tool.diagnostics import Location, ToolError
 
-FORMAT = 1
+FORMAT = 2  # format 1 differs only in how `inputs` is worked out
 STATE = ".state"
 
 
@@ -24,9 +24,10 @@ class JobRecord:
     later_build: str = ""  # what became of a later build that has not replaced these packages
     failed_again: bool = False  # whether such a build failed with these very inputs
     built_with_copies: Sequence[str] = ()  # the paths of the packages that it used and no local job made
+    format: int = FORMAT
 
     def content(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()
+        return json.dumps(asdict(self), indent=2).encode()
 
 
 class _Stored(msgspec.Struct):

@@ -205,4 +205,6 @@ class Evidence:
             and not (causes and _AFTERMATH.search(line))
         ]
         lines = [*errors, "…", *ending[-_LAST_LINES:]] if errors and ending else errors or ending
-        return Failure(stage, message, lines, _WITHOUT_PTX * any(map(_ONE_TARGET_ONLY.search, lines)))
+        return Failure(
+            stage, message, lines, (_WITHOUT_PTX if any(map(_ONE_TARGET_ONLY.search, lines)) else "")
+        )

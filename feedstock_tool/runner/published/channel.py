@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
@@ -49,7 +50,10 @@ class PublishedChannel:
     def bucket(self) -> "Bucket | None":
         if not self.address.startswith("s3://"):
             return None
-        from feedstock_tool.runner.published.buckets import Bucket  # here, since boto3 is slow to import
+        if not find_spec("boto3"):
+            help = "add it with `pipx inject feedstock-tool boto3`, or install the tool with its extra `s3`"
+            raise ToolError(f"{self} is a bucket, and boto3 is not installed", help=help)
+        from feedstock_tool.runner.published.buckets import Bucket  # which needs that extra
 
         return Bucket(self.address)
 

@@ -59,7 +59,7 @@ def packages_of_jobs(
         namesakes.setdefault(key, []).append(name)
 
     def candidates(job: Job, made: Output) -> list[str]:
-        subdirs = [job.platform, *["noarch"] * bool(made.noarch)]
+        subdirs = [job.platform, *(["noarch"] if made.noarch else [])]
         names = (
             n for s in subdirs for n in namesakes.get((s, made.name, made.version, made.build_number), ())
         )

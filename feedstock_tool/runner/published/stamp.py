@@ -44,7 +44,7 @@ class Stamp:
         replaced = replacements(job, given)
         tree = None if 0 in given else working_tree_of(job)
         sources = sources_digest(replaced, output) if replaced else ""
-        commit = tree.commit + UNCOMMITTED * bool(tree.changes()) if tree else ""
+        commit = tree.commit + (UNCOMMITTED if tree.changes() else "") if tree else ""
         target = job.narrowed_to and f"sm_{job.narrowed_to.replace('.', '')}"
         return cls(job.id, contents_digest(job, output), sources, commit=commit, narrowed_to=target)
 

@@ -11,7 +11,13 @@ from rattler import RepoDataRecord
 from rattler.exceptions import SolverError
 
 from feedstock_tool.cuda.capabilities import card_of
-from feedstock_tool.cuda.toolkits import CARD_PACKAGE, DRIVER_PACKAGE, TOOLKIT_KEY, toolkits
+from feedstock_tool.cuda.toolkits import (
+    CARD_PACKAGE,
+    DRIVER_PACKAGE,
+    TOOLKIT_KEY,
+    built_in_toolkits,
+    cards_for,
+)
 from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
 from feedstock_tool.recipe.outputs import run_exports_of
 from feedstock_tool.runner.channel.cards import channel_for_building
@@ -99,7 +105,10 @@ def sibling_records(job: Job) -> list[dict[str, object]]:
 
 def card_channel(job: Job) -> str:
     """The address of the channel that names the job's card, as `cards/X.Y` does for a user."""
-    return channel_for_building(job.capability and card_of(job.capability)).as_uri()
+    if job.capability:
+        return channel_for_building([card_of(job.capability)]).as_uri()
+    specs = (requirement.text for output in job.outputs for requirement in output.required())
+    return channel_for_building(cards_for(specs)).as_uri()
 
 
 class Solver:
@@ -124,7 +133,7 @@ class Solver:
 
         A job without a toolkit gets the newest, but only if it cannot be solved without a driver.
         """
-        return list(toolkits())[-1] if job.id in self._needing_driver else job.toolkit
+        return list(built_in_toolkits())[-1] if job.id in self._needing_driver else job.toolkit
 
     def solve(
         self, job: Job, title: str, specs: Sequence[str], folders: Sequence[str]

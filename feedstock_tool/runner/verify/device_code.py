@@ -12,7 +12,7 @@ from typing import Any
 
 from feedstock_tool.cuda.capabilities import Capability, bounds_on, cards_range
 from feedstock_tool.cuda.device_code import DeviceCode, listed_code, ptx_target, spelled, targets_in_name
-from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARD_PACKAGE, known_capabilities
+from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE, CARD_PACKAGE, cards_for
 from feedstock_tool.recipe.model import Job
 from feedstock_tool.runner.findings import Finding, fault, warning
 from feedstock_tool.upstream.channels import tool_program
@@ -102,7 +102,7 @@ def claimed_cards(depends: Sequence[str]) -> list[Capability] | None:
     if not (ranges := bounds_on(CAPABILITY_PACKAGE, depends)):
         return None
     ranges += bounds_on(CARD_PACKAGE, depends)
-    cards = sorted({Capability(known.major, known.minor) for known in known_capabilities()} | {_LATER_CARD})
+    cards = sorted({*filter(None, map(Capability.parse, cards_for(depends))), _LATER_CARD})
     return [card for card in cards if all(admits(versions, card.card) for versions in ranges)]
 
 

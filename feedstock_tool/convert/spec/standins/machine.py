@@ -97,11 +97,11 @@ class Machine:
         }
 
     def toolkit_version(self, question: Callable[[str], str] = str) -> Str:
-        return Str.of(self.world.ask("toolkit", lambda toolkit: question(self.target.real_toolkit(toolkit))))
+        return Str.of(self.world.ask("cuda", lambda toolkit: question(self.target.real_toolkit(toolkit))))
 
     def toolkit_at_least(self, floor: str) -> bool:
         return self.world.ask(
-            "toolkit", lambda toolkit: compare_versions(self.target.real_toolkit(toolkit), floor) >= 0
+            "cuda", lambda toolkit: compare_versions(self.target.real_toolkit(toolkit), floor) >= 0
         )
 
     def capabilities(self) -> list[Lazy]:

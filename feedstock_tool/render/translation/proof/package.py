@@ -84,7 +84,8 @@ def with_range(spec: str, outputs: Iterable[Output], pads_version: bool) -> str:
     version = next((output.version for output in outputs if output.name == package_name(spec)), "")
     if not pin or pin[1] != "range" or not re.fullmatch(r"\d+(\.\d+)*", version):
         return spec
-    padded = version + ".0" * (pin[3].count("x") - version.count(".") - 1) * pads_version
+    lacking = pin[3].count("x") - version.count(".") - 1
+    padded = version + ".0" * lacking if pads_version else version
     bounds = filter(None, (pin_range(version, pin[2], ""), pin_range(padded, "", pin[3])))
     return f"{spec[: pin.start()]} {','.join(bounds)}{spec[pin.end() :]}"
 

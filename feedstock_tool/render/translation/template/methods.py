@@ -54,7 +54,7 @@ def item_of(subject: Code, index: Code) -> Code:
 def slice_of(subject: Code, start: Code | None, stop: Code | None, step: Code | None = None) -> Code:
     is_head = not start and not step and stop and isinstance(stop.value, int) and stop.value >= 0
     bounds = ":".join(bound.text if bound else "" for bound in (start, stop, step)).removesuffix(
-        ":" * (not step)
+        ":" if not step else ""
     )
     return Code(
         f"{(subject if is_head else whole(subject)).at(Precedence.ATOM)}[{bounds}]", kind=subject.kind

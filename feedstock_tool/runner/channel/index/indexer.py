@@ -3,12 +3,12 @@
 import json
 import random
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from feedstock_tool.cuda.toolkits import CARDS_FOLDER, known_cards
+from feedstock_tool.cuda.toolkits import CARDS_FOLDER, cards_for
 from feedstock_tool.diagnostics import ToolError, counted
 from feedstock_tool.runner.channel.cards import (
     KNOWN_CARD_PACKAGE,
@@ -106,7 +106,8 @@ class Indexer:
         """What builds for a card need beside them. It is in place before an index lists such a build."""
         records = [record for subdir in subdirs for record in subdir.records().values() if needs_card(record)]
         if records:
-            yield from missing_card_files(self.store)
+            cards = cards_for({spec for record in records for spec in record["depends"]})
+            yield from missing_card_files(self.store, cards)
         if any(KNOWN_CARD_PACKAGE in record["depends"] for record in records):
             for package in (p for p in known_card_packages() if p.file_name not in subdirs[0].entries):
                 yield f"noarch/{package.file_name}", package.content, None
@@ -151,10 +152,10 @@ def index_for_trial(folder: Path, platform: str) -> None:
     write_listing(folder, platform, complete(records()))
 
 
-def missing_card_files(store: Store) -> Iterator[_Write]:
+def missing_card_files(store: Store, cards: Iterable[str]) -> Iterator[_Write]:
     """The files of the channels `cards/X.Y` that a store lacks."""
     present = {f"{CARDS_FOLDER}/{name}" for name in store.entries(CARDS_FOLDER)}
-    for card in known_cards():
+    for card in cards:
         yield from (
             (name, new, None) for name, new in card_channel_files(card).items() if name not in present
         )
