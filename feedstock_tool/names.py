@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
-from typing import Any
-
-from packaging.utils import canonicalize_name
+from typing import Any, NamedTuple
 
 from feedstock_tool.files import read_table
 
 RUN_TIME_NVCC = "cuda-nvcc"  # which brings a host compiler and the headers, unlike `cuda-nvcc-tools`
 
 
-@dataclass(frozen=True)
-class CudaComponent:
+class CudaComponent(NamedTuple):
     """A member of `cudaPackages`, with its conda package for each section."""
 
     build: str = ""
@@ -78,17 +75,17 @@ class Names:
         return self.spelled(name.lower())
 
     def of_project(self, pypi_name: str) -> str:
-        name = canonicalize_name(pypi_name)
+        name = normal_name(pypi_name)
         return self.converted.get(name) or self.renamed.get(name) or self.spelled(name)
 
     def spelled(self, name: str) -> str:
         """conda's names keep their `-`, `_` and `.`, which nixpkgs and PyPI make alike."""
-        known = self.spellings.get(canonicalize_name(name), frozenset())
+        known = self.spellings.get(normal_name(name), frozenset())
         return name if name in known or not known else min(known)
 
     def is_guess(self, conda_name: str) -> bool:
         is_listed = conda_name in self._mapped or conda_name in self.spellings.get(
-            canonicalize_name(conda_name), ()
+            normal_name(conda_name), ()
         )
         return not is_listed and not conda_name.startswith("__")
 
@@ -100,7 +97,7 @@ class Names:
     def with_spellings(self, conda_names: Iterable[str]) -> "Names":
         found: dict[str, frozenset[str]] = {}
         for name in conda_names:
-            found[canonicalize_name(name)] = found.get(canonicalize_name(name), frozenset()) | {name}
+            found[normal_name(name)] = found.get(normal_name(name), frozenset()) | {name}
         return replace(self, spellings={**self.spellings, **found}) if found else self
 
     def main_program(self, nix_name: str) -> str:
@@ -143,7 +140,7 @@ class Names:
         if is_other_software:
             return None
         candidates = (origin, *(name for name, renamed in self.renamed.items() if renamed == conda_name))
-        return canonicalize_name(
+        return normal_name(
             next((n for n in candidates if n and self.of_project(n) == conda_name), conda_name)
         )
 
@@ -217,3 +214,9 @@ def names_for_specs(own: Mapping[str, str]) -> Names:
 @lru_cache(maxsize=4096)
 def is_package_name(text: str) -> bool:
     return re.fullmatch(r"[a-z0-9_][a-z0-9_.+-]{0,127}", text) is not None
+
+
+def normal_name(name: str) -> str:
+    from packaging.utils import canonicalize_name  # whose import would be a twenty-fifth of a `lint`
+
+    return canonicalize_name(name)

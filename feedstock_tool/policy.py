@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from feedstock_tool.cuda.capabilities import Capability
 from feedstock_tool.diagnostics import Location, ToolError, UsageError, did_you_mean
@@ -50,8 +51,7 @@ class Policy:
         return [rule for rule in self._by_name[name] if not checks or rule.check in checks]
 
 
-@dataclass(frozen=True)
-class _Check:
+class _Check(NamedTuple):
     expects: str
     is_valid: Callable[[str], bool]
     takes_list: bool = False

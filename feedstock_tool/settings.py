@@ -17,7 +17,7 @@ from feedstock_tool.files import read_text
 from feedstock_tool.names import is_package_name
 from feedstock_tool.placement import Rule, checked_rules
 from feedstock_tool.platforms import DEFAULT_PLATFORM, SELECTOR_NAMES
-from feedstock_tool.project.machine import CURRENT_PYTHONS, pythons
+from feedstock_tool.pythons import CURRENT_PYTHONS, pythons
 from feedstock_tool.quantities import size_in
 from feedstock_tool.versions import version_range
 

@@ -8,9 +8,11 @@ import sys
 import textwrap
 from pathlib import Path
 
+from feedstock_tool.cli import cli
 from feedstock_tool.recipe.discovery import find_feedstocks
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 
+COMMANDS = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 FEEDSTOCKS = sorted(path for path in (ROOT / "feedstocks").iterdir() if path.is_dir())

@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
-      - name: Add support for buckets
+      - name: Install boto3, for buckets
         run: pipx inject feedstock-tool boto3
       - name: Store the logins
         env:
@@ -137,7 +137,7 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
-      - name: Add support for buckets
+      - name: Install boto3, for buckets
         run: pipx inject feedstock-tool boto3
       - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
@@ -178,7 +178,7 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
-      - name: Add support for buckets
+      - name: Install boto3, for buckets
         run: pipx inject feedstock-tool boto3
       - name: Store the logins
         env:

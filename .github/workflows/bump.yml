@@ -24,7 +24,7 @@ jobs:
           persist-credentials: false
       - name: Install feedstock-tool
         run: pipx install .
-      - name: Add support for buckets
+      - name: Install boto3, for buckets
         run: pipx inject feedstock-tool boto3
       - name: Bump the files here
         env:

@@ -9,6 +9,7 @@ from feedstock_tool.bump.outcome import Followed
 from feedstock_tool.bump.rewrite import with_recipe
 from feedstock_tool.bump.subject import Subject
 from feedstock_tool.convert.inputs.base import Input, Options
+from feedstock_tool.convert.inputs.opening import open_repository
 from feedstock_tool.convert.inputs.release import WHEEL
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.discovery import FORGE_CONFIG, Feedstock
@@ -81,8 +82,6 @@ class Conversions:
         argument = argument_for(draft)
         if argument.startswith(PREFIX):
             return self._renderer.task_for(Request.parse(argument), Choices(Options())).input
-        from feedstock_tool.convert.inputs.opening import open_repository  # slow to import
-
         return open_repository(argument, self.settings.mirrors, is_offline=False)
 
 

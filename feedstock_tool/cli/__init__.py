@@ -1,31 +1,28 @@
 """The command line. Each command imports what it needs only when it runs, so that the others start fast."""
 
 import signal
+from importlib import import_module
 
 import click
 
-from feedstock_tool.cli.build import build
-from feedstock_tool.cli.bump import bump
-from feedstock_tool.cli.clean import clean
-from feedstock_tool.cli.debug import debug
-from feedstock_tool.cli.index import index
-from feedstock_tool.cli.init import init
-from feedstock_tool.cli.lint import lint
-from feedstock_tool.cli.matrix import matrix
-from feedstock_tool.cli.node import node
-from feedstock_tool.cli.publish import publish
-from feedstock_tool.cli.render import render
-from feedstock_tool.cli.rule import rule
 from feedstock_tool.cli.terminal import show
-from feedstock_tool.cli.withdraw import withdraw
 from feedstock_tool.diagnostics import ToolError
+
+# In the order of their use. Each is the function of that name in the module of that name.
+_COMMANDS = "init render lint matrix build debug clean index publish withdraw bump rule node"
 
 
 class _Commands(click.Group):
     """The one error boundary."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of their use
+        return _COMMANDS.split()
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """For an unknown name all are loaded, so that the error can suggest one."""
+        for name in [cmd_name] if cmd_name in self.list_commands(ctx) else self.list_commands(ctx):
+            self.add_command(getattr(import_module(f"{__name__}.{name}"), name))
+        return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -45,7 +42,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[init, render, lint, matrix, build, debug, clean, index, publish, withdraw, bump, rule, node],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="feedstock-tool", prog_name="feedstock-tool")

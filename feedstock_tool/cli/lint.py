@@ -71,7 +71,7 @@ def lint(
       feedstock-tool lint --channel conda-forge
       feedstock-tool lint --changed-since origin/main --output-format github
     """
-    from feedstock_tool.lint import fixes, formats
+    from feedstock_tool.lint import formats
     from feedstock_tool.lint.engine import Linter
     from feedstock_tool.lint.rule import Severity
     from feedstock_tool.recipe.discovery import by_settings, find_feedstocks
@@ -88,6 +88,8 @@ def lint(
     tally = formats.Tally()
     with Progress(f"linting {counted(len(feedstocks), 'recipe')}") as progress:
         if fix:
+            from feedstock_tool.lint import fixes
+
             count = 0
             for result in (fixes.fix(feedstock, linter) for linter, group in groups for feedstock in group):
                 count += len(result.made)

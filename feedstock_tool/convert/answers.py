@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from feedstock_tool.archives import (
     BadArchive,
@@ -32,13 +31,13 @@ from feedstock_tool.convert.facts import (
     Release,
 )
 from feedstock_tool.convert.spec.diffs import is_diff
+from feedstock_tool.convert.survey import survey
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.files import MAX_FILE_BYTES, digest_of
 from feedstock_tool.project.model import Project
+from feedstock_tool.project.readers import read_project
+from feedstock_tool.upstream.network import Network
 from feedstock_tool.upstream.working_trees import WorkingTree
-
-if TYPE_CHECKING:
-    from feedstock_tool.upstream.network import Network
 
 _LOCAL = " (from --source)"  # what was read there gives way to the download, which has a hash
 
@@ -48,7 +47,7 @@ class _Wrong(ToolError):
 
 
 def answers(
-    questions: Sequence[Question], earlier: Facts, network: "Network | None", local: Path | None = None
+    questions: Sequence[Question], earlier: Facts, network: Network | None, local: Path | None = None
 ) -> Facts:
     """Answers the questions. `local` is a folder or an archive to read in place of the main source."""
     return _Answers(earlier, network, local).to(questions)
@@ -74,9 +73,6 @@ def _read(tree: Tree, source: MainSource) -> tuple[Project, Evidence]:
 
     After an edit, the metadata that an sdist holds from its last build is out of date.
     """
-    from feedstock_tool.convert.survey import survey  # of no use offline
-    from feedstock_tool.project.readers import read_project
-
     edited = dict(with_links_followed(tree))
     for name, old, new in source.edits:
         if name in edited and edited[name].size <= MAX_FILE_BYTES:
@@ -88,7 +84,7 @@ def _read(tree: Tree, source: MainSource) -> tuple[Project, Evidence]:
 
 
 class _Answers:
-    def __init__(self, earlier: Facts, network: "Network | None", local: Path | None) -> None:
+    def __init__(self, earlier: Facts, network: Network | None, local: Path | None) -> None:
         self.earlier = earlier
         self.local = local
         self._network = network
@@ -96,7 +92,7 @@ class _Answers:
         self.failed: dict[str, str] = {}
 
     @property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         if self._network is None:
             raise ToolError(OFFLINE)
         return self._network

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -17,11 +16,11 @@ from feedstock_tool.convert.target import CUDA_SUPPORT
 from feedstock_tool.diagnostics import Location, ToolError, UsageError
 from feedstock_tool.names import Names, is_package_name
 from feedstock_tool.project.model import Project
+from feedstock_tool.upstream.channels import package_names
 from feedstock_tool.upstream.index import pypi_file
+from feedstock_tool.upstream.namesakes import other_project
+from feedstock_tool.upstream.network import Network
 from feedstock_tool.versions import is_same
-
-if TYPE_CHECKING:
-    from feedstock_tool.upstream.network import Network
 
 LAYOUT = "--layout"  # among the names that a conversion has used
 _ROUNDS = 5  # the version, the source that it names, that source's needs, and two levels of extras
@@ -49,7 +48,7 @@ class Completer:
     """
 
     def __init__(
-        self, network: "Network | None", channels: Sequence[str], sources: Mapping[str, Path] | None = None
+        self, network: Network | None, channels: Sequence[str], sources: Mapping[str, Path] | None = None
     ) -> None:
         """`sources` holds the trees or archives that `--source` gives, by their packages' names."""
         self.sources = {canonicalize_name(name): path for name, path in (sources or {}).items()}
@@ -113,8 +112,6 @@ class Completer:
         )
 
     def _namesakes(self, package: Package, project: str) -> dict[str, str]:
-        from feedstock_tool.upstream.namesakes import other_project
-
         other = other_project(self.channels, package.matrix.platform[0], package.name, project)
         return {package.name: other} if other else {}
 
@@ -125,8 +122,6 @@ class Completer:
 
     def _channel_names(self, platforms: tuple[str, ...]) -> dict[str, bool] | None:
         if not self._channel_problem:
-            from feedstock_tool.upstream.channels import package_names
-
             try:
                 if platforms not in self._listed:
                     self._listed[platforms] = dict.fromkeys(package_names(self.channels, platforms), True)

@@ -8,7 +8,7 @@ from feedstock_tool.convert.package import Computed, Layout
 from feedstock_tool.convert.worlds import Space, World
 from feedstock_tool.cuda.toolkits import NO_CUDA, Toolkits
 from feedstock_tool.platforms import NIX_SYSTEMS
-from feedstock_tool.project.machine import CURRENT_PYTHONS, NEXT_PYTHON, PYTHONS
+from feedstock_tool.pythons import CURRENT_PYTHONS, NEXT_PYTHON, PYTHONS
 from feedstock_tool.settings import Matrix
 
 CAPABILITY_VARIABLE = "CUDA_CAPABILITY"

@@ -1,8 +1,8 @@
 """The lists of capabilities that build systems read, each in its own spelling."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from feedstock_tool.cuda.capabilities import Capability, architectures
 from feedstock_tool.files import read_table
@@ -14,15 +14,13 @@ _ENTRY = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     text: str
     capability: Capability
     has_ptx: bool
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     dots: bool
     separators: str
     never_empty: bool = False

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedstock_tool.cuda.capabilities import Capability, bounds_on
 from feedstock_tool.files import read_table
@@ -18,8 +17,7 @@ CARDS_FOLDER = "cards"  # in a channel; it holds a channel for each card
 NO_CUDA = "None"  # conda-forge's value of TOOLKIT_KEY in a CPU build
 
 
-@dataclass(frozen=True)
-class Toolkit:
+class Toolkit(NamedTuple):
     version: str
     highest_gcc: int
     glibc: str

@@ -34,7 +34,7 @@ from feedstock_tool.lint.suppression import ignored_in, is_suppressed, skipped_b
 from feedstock_tool.names import builtin_names
 from feedstock_tool.policy import Policy, load_policy
 from feedstock_tool.processes import each
-from feedstock_tool.project.machine import CURRENT_PYTHONS
+from feedstock_tool.pythons import CURRENT_PYTHONS
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.reader import ReadOptions, load_pinning, read_recipe

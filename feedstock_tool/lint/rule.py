@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from feedstock_tool.cuda.toolkits import Toolkits
@@ -55,8 +56,7 @@ class Fault(NamedTuple):
     jobs: tuple[str, ...] = ()  # those that it affects, for a rule that sees the whole recipe
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     policy: Policy
     names: Names
     rule_ids: frozenset[str]
@@ -86,7 +86,7 @@ class Rule:
     good: str
     check: Check
 
-    @property
+    @cached_property
     def given(self) -> tuple[object, ...]:
         """The types of the check's parameters."""
         return tuple(kind for name, kind in self.check.__annotations__.items() if name != "return")

@@ -1,22 +1,13 @@
-"""The Pythons that there are, and a platform with one of them, on which a project's markers are tested."""
+"""A platform with a Python, on which a project's markers are tested."""
 
 from functools import lru_cache
 from typing import NamedTuple
 
+from packaging.markers import Marker, UndefinedEnvironmentName
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from feedstock_tool.project.model import Dependency
 
-_OLDEST, _NEWEST = 10, 14  # the minor versions of the Pythons that conda-forge builds for
-
-
-def _python_3(oldest: int, newest: int) -> tuple[str, ...]:
-    return tuple(f"3.{minor}" for minor in range(oldest, newest + 1))
-
-
-CURRENT_PYTHONS = _python_3(_OLDEST, _NEWEST)
-NEXT_PYTHON = f"3.{_NEWEST + 1}"
-NEARBY_PYTHONS = _python_3(_OLDEST - 1, _NEWEST + 1)
-RELEASED_OR_NEAR = ("2.7", *_python_3(4, _NEWEST + 2))  # all that a recipe's selectors tell apart
-PYTHONS = ("2.7", *_python_3(4, _NEWEST + 5))  # all that may be named, with room for those to come
 # For each of conda's names of a system: Python's `sys_platform`, `platform_system` and `os_name`.
 SYSTEMS = {
     "linux": ("linux", "Linux", "posix"),
@@ -27,14 +18,8 @@ _PROCESSORS = {"win-64": "AMD64", "win-arm64": "ARM64", "64": "x86_64", "32": "i
 _LATE_MICRO = 50  # a patch release that is later than any in a bound
 
 
-def pythons(oldest: str) -> tuple[str, ...]:
-    return PYTHONS[PYTHONS.index(oldest) :]
-
-
 def admits_python(requires_python: str, python: str) -> bool:
     """Whether a range admits some release of a Python such as `3.12`. A malformed range admits all."""
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
     try:
         versions = SpecifierSet(requires_python)
     except InvalidSpecifier:
@@ -57,8 +42,6 @@ class Machine(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _holds(marker: str, machine: Machine) -> bool:
-    from packaging.markers import Marker, UndefinedEnvironmentName
-
     processor = machine.platform.partition("-")[2]
     environment = {
         **dict(zip(("sys_platform", "platform_system", "os_name"), SYSTEMS[machine.system], strict=True)),

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from feedstock_tool.project.markers import both, extras_in, for_extra
-
-if TYPE_CHECKING:
-    from packaging.specifiers import SpecifierSet
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
@@ -26,7 +24,7 @@ class Dependency:
     is_readable: bool = True
 
     @property
-    def specifier(self) -> "SpecifierSet":
+    def specifier(self) -> SpecifierSet:
         return _specifier(self.versions)
 
     def __str__(self) -> str:
@@ -38,9 +36,7 @@ class Dependency:
 
 
 @lru_cache(maxsize=1024)
-def _specifier(versions: str) -> "SpecifierSet":
-    from packaging.specifiers import SpecifierSet
-
+def _specifier(versions: str) -> SpecifierSet:
     return SpecifierSet(versions)
 
 
@@ -51,8 +47,6 @@ def parsed(texts: Iterable[str], group: str = "") -> tuple[Dependency, ...]:
 
 @lru_cache(maxsize=4096)
 def _parsed(text: str, group: str) -> list[Dependency]:
-    from packaging.requirements import InvalidRequirement, Requirement
-
     try:
         read = Requirement(text)
     except InvalidRequirement:

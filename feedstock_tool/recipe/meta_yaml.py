@@ -36,6 +36,9 @@ class MetaYaml:
         self._sandbox = Sandbox(folder, is_v1=False)
         self._whole = self.selected.text(frozenset())
         self._in_jinja = words_in(*jinja_tags(self._whole))
+        # Python's version in the build string changes nothing else.
+        beyond_string = words_in(*jinja_tags(re.sub(r"(?m)^ +string:.*", "", self._whole)))
+        self._deciding = self._in_jinja - {"environ", "os"} - ({"CONDA_PY"} - beyond_string)
         self._texts: dict[frozenset[str], str] = {frozenset(): self._whole}
         self._documents: dict[str, Node] = {}
         self._skipped: set[frozenset[str]] = set()  # the selectors that skip a variant, whatever its values
@@ -56,7 +59,7 @@ class MetaYaml:
         """A key that is equal for variants that differ at most in their compilers and Python's version."""
         names = selector_names(target, values, self.environment)
         names |= {**dict.fromkeys(["CONDA_PY", "PY_VER"], values.get("python")), "SUBDIR": target.platform}
-        read = [names[name] for name in sorted(self._in_jinja.intersection(names) - {"environ", "os"})]
+        read = [names[name] for name in sorted(self._deciding.intersection(names))]
         return self.selected.choices(names), *read
 
     def render(

@@ -5,10 +5,10 @@ Both formats share this model. The mappings in it have meta.yaml's keys, and the
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, NO_CUDA, TOOLKIT_KEY
@@ -121,6 +121,8 @@ class Job(Rendered):
     values: Mapping[str, str]  # every variant key, used or not
     variants: Variants  # those of its platform, of which it is one
     narrowed_to: str = ""  # the one capability that `build` compiles, in place of conda-forge's targets
+    # What several checks have worked out from it, so that each is worked out once.
+    derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def feedstock(self) -> Feedstock:

@@ -109,6 +109,8 @@ class _Reader:
     ) -> bool:
         """Whether checking this variant would show nothing new. Each platform that is built counts as new."""
         chosen = [(k, values[k]) for k in sorted(keys) if k in matrix.variants.nodes or k == TOOLKIT_KEY]
+        if not matrix.is_enabled:  # there, only the Pythons that the recipe tells apart are checked
+            chosen = [(key, value) for key, value in chosen if key != "python"]
         signature = format.signature(matrix.target, values), *chosen
         platform = matrix.target.platform if matrix.is_enabled or "cuda" in self.text else None
         is_repeat = (platform, signature) in self._signatures

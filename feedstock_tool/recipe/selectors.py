@@ -5,11 +5,10 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
@@ -52,8 +51,7 @@ _ATTRIBUTES = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(NamedTuple):
     text: str
     line: int
     column: int  # of the opening bracket, from 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.platforms import SELECTOR_NAMES, Target
-from feedstock_tool.project import machine
+from feedstock_tool.pythons import NEARBY_PYTHONS, RELEASED_OR_NEAR
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.forge_config import read_forge_config
@@ -19,7 +19,7 @@ from feedstock_tool.recipe.reader import format_of
 from feedstock_tool.recipe.variant_files import VariantFile
 from feedstock_tool.recipe.variants import Variants
 
-_PYTHONS = [f"{python}.* *_cpython" for python in reversed(machine.RELEASED_OR_NEAR)]
+_PYTHONS = [f"{python}.* *_cpython" for python in reversed(RELEASED_OR_NEAR)]
 _COMPARISON = re.compile(r"""\b([a-z_]+)(?: or ["']+\))? *(==|!=|\.startswith\() *["']([\w.-]+)["']""")
 _FLAG = re.compile(r"\b(?:is|use|with)_[a-z_]+\b")
 _MEMBERSHIP = re.compile(r"\b([a-z_]+) (?:not )?in [(\[]([^()\[\]\n]*)")
@@ -65,7 +65,7 @@ class Sweep:
         self._format = format_of(self.folder, self.text, {})
         self._matrices = Matrices(self.folder, self.text, self._format.mentioned, self.forge_config)
         self._options = ReadOptions(pinning=pinning, probe=True)
-        self.options = replace(self._options, pythons=machine.NEARBY_PYTHONS)  # for checking an edit
+        self.options = replace(self._options, pythons=NEARBY_PYTHONS)  # for checking an edit
         self.views: list[View] = []
         self.rendered: list[Rendered] = []
         problems = []

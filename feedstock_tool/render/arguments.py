@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from feedstock_tool.archives import is_archive
+from feedstock_tool.archives import file_member, is_archive
 from feedstock_tool.convert.spec.files import specs_below
 from feedstock_tool.diagnostics import UsageError, shown
 from feedstock_tool.project.model import PROJECT_FILES
+from feedstock_tool.project.readers import damage_in, is_project
 from feedstock_tool.recipe.discovery import (
     DEFAULT_FOLDER,
     FORGE_CONFIG,
@@ -99,8 +100,5 @@ def _is_project(folder: Path) -> bool:
     files = [folder / name for name in PROJECT_FILES if (folder / name).is_file()]
     if not files or (folder / ORIGIN).exists() or (folder / FORGE_CONFIG).exists():
         return False
-    from feedstock_tool.archives import file_member
-    from feedstock_tool.project.readers import damage_in, is_project  # slow to import
-
     tree = {file.name: file_member(file) for file in files}
     return is_project(tree) or bool(damage_in(tree))

@@ -8,6 +8,7 @@ from typing import TypeVar, TypeVarTuple
 from packaging.utils import canonicalize_name
 
 from feedstock_tool.convert.completion import LAYOUT
+from feedstock_tool.convert.inputs import opening
 from feedstock_tool.convert.inputs.base import Options
 from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.spec.files import argument_names
@@ -18,9 +19,11 @@ from feedstock_tool.processes import each
 from feedstock_tool.recipe.discovery import DEFAULT_FOLDER, Feedstock, by_settings
 from feedstock_tool.recipe.editing.saving import JOURNAL, finish_saving
 from feedstock_tool.render.arguments import Arguments
+from feedstock_tool.render.dependencies.resolver import Resolver
 from feedstock_tool.render.dependencies.tree import Needs
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
 from feedstock_tool.render.origin import Choices, feedstock_of, recorded_spec
+from feedstock_tool.render.reformatting import as_v1
 from feedstock_tool.render.refreshing import refreshed
 from feedstock_tool.render.renderer import LARGE_BATCH, Renderer, Task
 from feedstock_tool.settings import Matrix, Settings, load_settings
@@ -81,8 +84,6 @@ def render_all(
         _check_sources(sources, _names_of(tasks, renderer))
     needs: Needs = {}
     if with_dependencies:
-        from feedstock_tool.render.dependencies.resolver import Resolver
-
         as_they_are = (_attempt(from_feedstock, feedstock) for feedstock in given.feedstocks)
         stack = Resolver(renderer, choices).resolve(
             tasks, [r for r in as_they_are if isinstance(r, Rendering)]
@@ -112,8 +113,6 @@ def _tasks(given: Arguments, renderer: Renderer, choices: Choices) -> Iterator[T
     yield from (_attempt(renderer.task_for, request, choices) for request in given.requests)
     if not (given.projects or given.archives or given.repositories):
         return
-    from feedstock_tool.convert.inputs import opening  # slow to import
-
     is_offline, mirrors = renderer.network is None, renderer.settings.mirrors
     revisions = [opening.git_address(text)[1] for text in given.repositories]
     # A folder or a revision that is named decides the version, even one below the feedstock's.
@@ -138,8 +137,6 @@ def _alone(feedstocks: Sequence[Feedstock], own: Settings, format: str) -> Itera
 
 def _in_format(feedstock: Feedstock, settings: Settings, format: str) -> Rendering:
     if format == "v1" and not feedstock.is_v1:
-        from feedstock_tool.render.reformatting import as_v1  # slow to import
-
         return as_v1(feedstock, settings)
     if format == "v0" and feedstock.is_v1:
         help = "render its spec or project with --recipe-format v0, or restore meta.yaml from git"

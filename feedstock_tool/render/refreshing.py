@@ -8,6 +8,7 @@ from feedstock_tool.convert.inputs.spec import SpecFile
 from feedstock_tool.convert.package import Note
 from feedstock_tool.cuda.pytorch import PYTORCH
 from feedstock_tool.diagnostics import Location
+from feedstock_tool.lint.engine import Linter
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.variant_files import VARIANT_FILE
 from feedstock_tool.render.feedstocks import Rendering, from_feedstock
@@ -23,6 +24,7 @@ from feedstock_tool.render.origin import (
 )
 from feedstock_tool.render.renderer import Renderer, Task
 from feedstock_tool.render.upstream_file import stored_facts
+from feedstock_tool.render.widening import widened
 from feedstock_tool.settings import AXES, Matrix, Settings
 from feedstock_tool.versions import is_older
 
@@ -68,9 +70,6 @@ def _with_matrix(feedstock: Feedstock, wanted: Matrix, settings: Settings) -> Re
     unchanged = SpecFile(spec.file) if spec and spec.file.is_file() and not spec.has_changed else None
     source = OnIndex(release) if release else unchanged
     if source is None:
-        from feedstock_tool.lint.engine import Linter
-        from feedstock_tool.render.widening import widened
-
         return widened(feedstock, wanted, Linter.configured(settings))
     renderer = Renderer((), feedstock.root.parent, settings, True, lambda _: None, {})
     task = Task(source, Choices(Options()))

@@ -20,6 +20,7 @@ from feedstock_tool.render.origin import Choices, feedstock_of, stored_choices
 from feedstock_tool.render.upstream_file import stored_facts
 from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.index import pypi_address
+from feedstock_tool.upstream.network import Network
 from feedstock_tool.upstream.releases import PREFIX, Request, newest_release
 
 LARGE_BATCH = 50  # specs
@@ -52,8 +53,6 @@ class Renderer:
         self.announce = announce
         self.network = None
         if not offline:
-            from feedstock_tool.upstream.network import Network
-
             self.network = Network(settings, announce)
         self.completer = Completer(self.network, settings.channels, sources)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError, shown
+from feedstock_tool.project.readers import read_project
 from feedstock_tool.recipe.model import (
     CHECKOUT,
     OVERRULED_VERSION,
@@ -12,6 +13,7 @@ from feedstock_tool.recipe.model import (
     WORKING_TREE,
     Job,
 )
+from feedstock_tool.upstream.checkouts import Repository
 from feedstock_tool.upstream.working_trees import WorkingTree
 from feedstock_tool.versions import is_same
 
@@ -38,16 +40,12 @@ def copy_of_source(job: Job, mirrors: Mapping[str, str], target: Path) -> Path |
 def checkout_of(job: Job, mirrors: Mapping[str, str]) -> WorkingTree | None:
     if _kind_of(job) != CHECKOUT or not (address := job.sources[0]["git_url"].text):
         return None
-    from feedstock_tool.upstream.checkouts import Repository  # GitPython is slow to import
-
     return Repository(address, mirrors).current(job.sources[0]["git_rev"].text)
 
 
 def check_version(job: Job) -> None:
     """A folder can move on to another version while its recipe stays."""
     if tree := working_tree_of(job):
-        from feedstock_tool.project.readers import read_project  # slow to import
-
         subfolder, made = job.document["extra"][PROJECT_FOLDER].text, job.outputs[-1]
         now = tree.version(read_project(tree.tree(), subfolder, is_edited=True), subfolder)
         if now and not is_same(now, job.document["extra"][OVERRULED_VERSION].text or made.version):

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_cache_path
+
 CACHE_VARIABLE = "FEEDSTOCK_TOOL_CACHE"
 
 
@@ -26,8 +28,6 @@ KINDS = {
 
 
 def _default_root() -> Path:
-    from platformdirs import user_cache_path  # here, since the command line reads `KINDS` at every start
-
     return user_cache_path("feedstock-tool").absolute()
 
 

@@ -13,6 +13,7 @@ from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import digest_of
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.downloads import Downloader, Unavailable, file_name, mirrored
+from feedstock_tool.upstream.git_remotes import export
 from feedstock_tool.upstream.index import IndexFile, index_files, pypi_file
 
 SAME_RELEASE = "check that the version and the hash belong together"
@@ -63,8 +64,6 @@ class Fetcher:
 
     def git_tree(self, repository: str, revision: str, commit: str = "") -> Path:
         """The files of a revision as a tar file. It is fetched only once if its `commit` is known."""
-        from feedstock_tool.upstream.git_remotes import export  # GitPython is slow to import
-
         target = cache_folder("downloads") / f"{_key_of(repository, revision, commit)}.tar"
         if not (commit and target.exists()):
             export(mirrored(repository, self._mirrors), revision, target)

@@ -5,8 +5,6 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import git
-
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.upstream.github import own_token
 
@@ -20,6 +18,8 @@ def run_git(
     folder: Path | None, what: str, *arguments: str, seconds: int = FETCH_SECONDS, **environment: str
 ) -> str:
     """git's output. Its complaint is passed on without credentials."""
+    import git  # which would be a tenth of an offline render
+
     status, output, complaint = git.Git(folder).execute(
         ["git", *arguments],
         with_extended_output=True,

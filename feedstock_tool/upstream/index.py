@@ -20,7 +20,7 @@ def pypi_address(settings: Settings) -> str:
     """What comes before `/packages/…` in a recipe."""
     if settings.pypi_url:
         return settings.pypi_url
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT  # whose import would be a third of an offline render
 
     return urlsplit(PYPI_SIMPLE_ENDPOINT)._replace(path="").geturl()
 

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from feedstock_tool.archives import is_archive
 from feedstock_tool.diagnostics import ToolError, UsageError
@@ -55,8 +58,6 @@ class IndexRelease:
     @property
     def is_ordinary(self) -> bool:
         """Whether it may be taken without being asked for by its version."""
-        from packaging.version import Version
-
         return not self.is_yanked and not Version(self.version).is_prerelease
 
     def address(self, file: ReleaseFile) -> str:
@@ -78,8 +79,6 @@ class Request:
 
     @classmethod
     def parse(cls, text: str) -> "Request":
-        from packaging.requirements import InvalidRequirement, Requirement
-
         error = UsageError(f"{text} names no project", help=f"write {PREFIX}NAME or {PREFIX}NAME==VERSION")
         try:
             parsed = Requirement(text.removeprefix(PREFIX))
@@ -98,8 +97,6 @@ class Request:
         return re.fullmatch(r"===?[^,*]+", self.versions) is not None
 
     def admits(self, release: IndexRelease) -> bool:
-        from packaging.specifiers import SpecifierSet
-
         is_in_range = SpecifierSet(self.versions).contains(release.version, prereleases=True)
         return is_in_range and (self.is_exact or release.is_ordinary)
 
@@ -109,8 +106,6 @@ class Request:
 
 def releases_of(project: str) -> list[IndexRelease]:
     """The newest comes first. A release counts as yanked once all of its files are."""
-    from packaging.version import InvalidVersion, Version
-
     by_version: dict[Version, list[IndexFile]] = {}
     for file in filter(_is_usable, index_files(project)):
         try:

@@ -8,15 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from feedstock_tool.archives import MAX_MEMBERS, BadArchive, Member, Tree, below
 from feedstock_tool.diagnostics import ToolError, shown
 from feedstock_tool.project.model import Project
+from feedstock_tool.project.tags import TaggedVersion, asks_git, normal_version, release_tags, tagging_of
 from feedstock_tool.settings import SETTINGS_FILE
-
-if TYPE_CHECKING:
-    from feedstock_tool.project.tags import TaggedVersion
+from feedstock_tool.upstream.git_remotes import run_git
 
 # A folder that holds one of these is a feedstock or a channel, which may lie in the project's own repository.
 _OURS = ("/.feedstock-tool/origin.json", "/noarch/repodata.json")
@@ -26,8 +24,6 @@ _LEFT_BY_A_BUILD = re.compile(r"((?:.*/)?)build/(?:lib|(?:lib|temp|bdist)\.[^/]+
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    from feedstock_tool.upstream.git_remotes import run_git  # GitPython is slow to import
-
     return run_git(folder, f"read {folder} with git", "-c", "core.fsmonitor=false", *arguments)
 
 
@@ -152,14 +148,12 @@ class WorkingTree:
         listed = set(self._listed)
         return [name for state, name in entries if state != "??" or name in listed]
 
-    def tagged_version(self, project: Project, subfolder: str) -> "TaggedVersion":
+    def tagged_version(self, project: Project, subfolder: str) -> TaggedVersion:
         """The version that the tags give.
 
         In a working tree, a commit that changes only its feedstock does not count. Otherwise committing a
         rendered recipe would outdate it.
         """
-        from feedstock_tool.project.tags import TaggedVersion, release_tags, tagging_of
-
         if not self.commit:
             return TaggedVersion()
         git = partial(_git, self.history or self.folder)
@@ -188,8 +182,6 @@ class WorkingTree:
 
     def version(self, project: Project, subfolder: str) -> str:
         """The version that its files or its tags settle, in the normal spelling; or else nothing."""
-        from feedstock_tool.project.tags import asks_git, normal_version
-
         if asks_git(project, below(self.tree(), subfolder)):
             return self.tagged_version(project, subfolder).text
         return normal_version(project.version)

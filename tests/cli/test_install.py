@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from feedstock_tool.cli import cli
 from feedstock_tool.upstream.channels import install
-from tests.support import ROOT, commit, jobs_of, texts, write, write_channel
+from tests.support import COMMANDS, ROOT, commit, jobs_of, texts, write, write_channel
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -46,7 +45,7 @@ def use_every_command(program, folder):
     run("withdraw", "a", "--from", "team", "--reason", "It is wrong", status=1)  # it has no such package
     write(folder, {"b/meta.yaml": "package:\n  name: flashinfer-jit-cache\n  version: 1\n"})
     assert "error[exact-pin]" in run("lint", "b", status=1)  # a rule of lint_rules/
-    assert used >= set(cli.commands)
+    assert used >= set(COMMANDS)
 
 
 @pytest.mark.conda

@@ -13,7 +13,7 @@ import pytest
 
 from feedstock_tool import settings
 from feedstock_tool.cli import cli
-from tests.support import ROOT, write
+from tests.support import COMMANDS, ROOT, write
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 del PAGES[ROOT / "docs/rules.md"]  # written from the rules, whose examples are their tests
@@ -59,11 +59,11 @@ def test_each_documented_command_is_understood(here):
     (here / "output").mkdir()
     (here / "cupy").mkdir()
     write(here, {"pinning/conda_build_config.yaml": ""})
-    texts = [*PAGES.values(), *(command.help for command in (cli, *cli.commands.values()))]
+    texts = [*PAGES.values(), *(command.help for command in (cli, *COMMANDS.values()))]
     found = [(m[1] or m[3], m[2] or m[4] or "") for text in texts for m in COMMAND.finditer(text)]
     assert len(found) > 40
     for name, rest in found:
-        command = cli.commands[name]
+        command = COMMANDS[name]
         flags = {flag for parameter in command.params for flag in parameter.opts}
         assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest.partition(" -- ")[0])) <= flags, (name, rest)
         if "[" not in rest:
@@ -73,10 +73,10 @@ def test_each_documented_command_is_understood(here):
 
 def test_each_option_and_setting_is_documented():
     manual = "\n".join(PAGES.values())
-    options = (p for command in cli.commands.values() for p in command.params if isinstance(p, click.Option))
+    options = (p for command in COMMANDS.values() for p in command.params if isinstance(p, click.Option))
     assert [o.name for o in options if not any(re.search(rf"[`\[]{flag}\b", manual) for flag in o.opts)] == []
     assert [key for key in settings.NAMES if f"`{key}`" not in PAGES[ROOT / "docs/settings.md"]] == []
-    assert all("Examples:" in command.help for command in (cli, *cli.commands.values()) if not command.hidden)
+    assert all("Examples:" in command.help for command in (cli, *COMMANDS.values()) if not command.hidden)
 
 
 def test_each_link_leads_somewhere():

@@ -12,11 +12,10 @@ from pathlib import Path
 import pytest
 
 from feedstock_tool import settings
-from feedstock_tool.cli import cli
 from feedstock_tool.lint.rules import all_rules
 from tests.releases import FIRST, SECOND, run_release, unpacked_release
 from tests.runner.support import feedstock, runs
-from tests.support import commit, jobs_of, pure_spec, write, write_channel
+from tests.support import COMMANDS, commit, jobs_of, pure_spec, write, write_channel
 
 SETTINGS = """
 cuda = ["12.9"]
@@ -99,7 +98,7 @@ def test_each_command_flag_setting_and_rule_of_its_manual_is_there(release):
     usages = re.findall(r"(?m)^ +(?:\$ )?feedstock-tool (\w+)(.*(?:\n {20,}\[.*)*)", manual)
     assert len(usages) > 15
     for name, rest in usages:
-        flags = {flag for parameter in cli.commands[name].params for flag in parameter.opts}
+        flags = {flag for parameter in COMMANDS[name].params for flag in parameter.opts}
         assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", rest.partition(" -- ")[0])) <= flags
     rows = re.findall(r"(?m)^\| (`[a-z].*?) \|", (release / "docs/settings.md").read_text())
     assert set(re.findall(r"[a-z-]+", " ".join(rows))) <= set(settings.NAMES)

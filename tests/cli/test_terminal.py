@@ -16,7 +16,7 @@ from feedstock_tool.cli import cli
 from feedstock_tool.cli.terminal import fitted
 from feedstock_tool.diagnostics import Location, describe
 from tests.bump.upstreams import feedstock, sdists
-from tests.support import ROOT
+from tests.support import COMMANDS, ROOT
 
 TOOL = [sys.executable, "-m", "feedstock_tool"]
 
@@ -114,7 +114,7 @@ def test_completion(typed, completed):
 
 def test_an_option_has_one_form_in_every_command():
     forms = {}
-    for command in cli.commands.values():
+    for command in COMMANDS.values():
         for option in (parameter for parameter in command.params if isinstance(parameter, click.Option)):
             for flag in option.opts:
                 form = (tuple(option.opts), option.metavar, option.multiple, option.is_flag, option.type.name)

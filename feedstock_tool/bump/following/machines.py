@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from feedstock_tool.bump.subject import Subject
-from feedstock_tool.project.machine import PYTHONS, SYSTEMS, Machine, admits_python
+from feedstock_tool.project.machine import SYSTEMS, Machine, admits_python
+from feedstock_tool.pythons import PYTHONS
 from feedstock_tool.recipe.model import short_python
 
 _OLDEST = PYTHONS.index("3.6")  # for a feedstock that lists none

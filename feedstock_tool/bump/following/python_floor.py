@@ -9,7 +9,8 @@ from feedstock_tool.bump.draft import Draft
 from feedstock_tool.bump.following import bounds
 from feedstock_tool.bump.following.items import range_edits, range_in
 from feedstock_tool.bump.following.proposal import Proposal, on_requirement
-from feedstock_tool.project.machine import admits_python, pythons
+from feedstock_tool.project.machine import admits_python
+from feedstock_tool.pythons import pythons
 from feedstock_tool.recipe.editing.recipe_text import RecipeText
 from feedstock_tool.recipe.editing.text import Edit, Span
 from feedstock_tool.recipe.model import Requirement

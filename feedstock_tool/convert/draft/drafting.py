@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from feedstock_tool.convert.build_systems import BUILD_SYSTEMS, pip
 from feedstock_tool.convert.build_systems.base import Build, BuildSystem, Plan
+from feedstock_tool.convert.draft import declared
 from feedstock_tool.convert.draft.capabilities import capability_variables, with_ptx
 from feedstock_tool.convert.draft.extras import with_extras
 from feedstock_tool.convert.draft.forge_targets import with_forge_targets
@@ -39,8 +40,6 @@ def draft_of(build: Build) -> Draft | Unbuilt:
     part += compiling_signs(build, part)
     part += implied_requirements(build, part)
     if build.project:
-        from feedstock_tool.convert.draft import declared  # slow to import, and of no use offline
-
         if not declared.supports_python(build.project, part, build.target.world):
             reason = f"the project requires Python {build.project.requires_python}"
             return Unbuilt(reason, reading.where("src"))

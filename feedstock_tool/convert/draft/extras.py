@@ -1,6 +1,7 @@
 """Puts requirements in place of the extras of dependencies, which conda does not have."""
 
 from feedstock_tool.convert.build_systems.base import Build
+from feedstock_tool.convert.draft import declared
 from feedstock_tool.convert.package import Note, OpenItem, Requirement, Slot, WantedExtra
 from feedstock_tool.convert.part import Part
 from feedstock_tool.project.model import parsed
@@ -32,6 +33,4 @@ def _with_extra(build: Build, part: Part, slot: Slot, wanted: WantedExtra) -> Pa
     if not listed:
         reason = "the newest release that fits has no such extra, or it adds nothing"
         return part + Part(notes=(Note("warning", extra.key, reason, wanted.location),))
-    from feedstock_tool.convert.draft import declared  # slow to import, and of no use offline
-
     return declared.with_requirements(build, part, slot, parsed(listed.splitlines()), wanted.location)

@@ -21,7 +21,7 @@ from feedstock_tool.cuda.toolkits import NO_CUDA, built_in_toolkits
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.files import read_table
 from feedstock_tool.policy import PackageRule
-from feedstock_tool.project.machine import CURRENT_PYTHONS
+from feedstock_tool.pythons import CURRENT_PYTHONS
 from feedstock_tool.settings import Matrix
 
 _WITHOUT_CUDA = Test("cuda", "==", NO_CUDA)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from feedstock_tool.archives import BadArchive, Tree, archive_tree, below, with_links_followed, without_root
@@ -21,11 +20,10 @@ from feedstock_tool.project.model import PROJECT_FILES, Project
 from feedstock_tool.project.readers import damage_in, is_project, read_project
 from feedstock_tool.project.readers.statement import assigned_version, file_text
 from feedstock_tool.project.tags import archived_version, asks_git, normal_version
+from feedstock_tool.upstream.checkouts import Repository, without_login
 from feedstock_tool.upstream.downloads import file_name
+from feedstock_tool.upstream.network import Network
 from feedstock_tool.upstream.working_trees import WorkingTree
-
-if TYPE_CHECKING:
-    from feedstock_tool.upstream.network import Network
 
 _BUILD_FILES = (*PROJECT_FILES, "CMakeLists.txt", "MANIFEST.in", "meson.build", "Cargo.toml", "Makefile")
 _LEADS_UPWARDS = re.compile(r"""(?<!\.)\.\.[/"')]|\.parent\.parent|parents\[|pardir|dirname\([\w.]*dirname""")
@@ -52,7 +50,7 @@ def _reaches_upwards(tree: Tree, top: Path) -> bool:
     )
 
 
-def open_archive(given: str, network: "Network | None") -> SourceTree:
+def open_archive(given: str, network: Network | None) -> SourceTree:
     """`given` is a path or a URL, perhaps with pip's `#subdirectory=`."""
     address, subfolder = _split_off_subfolder(given)
     is_remote = "://" in address
@@ -76,8 +74,6 @@ def open_archive(given: str, network: "Network | None") -> SourceTree:
 
 def open_repository(given: str, mirrors: Mapping[str, str], is_offline: bool) -> SourceTree:
     """`given` has pip's form: `git+URL[@REF][#subdirectory=FOLDER]`."""
-    from feedstock_tool.upstream.checkouts import Repository, without_login  # GitPython is slow to import
-
     address, revision, subfolder = git_address(given)
     repository, plain = Repository(address, mirrors, is_offline), without_login(address)
     repository.update()

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
+
 from feedstock_tool.diagnostics import ToolError
 
 _HUNK = re.compile(r"@@ -(\d+(?:,(\d+))?) \+(\d+(?:,(\d+))?) @@")
@@ -76,9 +79,6 @@ def _text(files: list[_File]) -> str:
 
 def _files(text: str) -> Iterator[_File]:
     """Each file that has hunks. Those keep their text, since `fetchpatch` hashes it as it is."""
-    from unidiff.errors import UnidiffParseError
-    from unidiff.patch import PatchSet  # here, since few specs download a patch
-
     lines = re.findall(r"[^\n]*\n", text.removesuffix("\n") + "\n")
     try:
         files = PatchSet(lines)

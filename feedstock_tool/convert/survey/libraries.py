@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from feedstock_tool.archives import Member
+from feedstock_tool.binaries import linking_of
 from feedstock_tool.convert.evidence import Finding, Kind
 from feedstock_tool.convert.survey.files import Files
 from feedstock_tool.convert.survey.python_files import Module
@@ -27,8 +28,6 @@ def findings(files: Files) -> Iterator[Finding]:
 
 def _needed(member: Member) -> list[str]:
     """The libraries that an ELF binary links. A damaged binary, or one for another system, gives none."""
-    from feedstock_tool.binaries import linking_of
-
     with tempfile.TemporaryFile() as copy:
         copy.writelines(member.chunks())
         return list(linking_of(copy).needed)

@@ -9,58 +9,58 @@ from feedstock_tool.lint.scripts.batch import BatchScript
 from feedstock_tool.lint.scripts.script import Role, words
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
-_NOT_BATCH = {
-    re.compile(
-        r"\$\{?(?:PREFIX|PYTHON|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|PKG_[A-Z]+|LIBRARY_[A-Z]+)\b\}?"
-    ): ("is bash's way to name a variable", "write `%NAME%`"),
-    re.compile(r"%%(?:PREFIX|PYTHON|SRC_DIR|SP_DIR|LIBRARY_[A-Z]+)%%"): (
-        "is not expanded",
-        "use single percent signs",
+# Each pattern with its fault and its help. They are compiled only for a recipe that has a batch script.
+_NOT_BATCH = (
+    (
+        r"\$\{?(?:PREFIX|PYTHON|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|PKG_[A-Z]+|LIBRARY_[A-Z]+)\b\}?",
+        "is bash's way to name a variable",
+        "write `%NAME%`",
     ),
-    re.compile(
-        r"(?<![%\w:~,=-])%(?:PREFIX|PYTHON|[A-Z]{2,}_[A-Z_]+)(?![%\w:])|(?<==)%(?:PREFIX|LIBRARY_[A-Z]+)(?![%\w:])"
-    ): ("lacks its second `%`", "add it"),
-    re.compile(
-        r"(?<![%\w$!{])(?:PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|LIBRARY_(?:BIN|LIB|INC|PREFIX))%"
-    ): ("lacks its first `%`", "add it"),
-    re.compile(r"^[ \t]*(?:export \w+=|if \[+ |fi$|then$|[A-Z_]{4,}=(?!.*\^$)(?<!\^\n))", re.MULTILINE): (
+    (r"%%(?:PREFIX|PYTHON|SRC_DIR|SP_DIR|LIBRARY_[A-Z]+)%%", "is not expanded", "use single percent signs"),
+    (
+        r"(?<![%\w:~,=-])%(?:PREFIX|PYTHON|[A-Z]{2,}_[A-Z_]+)(?![%\w:])|(?<==)%(?:PREFIX|LIBRARY_[A-Z]+)(?![%\w:])",
+        "lacks its second `%`",
+        "add it",
+    ),
+    (
+        r"(?<![%\w$!{])(?:PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR|CPU_COUNT|CMAKE_ARGS|LIBRARY_(?:BIN|LIB|INC|PREFIX))%",
+        "lacks its first `%`",
+        "add it",
+    ),
+    (
+        r"(?m)^[ \t]*(?:export \w+=|if \[+ |fi$|then$|[A-Z_]{4,}=(?!.*\^$)(?<!\^\n))",
         "is bash's syntax",
         "write it for cmd, or select it for Unix only",
     ),
-    re.compile(r"(?<=\s)\\[ \t]*$", re.MULTILINE): ("continues no line in cmd", "write `^`"),
-    re.compile(
-        r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b"
-    ): ("does not stop at a failure", "write `if errorlevel 1 exit 1`"),
-    re.compile(r'(?im)^[ \t]*if [^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n^]*$'): (
-        "has an odd number of quotes",
-        "close each",
+    (r"(?m)(?<=\s)\\[ \t]*$", "continues no line in cmd", "write `^`"),
+    (
+        r"(?i)\bif +(?:errorlevel +(?:0|neq|equ)|%errorlevel% +(?:neq|equ) +1|errorlevel 1 exit(?: /b)? 0)\b",
+        "does not stop at a failure",
+        "write `if errorlevel 1 exit 1`",
     ),
-    re.compile(r"(?i)\bif (?:not )?exists "): ("is no test of cmd", "write `exist`"),
-    re.compile(r"(?im)^[ \t]*if (?:not )?exist \S+[ \t]*$"): ("has no command", "end it with `exit 1`"),
-    re.compile(r"(?im)^[ \t]*else\b"): ("must stand on the line of the `)` before it", "join the lines"),
-    re.compile(r"(?i)\bfor (?:/\w+ )?%\w in"): ("needs `%%` in a file", "double the percent sign"),
-    re.compile(r"(?i)\bfor (?:/\w+ )?%%\w in +(?![( ^])"): ("needs its list in parentheses", "add them"),
-    re.compile(r"(?im)^[ \t]*(?:rmdir|rd) [^&|\n]*\*"): ("takes no wildcard", "use `for /d`"),
-    re.compile(r"(?m)(?<=\s)\^[^\s^&|<>()!%\"]$"): ("continues no line", "end the line with `^`"),
-    re.compile(r'(?m)^[ \t]*-[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*\^$'): (
+    (r'(?im)^[ \t]*if [^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n^]*$', "has an odd number of quotes", "close each"),
+    (r"(?i)\bif (?:not )?exists ", "is no test of cmd", "write `exist`"),
+    (r"(?im)^[ \t]*if (?:not )?exist \S+[ \t]*$", "has no command", "end it with `exit 1`"),
+    (r"(?im)^[ \t]*else\b", "must stand on the line of the `)` before it", "join the lines"),
+    (r"(?i)\bfor (?:/\w+ )?%\w in", "needs `%%` in a file", "double the percent sign"),
+    (r"(?i)\bfor (?:/\w+ )?%%\w in +(?![( ^])", "needs its list in parentheses", "add them"),
+    (r"(?im)^[ \t]*(?:rmdir|rd) [^&|\n]*\*", "takes no wildcard", "use `for /d`"),
+    (r"(?m)(?<=\s)\^[^\s^&|<>()!%\"]$", "continues no line", "end the line with `^`"),
+    (
+        r'(?m)^[ \t]*-[^"\n]*(?:"[^"\n]*"[^"\n]*)*"[^"\n]*\^$',
         "has an odd number of quotes, so its `^` is text",
         "close each",
     ),
-    re.compile(r"(?i)%LIBRARY_(?:LIB%[\\/]lib|BIN%[\\/]bin|INC%[\\/]include)(?![\w.%*{$-])"): (
+    (
+        r"(?i)%LIBRARY_(?:LIB%[\\/]lib|BIN%[\\/]bin|INC%[\\/]include)(?![\w.%*{$-])",
         "names the folder twice",
         "use `%LIBRARY_PREFIX%`",
     ),
-    re.compile(r"(?<!\S)-DCMAKE_\w+(?= [^=]|$)", re.MULTILINE): ("lacks its `=`", "write `-DNAME=VALUE`"),
-    re.compile(r"%:%PATH%|%PATH%:%"): ("joins paths as on Unix", "write `;`"),
-    re.compile(r"\^[ \t]+$", re.MULTILINE): (
-        "is followed by a space, so the line is not continued",
-        "delete the space",
-    ),
-    re.compile(r"(?<=python -c )'|(?<=%PYTHON% -c )'|(?<= -k )'(?=\w+ )"): (
-        "quotes nothing in cmd",
-        "use double quotes",
-    ),
-}
+    (r"(?m)(?<!\S)-DCMAKE_\w+(?= [^=]|$)", "lacks its `=`", "write `-DNAME=VALUE`"),
+    (r"%:%PATH%|%PATH%:%", "joins paths as on Unix", "write `;`"),
+    (r"(?m)\^[ \t]+$", "is followed by a space, so the line is not continued", "delete the space"),
+    (r"(?<=python -c )'|(?<=%PYTHON% -c )'|(?<= -k )'(?=\w+ )", "quotes nothing in cmd", "use double quotes"),
+)
 _CONTINUED_TOO_FAR = re.compile(
     r"^(?![ \t]*(?:rem\b|::)).*\s(\^)\n[ \t]*(?:if (?:errorlevel|%errorlevel%)|rem\b|::)", _FLAGS
 )
@@ -95,8 +95,8 @@ def not_batch(script: BatchScript, context: Context) -> Iterator[Fault]:
     cmd passes such text on as it is, or runs the rest of a command by itself.
     """
     is_for_bash = re.search(r"\b(bash|sh|powershell|sed)\b", script.text)
-    for pattern, (fault, help) in _NOT_BATCH.items():
-        for line, found in script.search(pattern):
+    for pattern, fault, help in _NOT_BATCH:
+        for line, found in script.search(re.compile(pattern)):
             is_continued = script.text.endswith("^\n", 0, line.start) and found[0].endswith("=")
             is_text = re.search(r"(?i)^[^>]*\becho\b[^>]*$", line.text) or (
                 is_for_bash and found[0].startswith("$")

@@ -192,12 +192,13 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
     ranges = [None if bound.pin else bound.versions for bound in (*bounds, *of_card)]
     if exported:
         ranges.append(f">={min(code).card}")
-    cards = sorted({Capability(card.major, card.minor) for card in context.toolkits.capabilities})
+    runnable = cards_range(code)
     wrong = [
         card
-        for card in cards
-        if all(versions and admits(versions, card.card) for versions in ranges)
-        and not admits(cards_range(code), card.card)
+        for card in context.toolkits.capabilities
+        if not card.suffix
+        and all(versions and admits(versions, card.card) for versions in ranges)
+        and not admits(runnable, card.card)
         and not any(card >= capability for capability in with_ptx)
     ]
     if wrong:

@@ -16,6 +16,7 @@ from feedstock_tool.versions import (
     package_name,
 )
 
+_LINKS = re.compile(r"(?<![\w-])-l(\w+)")
 _PREBUILT = re.compile(r"/redist/|\.whl$")
 _ALL_LIBRARIES = ("cuda-libraries-dev", "cuda-toolkit", "cudatoolkit-dev", "cuda")
 
@@ -144,12 +145,13 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
     present = {requirement.name for requirement in output.required("build", "host")}
     if present.intersection(_ALL_LIBRARIES) or any(_PREBUILT.search(url.text) for url in job.urls):
         return
-    lines = [
-        (s, offset, line)
-        for s in build_scripts(output, job)
-        for offset, line in code_lines(s.text)
-        if "-l" in line
-    ]
+    linked = {
+        found[1].lower(): script.locate(offset + found.start(), offset + found.end())
+        for script in build_scripts(output, job)
+        if _LINKS.search(script.text)
+        for offset, line in code_lines(script.text)
+        for found in _LINKS.finditer(line)
+    }
     for component in context.names.cuda.values():
         dev, library = component.host, component.run
         comes_with_nvcc = component.compiler or library == "cuda-cudart"
@@ -164,19 +166,10 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
             yield Fault(
                 location, f"{library} has no headers", f"write `{dev}`", replacing(location, library, dev)
             )
-        if library in present:
-            continue
-        option = re.compile(rf"(?<![\w-])-l{re.sub('^(lib|cuda-)', '', library or dev)}\b", re.IGNORECASE)
-        for script, offset, line in lines:
-            if found := option.search(line):
-                location = script.locate(offset + found.start(), offset + found.end())
-                yield Fault(
-                    location,
-                    f"the script links {library}, but `host` lacks {dev}",
-                    f"add `{dev}` to `host`",
-                    None,
-                    Severity.WARNING,
-                )
+        option = (library or dev).removeprefix("lib").removeprefix("cuda-")
+        if library not in present and option in linked:
+            message = f"the script links {library}, but `host` lacks {dev}"
+            yield Fault(linked[option], message, f"add `{dev}` to `host`", None, Severity.WARNING)
 
 
 @rule(

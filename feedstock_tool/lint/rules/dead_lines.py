@@ -10,7 +10,7 @@ from pathlib import Path
 from feedstock_tool.lint.rule import Context, Fault, Severity, rule
 from feedstock_tool.lint.rules.shell_conditions import meant_value
 from feedstock_tool.platforms import ALL_SELECTOR_NAMES, SELECTOR_NAMES, Target
-from feedstock_tool.project.machine import RELEASED_OR_NEAR
+from feedstock_tool.pythons import RELEASED_OR_NEAR
 from feedstock_tool.recipe.model import Recipe
 from feedstock_tool.recipe.selectors import SelectedText, parse_selector, selector_names
 from feedstock_tool.yaml_nodes import Node

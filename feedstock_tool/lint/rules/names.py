@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
-from packaging.utils import canonicalize_name
-
 from feedstock_tool.cuda.toolkits import CAPABILITY_PACKAGE
 from feedstock_tool.diagnostics import ToolError, UsageError, closest
 from feedstock_tool.files import read_table
 from feedstock_tool.lint.products import Need, Product
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
 from feedstock_tool.lint.spelling import Speller
-from feedstock_tool.names import builtin_names, common_packages
+from feedstock_tool.names import builtin_names, common_packages, normal_name
 from feedstock_tool.platforms import DEFAULT_PLATFORM
 from feedstock_tool.recipe.model import Job, Output, is_static
 from feedstock_tool.versions import admits
@@ -43,7 +41,7 @@ def _lookalikes() -> frozenset[str]:
 def near_miss(name: str) -> str | None:
     """The well-known package that a name is a slip for, or differs from only in its separators."""
     stem = _PLATFORM_SUFFIX.sub("", name)
-    if stem in common_packages() or stem.startswith("__"):
+    if stem in common_packages() or stem == CAPABILITY_PACKAGE or stem.startswith("__"):
         return None
     meant = _well_known().get(re.sub(r"[-_.]", "", stem)) or (
         _speller().meant(stem) if len(stem) >= _SHORTEST else None
@@ -82,7 +80,7 @@ def misspelled_package(output: Output, job: Job, context: Context) -> Iterator[F
             location = requirement.node.location
             fix = (
                 replacing(location, requirement.name, meant)
-                if canonicalize_name(meant) == canonicalize_name(requirement.name)
+                if normal_name(meant) == normal_name(requirement.name)
                 else None
             )
             yield Fault(

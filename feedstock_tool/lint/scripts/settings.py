@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.recipe.model import Job, Output
@@ -17,8 +17,7 @@ UNKNOWN = "\0"  # as in a trace, for each part of a value that only a run could 
 FILE_NAME = re.compile(r"[\w./-]+\.(sh|bat)")
 
 
-@dataclass(frozen=True)
-class ScriptText:
+class ScriptText(NamedTuple):
     text: str
     locate: Callable[[int, int], Location]  # from a span's start and end
     is_shell: bool

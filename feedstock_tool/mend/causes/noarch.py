@@ -7,7 +7,7 @@ from feedstock_tool.mend.causes.supplying import lacking_compilers, languages_of
 from feedstock_tool.mend.edits.requirements import Require
 from feedstock_tool.mend.edits.values import ForEachPlatform, SkipPythons
 from feedstock_tool.mend.remedy import Remedy
-from feedstock_tool.project.machine import pythons
+from feedstock_tool.pythons import pythons
 from feedstock_tool.versions import admits
 
 

@@ -6,7 +6,8 @@ from feedstock_tool.mend.case import Case, Cause
 from feedstock_tool.mend.edits.requirements import Require
 from feedstock_tool.mend.edits.values import SkipPythons
 from feedstock_tool.mend.remedy import Remedy
-from feedstock_tool.project.machine import admits_python, pythons
+from feedstock_tool.project.machine import admits_python
+from feedstock_tool.pythons import pythons
 
 
 def causes(case: Case) -> Iterator[Cause]:

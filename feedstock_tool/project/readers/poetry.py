@@ -6,6 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from packaging.utils import canonicalize_name
+from poetry.core.constraints.version import parse_constraint
+from poetry.core.factory import Factory
+from poetry.core.version.helpers import format_python_constraint
 
 from feedstock_tool.archives import Tree
 from feedstock_tool.project.licenses import named_license
@@ -44,16 +47,11 @@ def poetry(tree: Tree) -> Statement:
 
 
 def _pythons(versions: str) -> str:
-    from poetry.core.constraints.version import parse_constraint
-    from poetry.core.version.helpers import format_python_constraint
-
     return format_python_constraint(parse_constraint(versions))
 
 
 def _dependencies(name: str, entries: Any, extras: Mapping[str, Sequence[str]]) -> Iterator[Dependency]:
     """One for each range of Pythons that has its own bound, and for each extra that lists it."""
-    from poetry.core.factory import Factory
-
     for entry in entries if isinstance(entries, list) else [entries]:
         table = {"version": entry} if isinstance(entry, str) else dict(entry)
         address = "".join(table.pop(key, "") for key in ("git", "url", "path", "file"))

@@ -9,7 +9,7 @@ from functools import cached_property
 from feedstock_tool.cuda.toolkits import NO_CUDA, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.platforms import CUDA_PLATFORMS, DEFAULT_PLATFORM, Target
-from feedstock_tool.project import machine
+from feedstock_tool.pythons import RELEASED_OR_NEAR
 from feedstock_tool.recipe.discovery import Feedstock
 from feedstock_tool.recipe.folder import RecipeFolder
 from feedstock_tool.recipe.forge_config import enabled_platforms, read_forge_config
@@ -76,7 +76,7 @@ class Original:
 
     def _views(self, format: MetaYaml) -> Iterator[View]:
         """The listed variants of every platform, then other Pythons and the values that conditions name."""
-        pythons = machine.RELEASED_OR_NEAR if self.mentioned & {*TELLS_PYTHONS_APART, "py2k", "py3k"} else ()
+        pythons = RELEASED_OR_NEAR if self.mentioned & {*TELLS_PYTHONS_APART, "py2k", "py3k"} else ()
         others = [("python", f"{python}.* *_cpython") for python in pythons]
         others += ((TOOLKIT_KEY, toolkit) for toolkit in _TOOLKITS if TOOLKIT_KEY in self.mentioned)
         others += named_values(self.text, self.mentioned)

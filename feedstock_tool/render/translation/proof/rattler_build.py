@@ -154,7 +154,8 @@ class RattlerBuild:
         if len(commands) == 1 and not script.mapping and len(commands[0]) < 200:
             name = commands[0] if PurePosixPath(commands[0]).suffix else commands[0] + suffix
             return self.folder.text(name) or commands[0]
-        return ("\n\n" if self.is_windows else "\n").join(commands)  # on Windows, a check follows each
+        # On Windows a check follows each item, so none can be continued.
+        return "\n".join(f"{c}\n" if self.is_windows and c.endswith("^") else c for c in commands)
 
     def _tests(self, node: Node, at_run_time: tuple[str, ...]) -> Facts:
         tests = Tests(at_run_time)
