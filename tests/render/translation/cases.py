@@ -122,6 +122,21 @@ CASES = {
             "check.exe ${{ part }}\n          if %errorlevel% neq 0",
         ],
     ),
+    "an unknown name in a loop": Case(
+        """
+        PACKAGE
+        requirements:
+          run:
+            - tern
+        test:
+          commands:
+            {% for part in ["core"] %}
+            - test -f {{ part }}.so
+            - test -f {{ part }}.dylib  # [mac]
+            {% endfor %}
+        """,
+        ["{% if mac | default(false) %}", "!- tern\n"],
+    ),
     "a folded script with selectors": Case(
         """
         PACKAGE

@@ -58,7 +58,11 @@ class CondaBuild:
             )
             run = self._run(build, listed, [] if is_the_top_levels else own)
             staging = first if first.lines and (is_top or node["files"] or run.lines) else None
-        at_run_time = as_set(self._at_run_time(spec, listed) for spec in listed["run"].texts)
+        at_run_time = as_set(
+            self._at_run_time(spec, listed)
+            for spec in listed["run"].texts
+            if package_name(spec) != output.name
+        )
         exports = build["run_exports"]
         files = node["files"]
         others = {

@@ -42,6 +42,10 @@ def recipe(draft: Draft, document: Field, context: Context) -> Value:
         reason = "conda-build takes it for a selector, since it ends the line, and so does the translation"
         draft.note("warning", f"[{selector.text}]", reason, selector.line)
         draft.quote(Field((Part(selector.line),)), selector.line)
+    for selector in draft.original.selected.selectors:
+        if re.search(r":\s+\[.*\]$", draft.original.selected.contents[selector.line - 1]):
+            reason = "conda-build takes this list for a second selector and drops the line, which now counts"
+            draft.note("warning", "a list in brackets", reason, selector.line)
     top = top_level(document)
     draft = for_package(draft, top)
     named = mapping(identity(draft, top), document["package"].line)

@@ -29,6 +29,7 @@ def requirements(draft: Draft, package: Package, script: str) -> Value:
     """`script` is the code that will run in these environments."""
     listed, build = package.requirements, package.build
     draft.refuse_others(listed, ("build", "host", "run", "run_constrained"), "requirements")
+    _note_unpinned_python(draft, package)
     as_spec, as_name = partial(match_spec, draft), partial(_name_alone, draft)
     ignored = {
         "by_name": draft.listed(build["ignore_run_exports"], as_name),
@@ -45,12 +46,35 @@ def requirements(draft: Draft, package: Package, script: str) -> Value:
     }
     entries = {
         **environments,
-        "run": draft.listed(listed["run"], partial(_at_run_time, draft, listed)),
+        "run": draft.listed(_without_itself(draft, package), partial(_at_run_time, draft, listed)),
         "run_constraints": draft.listed(listed["run_constrained"], partial(as_spec, is_exact=True)),
         "run_exports": _run_exports(draft, build["run_exports"]),
         "ignore_run_exports": mapping(ignored),
     }
     return mapping(entries, listed.line)
+
+
+def _without_itself(draft: Draft, package: Package) -> Field:
+    """`run`, from which conda-build removes the package's own name."""
+    run, own = package.requirements["run"], draft.original.texts_at(package.name.line)
+    kept = []
+    for item in run.items:
+        names = set(map(package_name, draft.original.texts_at(item.line)))
+        if names and names == own and len(own) == 1:
+            draft.note("dropped", min(own), "conda-build lets no package require itself", item.line)
+        else:
+            kept.append(item)
+    return Field((Part(run.line, items=tuple(kept)),))
+
+
+def _note_unpinned_python(draft: Draft, package: Package) -> None:
+    """A bare `python` that makes no variants is still one of the pinning's to conda-build."""
+    listed = package.requirements
+    is_varied = named(listed["host"], "python") and not package.build["noarch"]
+    bare = [part for key in ("build", "host") for part in listed[key].scalars if part.text == ("python",)]
+    if bare and not is_varied:
+        reason = "conda-build takes one of the pinning's here, and rattler-build may take the newest"
+        draft.note("warning", "python", reason, bare[0].line)
 
 
 def named(field: Field, name: str) -> list[Part]:

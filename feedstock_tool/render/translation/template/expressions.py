@@ -137,7 +137,8 @@ class Translator:
         """A variant key. A selector takes an unknown name for false, and rattler-build fails on it."""
         values = self.keys.values.get(name, ())
         kind: Kind = "text" if values and all(isinstance(value, str) for value in values) else "unknown"
-        if name in self.keys.optional and (self.in_selector or values):
+        is_optional = name in self.keys.optional
+        if (is_optional or not values) if self.in_selector else (is_optional and values):
             return filtered(Code(name), "default", default, kind=kind)
         return Code(name, kind=kind)
 
