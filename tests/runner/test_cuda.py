@@ -48,8 +48,9 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_each_package_holds_its_own_code(tool, here, programs):
+def test_each_package_holds_its_own_code(tool, here, programs, monkeypatch):
     render(tool, "--capabilities", "8.0,9.0", format="v0")
+    monkeypatch.setattr("feedstock_tool.runner.gpu_test.cards_present", dict)
     jobs = built(tool, "--gpu-test")
     indexed = json.loads((here / "output/linux-64/repodata.json").read_text())["packages.conda"]
     for job, (architecture, bounds) in zip(jobs, [("80", ">=8.0,<9"), ("90", ">=9.0,<10")], strict=True):
@@ -67,10 +68,7 @@ def test_each_package_holds_its_own_code(tool, here, programs):
         log = (here / job["log"]).read_text()
         assert "import: 'tiny_saxpy'" in log
         assert "whole channels" not in log
-        assert (
-            job["gpu_test"] in ("passed", "skipped: this machine has no GPU")
-            or "does not run on" in job["gpu_test"]
-        )
+        assert job["gpu_test"] == "skipped: this machine has no GPU"
 
 
 def test_code_for_another_card_never_enters_the_channel(tool, here):

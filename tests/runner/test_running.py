@@ -212,31 +212,39 @@ def dying(*given, **named):
 
 
 @pytest.mark.parametrize(
-    "preamble",
+    ("preamble", "status", "next_run"),
     [
-        DYING.format("os.fsync", "True", "os._exit(9)"),
-        DYING.format("pathlib.Path.replace", "'incoming' in str(given[0])", "os._exit(9)"),
-        DYING.format(
-            "channel.Indexer.update",
-            "True",
-            "pathlib.Path('output/linux-64/repodata.json').write_text('{'); os._exit(9)",
+        (DYING.format("os.fsync", "True", "os._exit(9)"), 9, "built"),
+        (DYING.format("pathlib.Path.replace", "'incoming' in str(given[0])", "os._exit(9)"), 9, "built"),
+        (
+            DYING.format(
+                "channel.Indexer.update",
+                "True",
+                "pathlib.Path('output/linux-64/repodata.json').write_text('{'); os._exit(9)",
+            ),
+            9,
+            "skipped",
         ),
-        DYING.format(
-            "shutil.copyfileobj",
-            "'incoming' in given[1].name",
-            "given[1].write(b'x'); raise OSError(28, 'No space left on device')",
+        (
+            DYING.format(
+                "shutil.copyfileobj",
+                "'incoming' in given[1].name",
+                "given[1].write(b'x'); raise OSError(28, 'No space left on device')",
+            ),
+            1,
+            "built",
         ),
     ],
     ids=["copying", "renaming", "indexing", "full disk"],
 )
-def test_a_run_that_ends_while_it_fills_the_channel(build, arguments, preamble):
+def test_a_run_that_ends_while_it_fills_the_channel(build, arguments, preamble, status, next_run):
     feedstock("a")
     with started(arguments, preamble) as process:
         out = process.communicate()[0]
-    assert process.returncode == 9 or json.loads(out)[0]["failure"] == "disk full"
+    assert (process.returncode, b'"failure": "disk full"' in out) == (status, status == 1)
     for package in Path("output").rglob("*.conda"):
         extract(package, Path("contents"))
-    assert statuses(build())[0] in ("built", "skipped")
+    assert statuses(build()) == [next_run]
     assert runs().count("a build") == 1
     assert_whole("a")
 
