@@ -14,9 +14,9 @@ from feedstock_tool.recipe.discovery import find_feedstocks
 from feedstock_tool.recipe.reader import ReadOptions, read_recipe
 
 PROJECTS = """
-    albumentations arrow black boto3 celery chamferdist click cuvec einops flask gpustat httpx hydra-core
-    jsonschema kornia librosa lightgbm nvitop pandera pendulum pycudwt pynvml requests rich seaborn timm
-    torchmetrics torchsort tqdm typer
+    accelerate alembic anndata attrs bokeh cachetools coverage dask docutils fastapi fsspec gradio-client
+    gymnasium imageio isort joblib loguru lpips mako marshmallow monai nibabel omegaconf optuna peft
+    pint sqlalchemy tifffile torchdiffeq zarr
 """
 
 

@@ -35,7 +35,7 @@ def test_the_readme_s_session_gives_its_output(here, monkeypatch, with_cuda_arch
     (here / "packages").mkdir()
     monkeypatch.chdir(here / "packages")
     session = re.findall(r"(?m)^    \$ (.*)\n((?:    [^$].*\n)*)", PAGES[ROOT / "README.md"])
-    assert [command.split()[1] for command, _ in session] == ["init", "render", "build", "publish"]
+    assert [command.split()[1] for command, _ in session] == ["render", "build", "publish"]
     for command, shown in session:
         parts = re.sub(r"h[0-9a-f]{7}_", "…", textwrap.dedent(shown)).replace("…\n", "…").split("…")
         assert re.fullmatch(".*".join(map(re.escape, parts)), output := shell(command), re.DOTALL), output
