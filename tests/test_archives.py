@@ -62,3 +62,11 @@ def test_what_is_refused(tmp_path, monkeypatch, content, message):
     (tmp_path / "t").write_bytes(content)
     with pytest.raises(BadArchive, match=message), archive_tree(tmp_path / "t") as tree:
         nar_digest(tree)
+
+
+def test_a_folder_with_too_many_files_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 1)
+    for name in "ab":
+        (tmp_path / name).touch()
+    with pytest.raises(BadArchive, match="limit of 1 files"):
+        archives.folder_tree(tmp_path)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from feedstock_tool.bump import rewrite
 from tests.bump.upstreams import OLD, feedstock, reasons, sdists, serve, snapshot
 from tests.site import CUT_OFF, SILENCE, tarball, wheel
 from tests.support import ROOT, jobs_of, write
@@ -334,3 +335,20 @@ def test_a_dropped_python_that_the_recipe_needs(bump, site):
     for name in ("1.4.0-cp310-cp310", "1.5.0-cp311-cp311"):
         site.release("tern", f"tern-{name}-win32.whl", b"")
     assert reasons(bump()["tern"])["1.5.0"].startswith("it has no wheel for cp310")
+
+
+def test_an_edit_with_a_further_effect_is_not_saved(bump, site, monkeypatch):
+    """The fault is put in here, since no real edit is known to have it."""
+    right = rewrite._source_edits
+
+    def wrong(draft, fetched):
+        yield from right(draft, fetched)
+        yield draft.text.inserting(1, ["about: {summary: Stray}"])
+
+    monkeypatch.setattr(rewrite, "_source_edits", wrong)
+    old = serve(site, URL.format("1.4"))
+    serve(site, URL.format("1.10"))
+    write("tern", {"meta.yaml": f'{{% set version = "1.4" %}}\n{V0}  sha256: {old}\n'})
+    before = snapshot("tern")
+    assert "would change more than it should" in str(bump("tern", "--to", "1.10", status=1)["tern"]["error"])
+    assert snapshot("tern") == before

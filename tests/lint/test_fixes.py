@@ -2,6 +2,7 @@
 
 import pytest
 
+from feedstock_tool.lint import fixes
 from tests.support import write
 
 HEAD = 'package:\n  name: tern\n  version: "1.0"\n'
@@ -73,3 +74,18 @@ def test_blackwell_is_understood():
 def test_a_number_is_not_quoted_while_its_uses_cannot_be_compared(tool, here):
     text = "{% set abi = 2.1 %}\n" + HEAD + "about:\n\tsummary: A bird\n"
     assert fixed(tool, here, text)[0] == text
+
+
+def test_a_fix_that_claims_no_effect_and_has_one_is_held_back(tool, here, monkeypatch):
+    """The fault is put in here, since no real fix is known to have it."""
+    right = fixes._edited
+
+    def wrong(feedstock, made):
+        edited = right(feedstock, made)
+        return edited.with_pending({"meta.yaml": edited.content(edited.recipe).replace(b"auk", b"gull")})
+
+    monkeypatch.setattr(fixes, "_edited", wrong)
+    text = "package:\n  name: tern\n  version: {{'1'}}\nrequirements:\n  run:\n    - auk\n"
+    write(here, {"meta.yaml": text})
+    assert "held back the fix" in tool("lint", "--fix").err
+    assert (here / "meta.yaml").read_text() == text

@@ -98,3 +98,13 @@ def test_a_server_gets_no_build_whose_cards_need_a_patch(tool, service):
 def test_public_is_refused_where_it_has_no_effect(tool):
     add_package("output", "a")
     assert tool("publish", "--to", "team", "--public").status == 2
+
+
+def test_a_package_that_the_service_makes_public_by_itself_gets_no_file(tool, service):
+    class AllPublic(dict):
+        def __setitem__(self, path, thing):
+            super().__setitem__(path, thing | {"public": True})
+
+    service.things = AllPublic()
+    add_package("output", "a")
+    assert (tool("publish", "--to", f"{service.url}/team").status, service.files) == (1, {})

@@ -276,3 +276,18 @@ def test_a_job_is_solved_with_the_published_patches(build, tool):
     build()
     feedstock("app", "grep first $PREFIX/share/dep", host=["lib"])
     assert build("feedstocks/app") == {"app": "built"}
+
+
+@pytest.mark.conda
+def test_a_published_file_without_the_hash_of_its_index_is_not_built_against(build, tool, here):
+    feedstock("a")
+    build()
+    tool("publish")
+    shutil.rmtree("output")
+    runs()
+    (package,) = here.glob("team/linux-64/a-*.conda")
+    package.write_bytes(package.read_bytes() + b"\0")
+    feedstock("b", host=["a"])
+    outcome = tool("build")
+    assert (outcome.status, runs()) == (1, [])
+    assert "does not have the hash" in outcome.out + outcome.err

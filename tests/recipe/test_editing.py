@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.recipe.editing.recipe_text import MetaYamlText, RecipeYamlText, recipe_text
 from feedstock_tool.recipe.editing.saving import JOURNAL, finish_saving, save
 from feedstock_tool.recipe.editing.text import Edit
@@ -65,3 +66,12 @@ def test_a_killed_save_is_finished_unless_a_file_has_changed_since(tmp_path, mea
     finish_saving(tmp_path)
     assert "".join(path.read_text() for path in sorted(tmp_path.iterdir())) == expected
     assert not (tmp_path / JOURNAL).exists()
+
+
+@pytest.mark.parametrize("target", ["../outside", ".git/config"])
+def test_a_save_follows_no_link_out_of_the_feedstock(tmp_path, target):
+    write(tmp_path / "tern", {target: "theirs"})
+    (tmp_path / "tern/build.sh").symlink_to(target)
+    with pytest.raises(ToolError, match="a link that leaves the feedstock"):
+        save(tmp_path / "tern", {"build.sh": b"ours"})
+    assert (tmp_path / "tern" / target).read_text() == "theirs"

@@ -141,6 +141,17 @@ def test_a_stale_ci_support_is_reported(render, here):
     assert "no file has python 3.13" in report
 
 
+@pytest.mark.parametrize(
+    ("new", "message"), [('"format": 2', "a newer feedstock-tool"), ('"format": 1, "tree": 3', "is damaged")]
+)
+def test_an_origin_that_is_not_understood_is_never_written_over(render, new, message):
+    render()
+    edit(Path("feedstocks/tern/.feedstock-tool/origin.json"), '"format": 1', new)
+    before = snapshot(Path("feedstocks"))
+    assert message in render("1.5.0", "2").err
+    assert snapshot(Path("feedstocks")) == before
+
+
 def test_only_conda_build_tool_chooses_between_two_recipes(render, here):
     render()
     write(RECIPE.parent, {"recipe.yaml": "package:\n  name: other\n  version: 1\n"})

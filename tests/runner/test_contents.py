@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from feedstock_tool.credentials import Secrets
+from feedstock_tool.runner.compilers.compiler import WRAPPER_START
 from feedstock_tool.runner.failures import Failure
 from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.verify.package import verify
@@ -62,3 +63,8 @@ def test_a_script_that_installs_nothing_is_reported(warnings):
     assert warnings({}) == ["a: it is empty: it holds no files, though it has a build script"]
     with pytest.raises(Failure, match="a is empty"):
         warnings({}, {"meta.yaml": FROM_SOURCE, "build.sh": "pip wheel ."})
+
+
+def test_a_copy_of_a_compiler_s_wrapper_fails(warnings):
+    with pytest.raises(Failure, match="bin/cc is a copy of the wrapper"):
+        warnings({"bin/cc": WRAPPER_START})

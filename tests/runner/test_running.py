@@ -290,12 +290,26 @@ def test_a_package_that_failed_on_the_gpu_stays_out_until_it_passes_or_changes(b
         write(here, {f"feedstocks/{name}/recipe/gpu_test.sh": f"test -e {here}/works"})
     assert statuses(build("--gpu-test", "-k")) == ["GPU test"] * 2
     assert statuses(build("-k")) == ["GPU test"] * 2
+    with monkeypatch.context() as without_card:
+        without_card.setattr("feedstock_tool.runner.gpu_test.cards_present", dict)
+        assert statuses(build("--gpu-test", "-k")) == ["GPU test"] * 2
     assert_whole("")
     feedstock("b", "echo mended")
     assert statuses(build("-k")) == ["GPU test", "built"]
     (here / "works").touch()
     assert statuses(build("--gpu-test")) == ["built", "skipped"]
     assert_whole("ab")
+
+
+def test_a_build_for_one_capability_does_not_replace_one_for_all(tool, arguments):
+    feedstock("a", "echo ${CUDAARCHS:-all} >$PREFIX/a")
+    recipe = Path("feedstocks/a/recipe/recipe.yaml")
+    recipe.write_text(recipe.read_text() + "build: {variant: {use_keys: [cuda_compiler_version]}}\n")
+    write(recipe.parent, {"conda_build_config.yaml": 'cuda_compiler_version:\n  - "12.9"\n'})
+    assert tool(*arguments).status == 0
+    runs()
+    outcome = tool(*arguments, "--capabilities", "9.0")
+    assert (outcome.status, "is built for all targets" in outcome.err, runs()) == (2, True, [])
 
 
 def test_an_output_with_its_own_build_section_gets_the_limit_on_compilers(build, here, monkeypatch):

@@ -17,6 +17,7 @@ from feedstock_tool.runner.findings import Findings
 from feedstock_tool.runner.verify.installed import Installed
 from feedstock_tool.runner.verify.usage import check_usage
 from feedstock_tool.upstream.channels import tool_environment
+from tests.runner.toolchain import USUAL
 from tests.support import jobs_of, write
 
 pytestmark = pytest.mark.conda
@@ -154,7 +155,7 @@ def test_a_module_in_a_namespace_must_be_there_itself(verdict):
         ("print 'cuda'", "SyntaxError"),
         (
             "try:\n    import click\nexcept ImportError:\n    raise SystemExit('install click')",
-            "install click",
+            "install click\nhelp: add that module's package to `run`",
         ),
         ("raise SystemExit(0)", ""),
         ("from os import gone", "cannot import name 'gone'"),
@@ -306,3 +307,28 @@ FOR_THE_CPU = {"tern/jit.py": "COMMAND = ['g++', 'binder.cpp']", "tern/binder.cp
 )
 def test_sources_that_are_compiled_at_run_time(verdict, modules, others, said):
     check(verdict(modules, others=others), said)
+
+
+def test_a_header_that_only_a_back_end_lacks_is_a_warning(verdict):
+    sources = {f"tern/k{number}.cu": "" for number in range(11)} | {"tern/comm.cu": "#include <shore.h>"}
+    check(verdict({"tern/jit.py": JIT["tern/jit.py"]} | sources, others=COMPILERS), "warning: tern/comm.cu:1")
+
+
+@pytest.mark.parametrize(
+    ("call", "said"), [("x.type()", "does not compile with its pytorch"), ("x.size()", "")]
+)
+def test_nvcc_reads_a_source_that_pytorch_will_compile(verdict, call, said):
+    """nvcc is real. pytorch is a stand-in, with the two names of its cpp_extension.py that are asked for."""
+    tools = tool_environment(*USUAL) / "bin"
+    nvcc = f'exec {tools}/nvcc -ccbin {tools}/x86_64-conda-linux-gnu-c++ "$@"'
+    modules = {
+        "tern/jit.py": "def build():\n    from torch.utils.cpp_extension import load\n    load('k', ['k.cu'])",
+        "tern/k.cu": f"#include <tensor.h>\n__global__ void k() {{}}\nint f(Tensor x) {{ return {call}; }}",
+    }
+    others = {
+        f"{SITE}/torch/utils/cpp_extension.py": "COMMON_NVCC_FLAGS = []\ninclude_paths = list",
+        "include/tensor.h": "struct Tensor { int size(); };",
+        **dict.fromkeys(["bin/x86_64-conda-linux-gnu-g++", "bin/ninja"], ""),
+    }
+    script = f"printf '%s\\n' '#!/bin/sh' '{nvcc}' >$PREFIX/bin/nvcc; chmod +x $PREFIX/bin/nvcc"
+    check(verdict(modules, script, others), said)

@@ -55,6 +55,19 @@ def test_what_is_written(translate, name):
         ("the top level's script runs as its namesake", "- gull", "- auk", "would lose `gull`"),
         ("pins between outputs", '"x.x.x"', '"x.x.x.x"', "<1.4.0.1.0a0"),
         ("pins between outputs", "- tern-cli >=", '- ${{ pin_subpackage("tern-cli") }} #', "the cycle"),
+        ("methods", "| lower", "| string", "it could not be read"),
+        (
+            "sources",
+            "url: https://example.org/data",
+            "url: [{if: unix, then: 'https://example.org/data', else: 'https://example.org/data'}]",
+            "would have conditions",
+        ),
+        (
+            "selectors",
+            "    - python\n",
+            "    - python\n    - {if: ppc64le, then: auk 1.0}\n",
+            "reads even a skipped variant",
+        ),
         ("comments", "# Above.", "", "a comment would be lost"),
     ],
 )
