@@ -173,6 +173,15 @@ def test_git_tags(bump, here, revision):
     assert f"git_rev: {revision.replace('COMMIT', new).replace('1_4_0', '1_10_0')}\n" in recipe.read_text()
 
 
+def test_a_version_without_a_tag_is_refused(bump, here):
+    commit(upstream := here / "upstream", {"version": "1.4.0"})
+    git(upstream, "tag", "v1.4.0")
+    recipe = feedstock(source=f"git_url: {upstream}\n  git_rev: v{{{{ version }}}}")
+    before = recipe.read_text()
+    assert "1.5.0" in str(bump("--to", "1.5.0", status=1)["tern"]["error"])
+    assert recipe.read_text() == before
+
+
 def test_a_scheme_of_versions_that_python_lacks(bump, site):
     recipe = feedstock(source=ARCHIVE)
     recipe.write_text(recipe.read_text().replace('"1.4.0"', '"1.1.1v"'))

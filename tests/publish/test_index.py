@@ -259,3 +259,18 @@ def test_a_field_that_a_deleted_patch_had_added_goes_with_it(tool):
         )
         tool("index", "team")
         assert index()["packages"]["tern-1-0.tar.bz2"].get("noarch") == fields.get("noarch")
+
+
+def test_what_was_built_against_a_withdrawn_package_is_not_published(tool):
+    add_package("output", "b", built_with_copies=[add_package("output", "a")])
+    tool("withdraw", "a", "--from", "output", "--reason", "Zeros")
+    statuses = [entry["status"] for entry in tool("publish", "--to", "team", "--output-format", "json").json]
+    assert statuses == ["left out"] * 2
+
+
+def test_a_path_withdraws_the_file_of_that_platform_alone(tool):
+    for subdir in ("linux-64", "noarch"):
+        foreign_package("team", "a", "1", subdir=subdir)
+    tool("index", "team")
+    assert tool("withdraw", "noarch/a-1-0.tar.bz2", "--from", "team", "--reason", "Zeros").status == 0
+    assert list(whole_packages("team")) == ["linux-64/a-1-0.tar.bz2"]

@@ -241,3 +241,13 @@ def test_a_line_that_the_text_merge_loses_is_noticed(render, recipe, monkeypatch
     )
     result = render("1.5.0", "2", body="dependencies = [ numpy torch ];")
     assert (f"would lack `{lost}`" in result.err, recipe.read_text()) == (True, before)
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_a_file_that_the_spec_no_longer_gives_stays_only_if_it_was_edited(render, here, is_edited):
+    write(here, {"own.patch": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n"})
+    render(body="patches = [ ./own.patch ];")
+    patch = RECIPE.with_name("patches") / "own.patch"
+    patch.write_text(patch.read_text().replace("+b", "+mine" if is_edited else "+b"))
+    assert render("1.5.0", "2").status == 0
+    assert patch.exists() == is_edited

@@ -1,8 +1,11 @@
 """A job is built again when anything that it can read has changed, and only then."""
 
+import hashlib
+
 import pytest
 
 from feedstock_tool.runner.inputs import first_inputs_digest, inputs_digest, inputs_of
+from feedstock_tool.runner.sources import replacements
 from tests.support import jobs_of, write
 
 HEAD = "package:\n  name: a\n  version: %s\n"
@@ -86,3 +89,11 @@ def test_a_channel_of_the_first_release_has_nothing_built_again(inputs):
     files = {"meta.yaml": recipe, "build.sh": "make", "conda_build_config.yaml": "python:\n  - '3.12'\n"}
     write("feedstocks/a/recipe", files)
     assert inputs(first_inputs_digest) == "770f7316758430b7dff7f818c08b9667e5281c4640022d60b85219a6072dc6ae"
+
+
+@pytest.mark.parametrize(("content", "replaced"), [("own", []), ("other", [0])])
+def test_only_the_recipe_s_own_archive_is_no_replacement(here, content, replaced):
+    sha256 = hashlib.sha256(b"own").hexdigest()
+    source = f"source:\n  url: https://example.org/a.tgz\n  sha256: {sha256}\n"
+    write(here, {"a/meta.yaml": PLAIN + source, "given.tgz": content})
+    assert list(replacements(jobs_of(here / "a")[0], {0: here / "given.tgz"})) == replaced

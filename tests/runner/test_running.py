@@ -359,3 +359,16 @@ def test_the_machine_s_own_compiler_is_watched(build, format):
     assert jobs["b"]["status"] == "built"
     assert "a.c is compiled with the machine's own gcc" in jobs["b"]["warnings"][0]
     assert jobs["b"]["compile_cache"]["uncached"] == {"the machine's own compiler": 1}
+
+
+def test_a_job_whose_package_was_changed_is_not_skipped(build):
+    feedstock("a")
+    package = Path(build()["a"]["packages"][0])
+    package.write_bytes(package.read_bytes() + b"\0")
+    assert statuses(build()) == ["built"]
+
+
+def test_another_platform_is_refused(tool, arguments):
+    feedstock("a")
+    outcome = tool(*arguments, "--platform", "osx-arm64")
+    assert (outcome.status, "cannot build for osx-arm64" in outcome.err, runs()) == (2, True, [])
