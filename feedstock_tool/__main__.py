@@ -26,8 +26,8 @@ def main() -> None:
 
 def _leave(status: int) -> None:
     """Spares taking every module apart, which is a twentieth of a short run."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
     os._exit(status)
 
 

@@ -39,7 +39,7 @@ def index(folder: Path, parts: tuple[Path, ...], cards: bool, settings: Settings
     if not parts and not any(any(folder.glob(f"*/{pattern}")) for pattern in contents):
         help = "give the folder above linux-64/ and noarch/"
         raise UsageError(f"{shown(folder)} holds no packages", help=help)
-    channel = LocalChannel(folder, native_platform())
+    channel = LocalChannel(folder, native_platform(), settings.toolkits.cards)
     with Progress("indexing"):
         gather(channel, [part for part in parts if part.resolve() != channel.folder])
         checked_hashes(channel)

@@ -46,6 +46,7 @@ class Options:
     is_public: bool = False
     allows_source: bool = False
     channels: Sequence[str] = ()  # they supply rattler-build, where that is needed
+    cards: Sequence[str] = ()  # those that the settings know
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def publish(
         scratch = Path(name)
         target = target_for(channel, options.channels, options.is_public, scratch)
         built = packages_of(local, options.allows_source)
-        stock = Stock(channel, {package.path.parent.name for package in built}, scratch)
+        stock = Stock(channel, {package.path.parent.name for package in built}, scratch, options.cards)
         packages = [*supplied_packages(local, stock.records.values(), scratch), *built]
         outcomes = {p.name: _outcome(p, *_status(p, stock, target)) for p in packages}
         new = [package for package in packages if outcomes[package.name].status is Status.PLANNED]

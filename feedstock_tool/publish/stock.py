@@ -19,7 +19,9 @@ _MOST_NAMED = 20
 class Stock:
     """A folder or a bucket is known by its files, and a server by its index. Paths start from the channel."""
 
-    def __init__(self, channel: PublishedChannel, subdirs: Collection[str], scratch: Path) -> None:
+    def __init__(
+        self, channel: PublishedChannel, subdirs: Collection[str], scratch: Path, cards: Collection[str]
+    ) -> None:
         self.channel = channel
         self.records: dict[str, Record] = {}
         self.withdrawn: dict[str, str] = {}  # with the reason
@@ -27,7 +29,7 @@ class Stock:
         self._stranded: list[tuple[str, str]] = []
         self._subdirs = sorted({"noarch", *subdirs})
         self._scratch = scratch
-        self._indexer = Indexer(channel.store, [native_platform()]) if channel.store else None
+        self._indexer = Indexer(channel.store, [native_platform()], cards=cards) if channel.store else None
         if self._indexer:
             self._take(self._indexer.read())
         else:

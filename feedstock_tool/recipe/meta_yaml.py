@@ -36,9 +36,7 @@ class MetaYaml:
         self._sandbox = Sandbox(folder, is_v1=False)
         self._whole = self.selected.text(frozenset())
         self._in_jinja = words_in(*jinja_tags(self._whole))
-        # Python's version in the build string changes nothing else.
-        beyond_string = words_in(*jinja_tags(re.sub(r"(?m)^ +string:.*", "", self._whole)))
-        self._deciding = self._in_jinja - {"environ", "os"} - ({"CONDA_PY"} - beyond_string)
+        self._deciding = self._in_jinja - {"environ", "os"}
         self._texts: dict[frozenset[str], str] = {frozenset(): self._whole}
         self._documents: dict[str, Node] = {}
         self._skipped: set[frozenset[str]] = set()  # the selectors that skip a variant, whatever its values

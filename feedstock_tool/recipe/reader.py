@@ -109,11 +109,14 @@ class _Reader:
     ) -> bool:
         """Whether checking this variant would show nothing new. Each platform that is built counts as new."""
         chosen = [(k, values[k]) for k in sorted(keys) if k in matrix.variants.nodes or k == TOOLKIT_KEY]
-        if not matrix.is_enabled:  # there, only the Pythons that the recipe tells apart are checked
-            chosen = [(key, value) for key, value in chosen if key != "python"]
         signature = format.signature(matrix.target, values), *chosen
         platform = matrix.target.platform if matrix.is_enabled or "cuda" in self.text else None
         is_repeat = (platform, signature) in self._signatures
+        if not matrix.is_enabled and not is_repeat and (None, signature) in self._signatures:
+            # Another platform has shown this very text, so one Python shows all that this platform adds.
+            without_python = platform, *(pair for pair in chosen if pair[0] != "python")
+            is_repeat = without_python in self._signatures
+            self._signatures.add(without_python)
         self._signatures |= {(platform, signature), (None, signature)}
         return is_repeat
 

@@ -130,7 +130,7 @@ def _tasks(given: Arguments, renderer: Renderer, choices: Choices) -> Iterator[T
 def _alone(feedstocks: Sequence[Feedstock], own: Settings, format: str) -> Iterator[Rendering | ToolError]:
     """Each feedstock gets the settings of its own repository, as in `lint`."""
     for root, group in by_settings(feedstocks).items():
-        settings = load_settings(root or own.root)  # which also makes its toolkits the known ones
+        settings = load_settings(root or own.root)
         settings = own if settings.root == own.root else settings
         yield from (_attempt(_in_format, feedstock, settings, format) for feedstock in group)
 

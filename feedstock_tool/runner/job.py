@@ -27,7 +27,6 @@ from feedstock_tool.runner.hook import LAST_ENVIRONMENT, write_hook
 from feedstock_tool.runner.plan import recipe_environment
 from feedstock_tool.runner.rehearsal import rehearse
 from feedstock_tool.runner.results import Result, Status
-from feedstock_tool.runner.solve.solver import card_channel
 from feedstock_tool.runner.test import Trial
 from feedstock_tool.runner.verifying import verify_packages
 from feedstock_tool.runner.watch.record import Counts, Record
@@ -105,7 +104,7 @@ def _work(run: Run, job: Job, compilers: int, listener: Listener, earlier: Resul
             job, place, compilers, run.solver.driver_for(job), recipe_environment(run.settings)
         )
         write_hook(place.scratch, {})
-        folders = [card_channel(job), *run.folders]
+        folders = [run.solver.card_channel(job), *run.folders]
         engine = (RattlerBuild if job.feedstock.is_v1 else CondaBuild)(
             job, place, commands, folders, run.solver.channels, environment, run.settings.channels
         )

@@ -79,7 +79,7 @@ def open_channel(run: Run, jobs: Sequence[OrderedJob], progress: Progress) -> No
     """Makes the local channel, or brings it up to date."""
     if not all(entry.job.feedstock.is_v1 for entry in jobs):
         check_folder(run.channel.folder / run.channel.platform)
-    for job in (entry.job for entry in jobs if entry.job.narrowed_to):
+    for job in (entry.job for entry in jobs if entry.job.narrowed_to and not run.options.rehearse):
         if run.finished(replace(job, narrowed_to="")):
             message = f"{job.id} is built for all targets, and a build for one would replace its package"
             raise UsageError(message, help="build into another folder with -o, or add --force")
@@ -124,14 +124,14 @@ def new_run(
     for job in {entry.job.feedstock: entry.job for entry in jobs}.values():
         if 0 not in given_for(job, options.sources):
             check_version(job)
-    channel = LocalChannel(output, native_platform())
+    channel = LocalChannel(output, native_platform(), settings.toolkits.cards)
     if not settings.publish_to:
-        return Run(channel, Solver(channels), settings, options, suppliers_of(jobs))
+        return Run(channel, Solver(channels, settings.toolkits), settings, options, suppliers_of(jobs))
     published = find_published(settings.publish_to, [entry.job for entry in jobs], options.sources, output)
     if options.force:
         published = replace(published, jobs={})
     suppliers = suppliers_of([entry for entry in jobs if entry.job.id not in published.jobs])
-    solver = SolverWithPublished(channels, channel, published)
+    solver = SolverWithPublished(channels, settings.toolkits, channel, published)
     return Run(channel, solver, settings, options, suppliers, published)
 
 

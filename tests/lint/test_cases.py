@@ -257,3 +257,15 @@ def test_a_float_that_is_computed_with_is_no_version(tool, here):
     sets = "".join(f"{{% set {name} = 1.10 %}}\n" for name in ("left", "right", "plain"))
     write(here, {"recipe/meta.yaml": sets + CUDA + "build:\n  script: make {{ left * right }} {{ plain }}\n"})
     assert [entry[3] for entry in found(tool) if entry[1] == "float-version"] == [3]
+
+
+def test_pythons_are_told_apart_on_a_platform_that_is_only_checked(tool, here):
+    recipe = "package:\n  name: tern\n  version: 1\nbuild:\n  string: mine_0  # [osx]\nrequirements:\n  host:\n    - python\n"
+    write(here, {"meta.yaml": recipe, "conda_build_config.yaml": 'python:\n  - "3.12"\n  - "3.13"\n'})
+    assert "same-file-name" in [rule for _, rule, *_ in found(tool)]
+
+
+def test_each_line_that_links_a_missing_library_is_reported(tool, here):
+    script = "cc a.o -lcublas\ncc b.o -lcublas\n"
+    write(here, {"meta.yaml": CUDA, "conda_build_config.yaml": TOOLKITS, "build.sh": script})
+    assert [line for _, rule, _, line in found(tool) if rule == "missing-dev-package"] == [1, 2]

@@ -274,3 +274,11 @@ def test_a_path_withdraws_the_file_of_that_platform_alone(tool):
     tool("index", "team")
     assert tool("withdraw", "noarch/a-1-0.tar.bz2", "--from", "team", "--reason", "Zeros").status == 0
     assert list(whole_packages("team")) == ["linux-64/a-1-0.tar.bz2"]
+
+
+@pytest.mark.parametrize("command", [["index", "output"], ["publish", "--to", "team"]])
+def test_a_card_that_only_the_settings_know_gets_its_channel(tool, here, command):
+    add_package("output", "a", depends=["cuda-arch >=8.0"])
+    (here / "feedstock-tool.toml").write_text('toolkits = { "13.5" = { adds = ["13.0"] } }')
+    assert tool(*command).status == 0
+    assert (here / command[-1] / "cards/13.0/noarch/repodata.json").exists()

@@ -145,13 +145,13 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
     present = {requirement.name for requirement in output.required("build", "host")}
     if present.intersection(_ALL_LIBRARIES) or any(_PREBUILT.search(url.text) for url in job.urls):
         return
-    linked = {
-        found[1].lower(): script.locate(offset + found.start(), offset + found.end())
+    linked = [
+        (found[1].lower(), script.locate(offset + found.start(), offset + found.end()))
         for script in build_scripts(output, job)
         if _LINKS.search(script.text)
         for offset, line in code_lines(script.text)
         for found in _LINKS.finditer(line)
-    }
+    ]
     for component in context.names.cuda.values():
         dev, library = component.host, component.run
         comes_with_nvcc = component.compiler or library == "cuda-cudart"
@@ -167,9 +167,9 @@ def missing_dev_package(output: Output, job: Job, context: Context) -> Iterator[
                 location, f"{library} has no headers", f"write `{dev}`", replacing(location, library, dev)
             )
         option = (library or dev).removeprefix("lib").removeprefix("cuda-")
-        if library not in present and option in linked:
+        for location in (place for name, place in linked if name == option and library not in present):
             message = f"the script links {library}, but `host` lacks {dev}"
-            yield Fault(linked[option], message, f"add `{dev}` to `host`", None, Severity.WARNING)
+            yield Fault(location, message, f"add `{dev}` to `host`", None, Severity.WARNING)
 
 
 @rule(

@@ -37,7 +37,8 @@ class _Batch(NamedTuple):
 class LocalChannel:
     """The folder that jobs put their packages in. Constructing this object writes nothing."""
 
-    def __init__(self, folder: Path, platform: str) -> None:
+    def __init__(self, folder: Path, platform: str, cards: Collection[str] = ()) -> None:
+        self._cards = cards
         self.folder = folder.resolve()
         self.platform = platform
         self.notes: list[str] = []  # what the user should hear of the indexing
@@ -239,7 +240,7 @@ class LocalChannel:
         for name in (STATE, "logs"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         with self._store.alone():
-            indexer = Indexer(self._store, [self.platform], anew or self._unfinished.exists())
+            indexer = Indexer(self._store, [self.platform], anew or self._unfinished.exists(), self._cards)
             shutil.rmtree(self.folder / STATE / "incoming", ignore_errors=True)
             self._unfinished.touch()
             yield

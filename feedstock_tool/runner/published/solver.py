@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
+from feedstock_tool.cuda.toolkits import Toolkits
 from feedstock_tool.diagnostics import ToolError
 from feedstock_tool.files import digest_of
 from feedstock_tool.recipe.model import Job
@@ -23,8 +24,10 @@ class SolverWithPublished(Solver):
     package of which one is local. This way the build tools also need no login for it.
     """
 
-    def __init__(self, channels: Sequence[str], local: LocalChannel, published: Published) -> None:
-        super().__init__(channels)
+    def __init__(
+        self, channels: Sequence[str], toolkits: Toolkits, local: LocalChannel, published: Published
+    ) -> None:
+        super().__init__(channels, toolkits)
         self._local = local
         self._published = published
 

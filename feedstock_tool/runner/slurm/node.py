@@ -179,8 +179,8 @@ def _run_for(order: Order, settings: Settings, scratch: Path) -> Run:
         fetched_sources=fetched | copies,
         is_unattended=True,
     )
-    channel = LocalChannel(Path(order.output), order.platform)
-    solver = Solver([order.supplies.packages], names=order.channels)
+    channel = LocalChannel(Path(order.output), order.platform, settings.toolkits.cards)
+    solver = Solver([order.supplies.packages], settings.toolkits, names=order.channels)
     return Run(channel, solver, settings, options, {order.job: order.suppliers})
 
 

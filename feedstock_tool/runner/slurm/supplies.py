@@ -25,7 +25,7 @@ from feedstock_tool.runner.kernels import has_compilers
 from feedstock_tool.runner.own_trees import checkout_of
 from feedstock_tool.runner.schedule import Progress
 from feedstock_tool.runner.slurm.orders import Supplies
-from feedstock_tool.runner.solve.solver import Solver, card_channel, specs_of_tests
+from feedstock_tool.runner.solve.solver import Solver, specs_of_tests
 from feedstock_tool.runner.verify.device_code import cuobjdump_spec, uses_cuda
 from feedstock_tool.upstream.cache import cache_folder
 from feedstock_tool.upstream.channels import channels_for_tools
@@ -75,7 +75,9 @@ class Supplier:
         chosen = self._run.solver.chosen[job.id].values()
         # Those without a size are in the local channel, or another job will make them.
         packages = [
-            record for record in chosen if record.size and not record.url.startswith(card_channel(job))
+            record
+            for record in chosen
+            if record.size and not record.url.startswith(self._run.solver.card_channel(job))
         ]
         tools = [record for tool in self._tools_of(job) for record in self._tool(job, *tool)]
         fetched = {number: str(path) for number, path in self._sources(job)}
@@ -92,7 +94,10 @@ class Supplier:
     def _tool(self, job: Job, program: str, spec: str) -> list[RepoDataRecord]:
         if (key := (job.platform, spec)) not in self._tools:
             try:
-                solver = Solver(channels_for_tools([spec], self._run.settings.channels, job.platform))
+                solver = Solver(
+                    channels_for_tools([spec], self._run.settings.channels, job.platform),
+                    self._run.settings.toolkits,
+                )
                 self._tools[key] = solver.solve(job, program, [spec], [])
             except (Failure, ToolError) as error:
                 if job.platform != self._run.channel.platform or not shutil.which(program):

@@ -15,8 +15,7 @@ from feedstock_tool.cuda.toolkits import (
     CARD_PACKAGE,
     DRIVER_PACKAGE,
     TOOLKIT_KEY,
-    built_in_toolkits,
-    cards_for,
+    Toolkits,
 )
 from feedstock_tool.recipe.model import Job, Output, Requirement, is_static
 from feedstock_tool.recipe.outputs import run_exports_of
@@ -103,23 +102,16 @@ def sibling_records(job: Job) -> list[dict[str, object]]:
     return list(planned_records(job, {})) if len(job.outputs) > 1 else []
 
 
-def card_channel(job: Job) -> str:
-    """The address of the channel that names the job's card, as `cards/X.Y` does for a user."""
-    if job.capability:
-        return channel_for_building([card_of(job.capability)]).as_uri()
-    specs = (requirement.text for output in job.outputs for requirement in output.required())
-    return channel_for_building(cards_for(specs)).as_uri()
-
-
 class Solver:
     """Solves environments. It reads remote channels once, and folders each time, as builds add to them."""
 
-    def __init__(self, channels: Sequence[str], names: Sequence[str] = ()) -> None:
+    def __init__(self, channels: Sequence[str], toolkits: Toolkits, names: Sequence[str] = ()) -> None:
         """`names` are those of the channels that the given ones stand in for."""
         self.names = names or channels
         # All that any solve has chosen, by the job's id and the package's address.
         self.chosen: defaultdict[str, dict[str, RepoDataRecord]] = defaultdict(dict)
         self.channels = channel_addresses(channels)
+        self._toolkits = toolkits
         self._gateway = gateway()
         self._lock = threading.RLock()
         self._needing_driver: set[str] = set()
@@ -128,12 +120,21 @@ class Solver:
     def has(self, name: str) -> bool:
         return bool(builds_of(self.channels, name, native_platform(), self._gateway))
 
+    def card_channel(self, job: Job) -> str:
+        """The address of the channel that names the job's card, as `cards/X.Y` does for a user.
+
+        A job that is not for one card may take packages for any.
+        """
+        return channel_for_building(
+            [card_of(job.capability)] if job.capability else self._toolkits.cards
+        ).as_uri()
+
     def driver_for(self, job: Job) -> str | None:
         """The `__cuda` version to assume for a job: that of its toolkit.
 
         A job without a toolkit gets the newest, but only if it cannot be solved without a driver.
         """
-        return list(built_in_toolkits())[-1] if job.id in self._needing_driver else job.toolkit
+        return list(self._toolkits)[-1] if job.id in self._needing_driver else job.toolkit
 
     def solve(
         self, job: Job, title: str, specs: Sequence[str], folders: Sequence[str]
@@ -159,7 +160,7 @@ class Solver:
     def _solution(self, job: Job, specs: Sequence[str], folders: Sequence[str]) -> list[RepoDataRecord]:
         return complete(
             rattler.solve(
-                [card_channel(job), *folders, *self.channels],
+                [self.card_channel(job), *folders, *self.channels],
                 [rattler.MatchSpec(spec) for spec in specs],
                 self._gateway,
                 [rattler.Subdir(job.platform), "noarch"],

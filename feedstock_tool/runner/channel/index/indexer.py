@@ -48,6 +48,7 @@ class Indexer:
     store: Store
     platforms: Collection[str] = ()
     anew: bool = False
+    cards: Collection[str] = ()  # those that the settings know, which get a channel beside the built-in ones
     notes: list[str] = field(default_factory=list)  # what the user should hear of
     _described: dict[tuple[str, Entry], Described | None] = field(default_factory=dict)
 
@@ -107,7 +108,7 @@ class Indexer:
         records = [record for subdir in subdirs for record in subdir.records().values() if needs_card(record)]
         if records:
             cards = cards_for({spec for record in records for spec in record["depends"]})
-            yield from missing_card_files(self.store, cards)
+            yield from missing_card_files(self.store, dict.fromkeys([*cards, *self.cards]))
         if any(KNOWN_CARD_PACKAGE in record["depends"] for record in records):
             for package in (p for p in known_card_packages() if p.file_name not in subdirs[0].entries):
                 yield f"noarch/{package.file_name}", package.content, None
