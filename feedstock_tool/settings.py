@@ -297,7 +297,8 @@ def _toolkits(key: str, value: object) -> Toolkits:
         raise UsageError(f"`{key}` must be a table", help=help)
     for version, entry in value.items():
         if not re.fullmatch(r"(1[2-9]|[2-9]\d)\.\d", version) or not isinstance(entry, dict):
-            raise UsageError(f"`{version}` is no version of a toolkit with a table; quote it", help=help)
+            message = f"`{version}` must be a quoted version such as 12.0 or 13.5, and have a table"
+            raise UsageError(message, help=help)
         for name in (name for name, given in entry.items() if name not in checks or not checks[name](given)):
             raise UsageError(f"`{name}` of the toolkit {version} is not understood", help=help)
     return Toolkits.described(value)

@@ -62,9 +62,9 @@ def publish(
         raise UsageError("a channel cannot be published to itself", help="choose another folder")
     # The setting speaks of the channel beside it, and not of one that --to names.
     is_public = public or (settings.publish_public and target == settings.publish_to)
-    options = Options(dry_run, is_public, allow_source, settings.channels, settings.toolkits.cards)
+    options = Options(dry_run, is_public, allow_source)
     with Progress(f"reading {channel}") as progress, cache_in_use():
-        report = publish(local, channel, options, partial(progress.activity, "sending"))
+        report = publish(local, channel, settings, options, partial(progress.activity, "sending"))
     for note in report.notes:
         show(f"warning: {note}", err=True)
     outcomes = report.outcomes

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from feedstock_tool.diagnostics import ToolError
+from feedstock_tool.publish.outdated import with_outdated_marked
 from feedstock_tool.publish.selection import Package, packages_of, supplied_packages
 from feedstock_tool.publish.stock import Stock
 from feedstock_tool.publish.targets import Target, target_for
@@ -15,6 +16,7 @@ from feedstock_tool.runner.channel.index.card_patches import missing_bounds
 from feedstock_tool.runner.channel.listing import Record
 from feedstock_tool.runner.channel.local import LocalChannel
 from feedstock_tool.runner.published.channel import PublishedChannel
+from feedstock_tool.settings import Settings
 from feedstock_tool.upstream.cache import cache_folder
 
 _MAX_S3_BYTES = 5 * 1024**3  # for one request, which is the only kind that every server makes conditional
@@ -45,8 +47,6 @@ class Options:
     dry_run: bool = False
     is_public: bool = False
     allows_source: bool = False
-    channels: Sequence[str] = ()  # they supply rattler-build, where that is needed
-    cards: Sequence[str] = ()  # those that the settings know
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,22 @@ class Report:
 
 
 def publish(
-    local: LocalChannel, channel: PublishedChannel, options: Options, on_package: Callable[[str], None]
+    local: LocalChannel,
+    channel: PublishedChannel,
+    settings: Settings,
+    options: Options,
+    on_package: Callable[[str], None],
 ) -> Report:
     """Nothing is sent while any package is refused."""
     with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as name:
         scratch = Path(name)
-        target = target_for(channel, options.channels, options.is_public, scratch)
+        target = target_for(channel, settings.channels, options.is_public, scratch)
         built = packages_of(local, options.allows_source)
-        stock = Stock(channel, {package.path.parent.name for package in built}, scratch, options.cards)
+        if not options.allows_source:
+            built = with_outdated_marked(built, settings, local.folder)
+        stock = Stock(
+            channel, {package.path.parent.name for package in built}, scratch, settings.toolkits.cards
+        )
         packages = [*supplied_packages(local, stock.records.values(), scratch), *built]
         outcomes = {p.name: _outcome(p, *_status(p, stock, target)) for p in packages}
         new = [package for package in packages if outcomes[package.name].status is Status.PLANNED]
@@ -129,7 +137,7 @@ def _status(package: Package, stock: Stock, target: Target) -> tuple[Status, str
     if not stock.channel.store and missing_bounds(package.record):
         return Status.LEFT_OUT, (
             "its recipe does not constrain __cuda_arch and require __cuda, and a server's index cannot be "
-            "patched. Add those, or render it again, and build again"
+            "patched. Add those, or render its spec or project again, and build again"
         )
     if stock.channel.bucket and package.path.stat().st_size > _MAX_S3_BYTES:
         return Status.REFUSED, "it is larger than the limit of 5 GiB for S3; split it into several outputs"

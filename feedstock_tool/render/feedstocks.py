@@ -12,7 +12,7 @@ from feedstock_tool.convert.package import Note, OpenItem, Slot
 from feedstock_tool.convert.spec.identity import UNKNOWN_VERSION
 from feedstock_tool.derive.readme import README, may_write_readme, readme
 from feedstock_tool.derive.table import Overview, overview_of
-from feedstock_tool.diagnostics import Location, ToolError, shown
+from feedstock_tool.diagnostics import Location, ToolError, UsageError, shown
 from feedstock_tool.recipe.discovery import Feedstock, feedstock_at
 from feedstock_tool.recipe.editing.saving import save
 from feedstock_tool.recipe.folder import RecipeFolder
@@ -208,8 +208,12 @@ def converted(
             return conversion, _keeping(fresh, conversion.used)
     stored, earlier = stored_choices(folder), stored_facts(folder)
     check_same_origin(folder, spec)
-    for axis in AXES:  # the settings may no longer describe a toolkit that it has stored
-        checked_axis(axis, getattr(given.over(stored).options.matrix, axis), converter.toolkits)
+    try:  # the settings may no longer describe a toolkit that it has stored
+        for axis in AXES:
+            checked_axis(axis, getattr(given.over(stored).options.matrix, axis), converter.toolkits)
+    except UsageError as error:
+        error.location = error.location or Location(folder / ORIGIN)
+        raise
     if has_another_version(folder, spec):  # one that was given says nothing about this tree
         stored = _keeping(stored, {*stored.options.given, LAYOUT} - {"version"})
     choices = given.over(stored)

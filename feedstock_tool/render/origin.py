@@ -73,6 +73,7 @@ class _Options(
     msgspec.Struct,
     kw_only=True,
     omit_defaults=True,
+    forbid_unknown_fields=True,
     rename={"recipe_format": "recipe-format", "audience": "for"},
 ):
     cuda: tuple[str, ...] = ()
@@ -112,9 +113,12 @@ def _stored(folder: Path) -> _Record | None:
                 "a newer feedstock-tool wrote this feedstock", Location(path), "upgrade feedstock-tool"
             )
         return msgspec.convert(record, _Record)
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError) as error:
+        cause = f": {error}" if isinstance(error, msgspec.ValidationError) else ""
         location = Location.of_line(path, text, getattr(error, "lineno", 1))
-        raise ToolError("the feedstock's origin file is damaged", location, "restore it from git") from None
+        raise ToolError(
+            f"the feedstock's origin file is damaged{cause}", location, "restore it from git"
+        ) from None
 
 
 def _if_sound(folder: Path) -> _Record | None:

@@ -291,3 +291,14 @@ def test_a_published_file_without_the_hash_of_its_index_is_not_built_against(bui
     outcome = tool("build")
     assert (outcome.status, runs()) == (1, [])
     assert "does not have the hash" in outcome.out + outcome.err
+
+
+@pytest.mark.conda
+@pytest.mark.parametrize(
+    ("script", "status"), [("# only a comment", "published"), ("touch $PREFIX/b", "left out")]
+)
+def test_a_package_whose_recipe_has_changed_since_is_left_out(build, tool, script, status):
+    feedstock("a")
+    build()
+    feedstock("a", script)
+    assert [entry["status"] for entry in tool("publish", "--output-format", "json").json] == [status]

@@ -211,5 +211,5 @@ def wrong_gpu(output: Output, job: Job, context: Context) -> Iterator[Fault]:
         yield Fault(first.node.location, message, help, severity=severity)
     elif not of_card and not is_floor(filter(None, ranges)):
         message = f"an upper bound on {CAPABILITY_PACKAGE} does not keep a later card from this build"
-        help = f"constrain `{CARD_PACKAGE}` to the same range and require `__cuda`, or render it again"
+        help = f"constrain `{CARD_PACKAGE}` to the same range and require `__cuda`"
         yield Fault(bounds[0].node.location, message, help)

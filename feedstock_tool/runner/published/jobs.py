@@ -94,10 +94,10 @@ def _is_of_the_variant(stamp: Stamp, job: Job, made: Output) -> bool:
     is_whole = (
         stamp.job == job.id or made.variant.keys() - {"python", "target_platform"} <= stamp.variant.keys()
     )
-    return is_whole and not _other_values(stamp, made)
+    return is_whole and not other_values(stamp, made)
 
 
-def _other_values(stamp: Stamp, made: Output) -> list[str]:
+def other_values(stamp: Stamp, made: Output) -> list[str]:
     """The variant keys that had another value when a package was built."""
     used = {key: value for key, value in made.variant.items() if key != "target_platform"}
     return [key for key, value in used.items() if stamp.variant.get(key, value) != value]
@@ -115,7 +115,7 @@ def _refuse_changes(
         may_be_shared = len(job.outputs) > 1 and any(o.variant.keys() - made.variant for o in job.outputs)
         if not then.job or (then.job != job.id and may_be_shared):
             continue
-        if keys := _other_values(then, made):
+        if keys := other_values(then, made):
             cause = f"for another value of {keys[0]}"
         elif then.is_of_another_recipe(job, now, output):
             cause = "from another recipe"
