@@ -11,8 +11,9 @@ from feedstock_tool.cuda.lists import Entry, entries_in, list_variables
 from feedstock_tool.cuda.toolkits import CAPABILITY_KEY, TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.rule import Severity
-from feedstock_tool.lint.scripts.settings import UNKNOWN, Setting, settings
+from feedstock_tool.lint.scripts.settings import Setting, settings
 from feedstock_tool.recipe.model import Job, Output
+from feedstock_tool.shell.trace import UNKNOWN
 
 _PASSED = re.compile(r"(?:-D|define\.|^)(\w+)(?::\w+)?=[\"']?([^\s\"']*)")
 _NVCC_OPTION = re.compile(r"(arch|code|architecture)[= ]\W?(sm|compute)_")

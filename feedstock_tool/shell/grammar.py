@@ -1,12 +1,21 @@
 """tree-sitter's grammar of bash."""
 
 import re
+from dataclasses import dataclass
 
 import tree_sitter
 import tree_sitter_bash
 
-BASH = tree_sitter.Language(tree_sitter_bash.language())
-_PARSER = tree_sitter.Parser(BASH)
+_PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
 
 
 def syntax_tree(text: str) -> tree_sitter.Node:

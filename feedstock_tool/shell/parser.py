@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from feedstock_tool.shell.grammar import syntax_tree
+from feedstock_tool.shell.grammar import Span, syntax_tree
 
 _BARE = re.compile(r"[\w.,:=/+*@%-]+")
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
@@ -20,15 +20,6 @@ class Quoting(Enum):
     DOUBLE = auto()  # also a here-document that expands, and arithmetic
     SINGLE = auto()
     SEALED = auto()  # nothing can be expanded here: a quoted here-document, `$'…'` or a comment
-
-
-@dataclass(frozen=True)
-class Span:
-    start: int
-    end: int
-
-    def holds(self, other: "Span") -> bool:
-        return self.start <= other.start and other.end <= self.end
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from typing import Any
 
 from tree_sitter import Node
 
-from feedstock_tool.shell.grammar import syntax_tree
-from feedstock_tool.shell.parser import Span
+from feedstock_tool.shell.grammar import Span, syntax_tree
 
 UNKNOWN = "\0"  # stands in a value for each part that only a run could tell
 _MAX_VALUE = 10_000

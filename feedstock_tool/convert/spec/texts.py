@@ -16,7 +16,7 @@ from feedstock_tool.convert.spec.standins.values import (
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.nix.source import Position, Unknowable
 from feedstock_tool.nix.strings import Placeholder, Str
-from feedstock_tool.shell.parser import Span
+from feedstock_tool.shell.grammar import Span
 
 _PLAIN_LIST = re.compile(r"[\w@%=,.+ ;:-]+")
 

@@ -11,8 +11,9 @@ from feedstock_tool.cuda.toolkits import (
 )
 from feedstock_tool.lint.cuda_targets import CudaTarget, capability_lists, cuda_targets, toolkit_severity
 from feedstock_tool.lint.rule import Context, Fault, Severity, replacing, rule
-from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines
+from feedstock_tool.lint.scripts.settings import build_scripts, code_lines
 from feedstock_tool.recipe.model import Job, Output
+from feedstock_tool.shell.trace import UNKNOWN
 from feedstock_tool.versions import admits
 
 

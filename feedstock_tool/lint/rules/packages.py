@@ -8,10 +8,11 @@ from feedstock_tool.cuda.toolkits import TOOLKIT_KEY
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.cuda_targets import cuda_targets
 from feedstock_tool.lint.rule import Context, Effect, Fault, Fix, Severity, rule
-from feedstock_tool.lint.scripts.settings import UNKNOWN, build_scripts, code_lines, settings
+from feedstock_tool.lint.scripts.settings import build_scripts, code_lines, settings
 from feedstock_tool.policy import PackageRule
 from feedstock_tool.recipe.folder import GPU_TEST
 from feedstock_tool.recipe.model import Job, Output, Pin, Requirement, is_static
+from feedstock_tool.shell.trace import UNKNOWN
 from feedstock_tool.versions import (
     admits,
     admits_none,

@@ -4,16 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.recipe.model import Job, Output
+from feedstock_tool.shell.trace import UNKNOWN, Trace, trace
 from feedstock_tool.yaml_nodes import Node
 
-if TYPE_CHECKING:
-    from feedstock_tool.shell.trace import Trace
-
-UNKNOWN = "\0"  # as in a trace, for each part of a value that only a run could tell
 FILE_NAME = re.compile(r"[\w./-]+\.(sh|bat)")
 
 
@@ -112,9 +109,7 @@ def settings(output: Output, job: Job, of_interest: re.Pattern[str]) -> list[Set
 
 
 @lru_cache(maxsize=64)
-def _trace(text: str, environment: tuple[tuple[str, str], ...]) -> "Trace":
-    from feedstock_tool.shell.trace import trace  # most recipes never need the shell grammar
-
+def _trace(text: str, environment: tuple[tuple[str, str], ...]) -> Trace:
     return trace(text, dict(environment))
 
 

@@ -6,16 +6,13 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from feedstock_tool.diagnostics import Location
 from feedstock_tool.lint.scripts.script import Script
-
-if TYPE_CHECKING:
-    from tree_sitter import Node, Query
-
-_TYPES = """(program) (command) (variable_assignment) (simple_expansion) (expansion) (string)
-    (raw_string) (for_statement) (if_statement) (comment) (heredoc_body)"""
+from feedstock_tool.shell.grammar import syntax_tree
 
 _KEYWORD = re.compile(
     r"(?:^|;|&&|\|\||\b(?:then|else|do) )[ \t]*(if|elif|then|fi|do|done)(?=[\s;)]|$)", re.MULTILINE
@@ -24,9 +21,9 @@ _RESERVED = frozenset(["then", "else", "elif", "fi", "do", "done", "esac", "}", 
 
 
 class Command(NamedTuple):
-    node: "Node"
+    node: Node
     words: Sequence[str]  # as they are written, beginning with the command's name
-    parts: Sequence["Node"]  # the node of each word
+    parts: Sequence[Node]  # the node of each word
 
     @property
     def name(self) -> str:
@@ -34,27 +31,17 @@ class Command(NamedTuple):
 
 
 class _Parsed(NamedTuple):
-    nodes: Mapping[str, Sequence["Node"]]  # by their type in tree-sitter's grammar
+    nodes: Mapping[str, Sequence[Node]]  # by their type in tree-sitter's grammar
     commands: Sequence[Command]
-
-
-@lru_cache(maxsize=1)
-def _query() -> "Query":
-    from tree_sitter import Query
-
-    from feedstock_tool.shell.grammar import BASH
-
-    return Query(BASH, " ".join(f"{pattern} @{pattern[1:-1]}" for pattern in _TYPES.split()))
 
 
 @lru_cache(maxsize=256)  # many recipes have the same commands
 def _parsed(text: str) -> _Parsed:
-    from tree_sitter import QueryCursor
-
-    from feedstock_tool.shell.grammar import syntax_tree
-
-    captured = QueryCursor(_query()).captures(syntax_tree(text))
-    nodes = {kind: sorted(found, key=lambda node: node.start_byte) for kind, found in captured.items()}
+    nodes: dict[str, list[Node]] = {}
+    left = [syntax_tree(text)]
+    while left:  # in the order of the text
+        nodes.setdefault((node := left.pop()).type, []).append(node)
+        left += reversed(node.named_children)
     commands = []
     for node in nodes.get("command", ()):
         if parts := [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]:
@@ -68,10 +55,10 @@ class ShellScript(Script):
     def __getitem__(self, node: "Node | None") -> str:
         return self.text[node.start_byte : node.end_byte] if node else ""
 
-    def at(self, node: "Node") -> Location:
+    def at(self, node: Node) -> Location:
         return self.locate(node.start_byte, node.end_byte)
 
-    def nodes(self, *types: str) -> Sequence["Node"]:
+    def nodes(self, *types: str) -> Sequence[Node]:
         found = _parsed(self.text).nodes
         return (
             found.get(types[0], ()) if len(types) == 1 else [n for kind in types for n in found.get(kind, ())]
@@ -90,7 +77,7 @@ class ShellScript(Script):
     def _quoted(self) -> bytearray:
         return self._marked(self.nodes("string", "raw_string"))
 
-    def _marked(self, nodes: Sequence["Node"]) -> bytearray:
+    def _marked(self, nodes: Sequence[Node]) -> bytearray:
         """A flag for each character of the text, which is set inside these nodes."""
         flags = bytearray(len(self.text) + 2)
         for node in nodes:
@@ -104,7 +91,7 @@ class ShellScript(Script):
     def is_quoted(self, offset: int) -> bool:
         return bool(self._quoted[offset])
 
-    def is_conditional(self, node: "Node") -> bool:
+    def is_conditional(self, node: Node) -> bool:
         """Whether a command may be passed over, or its failure may be meant."""
         parent = node.parent
         while parent and parent.type in ("redirected_statement", "command", "concatenation", "string"):

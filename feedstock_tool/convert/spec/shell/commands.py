@@ -12,7 +12,8 @@ from feedstock_tool.convert.spec.shell.paths import SEARCH_PATHS, PathUse, is_dr
 from feedstock_tool.convert.spec.standins.values import Fetched, Reference, SpecialPath
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Placeholder
-from feedstock_tool.shell.parser import Command, Span, Word
+from feedstock_tool.shell.grammar import Span
+from feedstock_tool.shell.parser import Command, Word
 
 _BUILD_FILE = re.compile(
     r"(^|/)(setup\.(py|cfg)|pyproject\.toml|CMakeLists\.txt|Makefile|meson\.build)$|\.cmake$"

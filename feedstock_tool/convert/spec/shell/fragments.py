@@ -18,7 +18,8 @@ from feedstock_tool.nix.lib.packages import OwnOutput
 from feedstock_tool.nix.operators import to_string
 from feedstock_tool.nix.source import Unknowable
 from feedstock_tool.nix.strings import Piece, Placeholder, Str, UnknownText
-from feedstock_tool.shell.parser import Command, Quoting, Span, Statement, Variable, parsed
+from feedstock_tool.shell.grammar import Span
+from feedstock_tool.shell.parser import Command, Quoting, Statement, Variable, parsed
 from feedstock_tool.shell.quoting import embedded
 
 _RENAMED_VARIABLES = {
