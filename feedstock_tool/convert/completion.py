@@ -210,9 +210,7 @@ def _project_name(package: Package, facts: Facts) -> str:
 def _name_in_place_of(name: str, project: str, names: Names, in_channel: Collection[str] | None) -> str:
     """The project's own name if nixpkgs' shorter one means something else in the channel, or else ""."""
     own = names.of_project(project)
-    if canonicalize_name(name) in (canonicalize_name(project), canonicalize_name(own)) or not is_package_name(
-        own
-    ):
+    if canonicalize_name(name) in map(canonicalize_name, (project, own)) or not is_package_name(own):
         return ""
     is_taken = name in names.spellings.get(canonicalize_name(name), ()) or name in (in_channel or ())
     return own if is_taken else ""

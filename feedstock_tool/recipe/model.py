@@ -152,7 +152,7 @@ class Job(Rendered):
     def python(self) -> str | None:
         """The job's Python version, such as `3.13`, or `3.13t` for the free-threaded build."""
         value = self.variant.get("python")
-        return value and short_python(value) + ("t" if re.search(r"cp\d+t$", value) is not None else "")
+        return value and short_python(value) + ("t" if re.search(r"cp\d+t$", value) else "")
 
     @property
     def pytorch(self) -> str | None:

@@ -45,7 +45,7 @@ def use_every_command(program, folder):
     run("withdraw", "a", "--from", "team", "--reason", "It is wrong", status=1)  # it has no such package
     write(folder, {"b/meta.yaml": "package:\n  name: flashinfer-jit-cache\n  version: 1\n"})
     assert "error[exact-pin]" in run("lint", "b", status=1)  # a rule of lint_rules/
-    assert used >= set(COMMANDS)
+    assert used >= {name for name, command in COMMANDS.items() if not command.hidden}
 
 
 @pytest.mark.conda

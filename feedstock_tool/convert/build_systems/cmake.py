@@ -68,9 +68,7 @@ def _tools(build: Build) -> Part:
     tools = build.reading.part.required(Slot.BUILD)
     if build.reading.is_wheel:
         return Part()
-    wanted = (
-        ["cmake", "ninja"] if _has_backend(build) else (["cmake"] if _is_run_by_the_project(build) else [])
-    )
+    wanted = ["cmake", "ninja"] if _has_backend(build) else ["cmake"] if _is_run_by_the_project(build) else []
     if "cmake" in {*tools, *wanted} and ("ninja" not in {*tools, *wanted} or _is_run_by_the_project(build)):
         wanted.append("make")
     return Part.of(Slot.BUILD, *(Requirement(name) for name in wanted if name not in tools))

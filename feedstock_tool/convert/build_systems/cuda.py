@@ -100,7 +100,7 @@ def spelled_as(build: Build, variable: Finding) -> tuple[str, Plan]:
     if "compute_" in example or re.search("GENCODE|GENERATE_CODE", variable.name):
         pattern = f"{'-gencode=' if 'gencode' in example else ''}arch=compute_@,code=sm_@"
         separator = " " if "gencode" in example else ";"
-    value, needs = capability_in_shell(build, ("." if has_dots else ""), separator, pattern)
+    value, needs = capability_in_shell(build, "." if has_dots else "", separator, pattern)
     if not (known or example or re.search("GENCODE|GENERATE_CODE", variable.name)):
         if build.target.forge_capabilities:  # it may take only one
             value, needs = _LOWEST_TARGET, _appended_targets(build)
@@ -158,7 +158,7 @@ def _edit_list(build: Build, finding: Finding) -> Plan:
         item = OpenItem(message, "make the list follow ${CUDAARCHS}", finding.location)
         return Plan(steps={Phase.ADAPT: [item]})
     value, needs = capability_in_shell(
-        build, ("." if "." in listed[0] or re.search("TORCH|(?i:select_nvcc)", old) is not None else "")
+        build, "." if "." in listed[0] or re.search("TORCH|(?i:select_nvcc)", old) else ""
     )
     new = f"{escaped(old[: listed.start()])}{value}{escaped(old[listed.end() :])}"
     return needs + _replacing(finding, new)

@@ -45,9 +45,8 @@ def _plan(build: Build) -> Plan:
     if for_extensions := build.arguments("setupPyBuildFlags", option):
         flags += f" {option}build_ext{for_extensions}"
     runs_setup_py = build.reading.format == "setuptools"
-    return Plan(
-        _needs_of_the_script(build), wheel_options=(flags if runs_setup_py else "")
-    ) + cuda.environment_switches(build)
+    own = Plan(_needs_of_the_script(build), wheel_options=flags if runs_setup_py else "")
+    return own + cuda.environment_switches(build)
 
 
 SYSTEM = BuildSystem(

@@ -136,7 +136,7 @@ def _toolkit(run: _Run) -> Iterator[Finding]:
         if command.name.startswith("cuda_add_") or (
             command.name == "find_package" and command.arguments[:1] == ("CUDA",)
         ):
-            yield _finding(Kind.FIND_CUDA, ("compiles" if command.name != "find_package" else ""), command)
+            yield _finding(Kind.FIND_CUDA, "" if command.name == "find_package" else "compiles", command)
         elif command.name == "if":
             names = filter(_SWITCH_NAME.fullmatch, re.findall(r"ENV\{(\w+)\}", text))
             yield from (_finding(Kind.CUDA_SWITCH, f"{name}=ON", command) for name in names if "_" in name)

@@ -35,10 +35,8 @@ def _lacking(case: Case, declared: Iterable[Dependency], *sections: str) -> Iter
     listed = {canonicalize_name(found.name) for output in job.outputs for found in output.required(*sections)}
     machine = Machine(job.platform, (job.python or job.values.get("python_min") or "3.12").removesuffix("t"))
     for dependency in filter(machine.needs, declared):
-        if dependency.is_readable and canonicalize_name(names.of_project(dependency.name)) not in {
-            *listed,
-            "wheel",
-        }:
+        name = dependency.is_readable and canonicalize_name(names.of_project(dependency.name))
+        if name and name not in {*listed, "wheel"}:
             yield dependency
 
 
