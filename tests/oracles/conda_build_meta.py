@@ -4,13 +4,12 @@ Run it with conda-build's Python. Each line of its input is PLATFORM, PINNING an
 Nothing is solved, so conda-build's own `pin_compatible` is told that every pinned package is 1.2.3.4.
 """
 
-import contextlib
 import json
 import sys
-import tempfile
 
-from conda_build import api, jinja_context
+from conda_build import jinja_context
 from conda_build.jinja_context import deepfreeze, pin_compatible
+from conda_build_render import render
 
 
 def pinned(metadata, name, *arguments, exact=False, **options):
@@ -42,27 +41,11 @@ def describe(metadata):
     }
 
 
-def render(platform, pinning, recipe):
-    system, _, arch = platform.partition("-")
-    with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
-        rendered = api.render(
-            recipe,
-            platform=system,
-            arch=arch,
-            croot=scratch,
-            **{"variant_config_files" if ".ci_support" in pinning else "exclusive_config_files": [pinning]},
-            finalize=False,
-            bypass_env_check=True,
-            no_download_source=True,
-            verbose=False,
-        )
-        return [describe(metadata) for metadata, _, _ in rendered if not metadata.skip()]
-
-
 if __name__ == "__main__":
     jinja_context.pin_compatible, jinja_context.pin_subpackage = pinned, pinned_output
     for line in sys.stdin:
+        platform, pinning, recipe = line.rstrip("\n").split("\t")
         try:
-            print(json.dumps(render(*line.rstrip("\n").split("\t")), default=str), flush=True)
+            print(json.dumps(render(recipe, platform, pinning, describe), default=str), flush=True)
         except (Exception, SystemExit) as error:
             print(json.dumps({"error": str(error)}), flush=True)

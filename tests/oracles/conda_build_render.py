@@ -25,18 +25,16 @@ def describe(metadata):
     }
 
 
-def render(recipe, platform, pinning):
+def render(recipe, platform, pinning, describe=describe):
     system, _, arch = platform.partition("-")
     with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
+        option = "variant_config_files" if ".ci_support" in pinning else "exclusive_config_files"
         rendered = api.render(
             recipe,
             platform=system,
             arch=arch,
             croot=scratch,
-            **{
-                "variant_config_files" if ".ci_support" in pinning else "exclusive_config_files": [pinning]
-                * bool(pinning)
-            },
+            **{option: [pinning] if pinning else []},
             finalize=False,
             bypass_env_check=True,
             no_download_source=True,

@@ -30,7 +30,7 @@ from feedstock_tool.render.translation.template.conditions import (
     implies,
     negated,
 )
-from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.render.translation.template.tree import Field, Part, when_any
 
 _KNOWN = frozenset(
     [
@@ -55,9 +55,7 @@ def skip(field: Field) -> Value:
 def build(draft: Draft, package: Package, script: Value) -> Value:
     field = package.build
     draft.refuse_others(field, _KNOWN, "build")
-    if field["noarch"] and not implies(
-        draft.built, (any_of(all_of(p.guard) for p in field["noarch"].scalars),)
-    ):
+    if field["noarch"] and not implies(draft.built, (when_any(field["noarch"].scalars),)):
         message = "rattler-build 0.63 takes no `noarch` that only some variants have"
         draft.open_item(message, "write one output for each kind, each with its `skip`", field["noarch"].line)
     result = {
@@ -136,8 +134,8 @@ def _merged_environments(draft: Draft, package: Package) -> Value:
     compilers = [part for part in listed["build"].scalars if "compiler" in names_in(part.text)]
     hosts = [value for part in listed.parts for key, value in part.entries if key == "host"]
     by_itself = (
-        any_of(all_of(part.guard) for part in listed["build"].scalars),
-        negated(any_of(all_of(part.guard) for part in (*hosts, *compilers))),
+        when_any(listed["build"].scalars),
+        negated(when_any((*hosts, *compilers))),
         truth(asked, default=True),
         _IS_NATIVE if draft.original.may_cross_compile else TRUE,
     )

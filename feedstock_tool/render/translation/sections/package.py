@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from feedstock_tool.render.translation.template.conditions import all_of, any_of, excludes, negated
-from feedstock_tool.render.translation.template.tree import ABSENT, Field, Part
+from feedstock_tool.render.translation.template.conditions import all_of, excludes, negated
+from feedstock_tool.render.translation.template.tree import ABSENT, Field, Part, when_any
 
 OUTPUT_KEYS = frozenset(
     [
@@ -61,7 +61,7 @@ def output(item: Part, top: Package, has_top_name: bool) -> Package:
     else:  # an output takes the top level's `build` only where it has none of its own
         beside = {key: own[key] for key in _BESIDE_BUILD if own[key]}
         (inherited,) = top_build.replacing(**dict.fromkeys(_NOT_HANDED_ON, ABSENT) | beside).parts
-        lacking = (negated(any_of(all_of(part.guard) for part in build.parts)),)
+        lacking = (negated(when_any(build.parts)),)
         number = build["number"] | own["number"] | top.build["number"]
         parts = () if excludes(lacking, ()) else (inherited.within((), lacking),)
         build = Field((*build.parts, *parts)).replacing(number=number)

@@ -71,14 +71,13 @@ def _written_out(name: str, version: Code, now: str, low: str, high: str) -> Tex
     def dotted(codes: list[Code]) -> list[str | Code]:
         return [piece for code in codes for piece in (".", code)][1:]
 
-    terms: list[str | Code] = []
+    lower: list[str | Code] = [low]
+    upper: list[str | Code] = [high]
     if low.startswith("x"):
-        terms += [",>=", *([version] if low.count("x") > now.count(".") else dotted(parts(low)))]
-    elif low:
-        terms += [",>=", low]
+        lower = [version] if low.count("x") > now.count(".") else dotted(parts(low))
     if high.startswith("x"):
         *kept, last = parts(high)
-        terms += [",<", *dotted([*kept, calculated(filtered(last, "int"), "+", literal(1))]), ".0a0"]
-    elif high:
-        terms += [",<", high]
-    return text_of([name, *(f" {first}".replace(",", "") for first in terms[:1]), *terms[1:]])
+        upper = [*dotted([*kept, calculated(filtered(last, "int"), "+", literal(1))]), ".0a0"]
+    at_least = [" >=", *lower] if low else []
+    below = [",<" if low else " <", *upper] if high else []
+    return text_of([name, *at_least, *below])

@@ -12,13 +12,11 @@ from feedstock_tool.render.translation.sections.pins import adjusted_pin
 from feedstock_tool.render.translation.template.code import HOLE, Text, called, literal, reshaped, shape
 from feedstock_tool.render.translation.template.conditions import (
     Guard,
-    all_of,
-    any_of,
     beyond,
     excludes,
     negated,
 )
-from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.render.translation.template.tree import Field, Part, when_any
 from feedstock_tool.versions import is_strict, package_name
 
 _VERSION = rf"[\w{HOLE}][\w.+!{HOLE}-]*"
@@ -83,7 +81,7 @@ def named(field: Field, name: str) -> list[Part]:
 
 def pip_beside(field: Field) -> list[tuple[Guard, Value]]:
     """pip, for the variants in which a list has Python and lacks it."""
-    has_python, has_pip = (any_of(all_of(p.guard) for p in named(field, name)) for name in ("python", "pip"))
+    has_python, has_pip = (when_any(named(field, name)) for name in ("python", "pip"))
     guard = (has_python, negated(has_pip))
     return [] if excludes(guard, ()) else [(beyond(guard, ()), scalar("pip"))]
 

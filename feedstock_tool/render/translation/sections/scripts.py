@@ -22,15 +22,13 @@ from feedstock_tool.render.translation.template.code import (
 from feedstock_tool.render.translation.template.conditions import (
     WINDOWS,
     Guard,
-    all_of,
-    any_of,
     beyond,
     excludes,
     implies,
     negated,
 )
 from feedstock_tool.render.translation.template.names import FOLDERS
-from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.render.translation.template.tree import Field, Part, when_any
 from feedstock_tool.versions import package_name
 
 UNIX = Code("unix", kind="truth")
@@ -56,7 +54,7 @@ def script_of(draft: Draft, package: Package, takes_default: bool) -> Script:
     folder, files = draft.original.folder, package.script_file.scalars
     own = [] if files else package.build["script"].scalars
     if takes_default and not files:
-        without = negated(any_of(all_of(part.guard) for part in own))
+        without = negated(when_any(own))
         files = [
             Part(0, beyond((system, without), draft.built), (name,))
             for system, name in ((UNIX, "build.sh"), (WINDOWS, BATCH_FILE))
@@ -88,7 +86,7 @@ def build_script(
     settings = _settings(draft, package, script)
     if script.is_default and is_alone and not after:
         return mapping(settings)
-    everywhere = implies(draft.built, (any_of(all_of(part.guard) for part in script.files.scalars),))
+    everywhere = implies(draft.built, (when_any(script.files.scalars),))
     if script.files and everywhere and not after and not script.commands:
         file = draft.scalar(script.files)
         is_name = plain(draft.choice(script.files)) is not None
@@ -101,11 +99,8 @@ def build_script(
     if not items:
         return NOTHING
     content = items[0][1] if len(items) == 1 and not items[0][0] else sequence(items)
-    content.line, content.last_line = (
-        (line, max(content.line, content.last_line))
-        if not settings and line
-        else (content.line, content.last_line)
-    )
+    if line and not settings:
+        content.line, content.last_line = line, max(content.line, content.last_line)
     return mapping({**settings, "content": content}, line) if settings else content
 
 

@@ -9,8 +9,8 @@ from feedstock_tool.render.translation.differences import UNPACKED_BY_CONDA_BUIL
 from feedstock_tool.render.translation.document import NOTHING, Value, mapping, sequence
 from feedstock_tool.render.translation.sections.draft import Draft, flag
 from feedstock_tool.render.translation.template.code import FALSE, plain, shape
-from feedstock_tool.render.translation.template.conditions import Guard, all_of, any_of, beyond, excludes
-from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.render.translation.template.conditions import Guard, beyond, excludes
+from feedstock_tool.render.translation.template.tree import Field, Part, when_any
 
 _KNOWN = frozenset(
     [
@@ -83,7 +83,7 @@ def _source(draft: Draft, source: Field) -> Value:
 
 def _everywhere(draft: Draft, field: Field) -> Value:
     """rattler-build checks an address and a hash even in a variant that it skips, so the last stands in."""
-    return draft.where(any_of(all_of(part.guard) for part in field.scalars)).scalar(field)
+    return draft.where(when_any(field.scalars)).scalar(field)
 
 
 def _file_name(draft: Draft, source: Field) -> Value:

@@ -43,14 +43,12 @@ from feedstock_tool.render.translation.template.code import (
 from feedstock_tool.render.translation.template.conditions import (
     WINDOWS,
     Guard,
-    all_of,
-    any_of,
     beyond,
     excludes,
     implies,
 )
 from feedstock_tool.render.translation.template.names import FOLDERS
-from feedstock_tool.render.translation.template.tree import Field, Part
+from feedstock_tool.render.translation.template.tree import Field, Part, when_any
 
 _KNOWN = ("commands", "downstreams", "files", "imports", "requires", "script", "source_files")
 _IMPORT_COMMANDS = {
@@ -123,7 +121,7 @@ def _imports(
     if needed_for_imports((shape(part.text) for part in others), names):
         before, _, after = _IMPORT_COMMANDS[language].partition("{}")
         return [], [*(replace(part, text=text_of([before, *part.text, after])) for part in modules), *steps]
-    always = any_of(all_of(part.guard) for part in modules)
+    always = when_any(modules)
     guard = beyond((always,), draft.built)
     listed = Field((Part(package.test["imports"].line, items=tuple(part.within(guard) for part in modules)),))
     entries = {_IMPORT_KEYS[language]: draft.listed(listed)}
@@ -140,7 +138,7 @@ def _r_library(draft: Draft, steps: Sequence[Part]) -> Part | None:
     """The library, if the commands only load one on every platform, as those of R's usual recipe do."""
     found = [R_LIBRARY.fullmatch(plain(part.text) or "") for part in steps]
     names = {match and match[1] for match in found}
-    if len(names) != 1 or not implies(draft.built, (any_of(all_of(part.guard) for part in steps),)):
+    if len(names) != 1 or not implies(draft.built, (when_any(steps),)):
         return None
     return Part(steps[0].line, text=(name,)) if (name := names.pop()) else None
 
@@ -164,7 +162,7 @@ def _script(
     if not steps:
         return (), NOTHING
     test, folder = package.test, draft.original.folder
-    guard = beyond((any_of(all_of(part.guard) for part in steps),), draft.built)
+    guard = beyond((when_any(steps),), draft.built)
     guard = guard if len({part.guard for part in steps}) == 1 and not steps[0].loops else ()
     draft = draft.where(*guard)
     written = [code_of(part.text) for part in steps]

@@ -1,7 +1,7 @@
 """The YAML of a template as a tree in which every value knows when it holds, and a key may be repeated."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,11 @@ from ruamel.yaml.error import MarkedYAMLError
 
 from feedstock_tool.diagnostics import Location, ToolError
 from feedstock_tool.recipe.selectors import SelectedText
-from feedstock_tool.render.translation.template.code import EMPTY, Text, joined, plain, text_of
+from feedstock_tool.render.translation.template.code import EMPTY, Code, Text, joined, plain, text_of
 from feedstock_tool.render.translation.template.conditions import (
     Guard,
     all_of,
+    any_of,
     beyond,
     chosen,
     excludes,
@@ -103,6 +104,11 @@ class Field:
 
 
 ABSENT = Field()
+
+
+def when_any(parts: Iterable[Part]) -> Code:
+    """The condition under which at least one of these parts is there."""
+    return any_of(all_of(part.guard) for part in parts)
 
 
 def is_true(part: Part) -> bool:
